@@ -19,10 +19,10 @@ type Deduplicator struct {
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
 	// +optional
-	// +kubebuilder:default={}
+	// +kubebuilder:default={mode: Streaming, referenceTime: ProcessingTime, strategy: RollingDuration, stateEpoch: 0}
 	Spec DeduplicatorSpec `json:"spec,omitzero"`
 	// +optional
-	// +kubebuilder:default={observedGeneration: -1}
+	// +kubebuilder:default={"observedGeneration":-1}
 	Status DeduplicatorStatus `json:"status,omitzero"`
 }
 
@@ -50,6 +50,11 @@ type DeduplicatorList struct {
 // +kubebuilder:validation:XValidation:rule="self.mode == 'Batch' || !has(self.batch)",fieldPath=".batch",message="has no effect in Streaming mode: remove it, or write mode: Batch"
 // +kubebuilder:validation:XValidation:rule="self.mode != 'Batch' || has(self.batch)",fieldPath=".batch",message="a cluster needs it in Batch mode: write batch with claimName, input and output"
 // +kubebuilder:validation:XValidation:rule="self.mode == 'Streaming' || self.stateEpoch == 0",fieldPath=".stateEpoch",message="has no effect in Batch mode, whose state ends with the run: remove it, and change batch.runID to run again"
+// +kubebuilder:validation:XValidation:rule="!has(self.calendar) || !has(self.eventTime) || !has(self.eventTime.retention) || !self.eventTime.retention.matches('^([0-9]{1,5}d)?([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$') || int('0' + self.eventTime.retention.find('^[0-9]+d').replace('d', '')) * 24 + duration('0s' + self.eventTime.retention.substring(self.eventTime.retention.indexOf('d') + 1)).getHours() >= {'Hour': 1, 'Day': 24, 'Week': 168, 'Month': 744}[self.calendar.unit]",fieldPath=".eventTime.retention",message="is shorter than the calendar unit, so a key would be forgotten within its window: write at least 1h for Hour, 1d for Day, 7d for Week or 31d for Month"
+// +kubebuilder:validation:XValidation:rule=`!has(self.eventTime) || self.?calendar.?unit.orValue("") != "Hour" || self.eventTime.format == "ISO8601" || self.eventTime.format.startsWith("epoch_") || self.eventTime.format.matches("^([^']|'[^']*')*[Hh]")`,fieldPath=".eventTime.format",message="has no hour, which Hour windows need: add HH, or write calendar.unit: Day"
+// +kubebuilder:validation:XValidation:rule="self.mode != 'Streaming' || self.stateEpoch != oldSelf.stateEpoch || ((has(self.match) && has(self.match.type) ? self.match.type : 'AllFields') == (has(oldSelf.match) && has(oldSelf.match.type) ? oldSelf.match.type : 'AllFields') && sets.equivalent(has(self.match) && has(self.match.fields) ? self.match.fields : [], has(oldSelf.match) && has(oldSelf.match.fields) ? oldSelf.match.fields : []) && sets.equivalent(has(self.match) && has(self.match.ignoreFields) ? self.match.ignoreFields : [], has(oldSelf.match) && has(oldSelf.match.ignoreFields) ? oldSelf.match.ignoreFields : []))",fieldPath=".stateEpoch",message="must change along with match.type, match.fields or match.ignoreFields, since the keys remembered so far will not be recognised and their duplicates will pass: raise it by one, or undo the change"
+// +kubebuilder:validation:XValidation:rule="self.mode != 'Streaming' || self.stateEpoch != oldSelf.stateEpoch || (self.referenceTime == oldSelf.referenceTime && self.strategy == oldSelf.strategy)",fieldPath=".stateEpoch",message="must change along with referenceTime or strategy, since the keys remembered so far will not be recognised and their duplicates will pass: raise it by one, or undo the change"
+// +kubebuilder:validation:XValidation:rule="self.mode != 'Streaming' || self.stateEpoch != oldSelf.stateEpoch || !has(self.calendar) || !has(oldSelf.calendar) || (self.calendar.unit == oldSelf.calendar.unit && (has(self.calendar.timeZone) ? self.calendar.timeZone : 'UTC') == (has(oldSelf.calendar.timeZone) ? oldSelf.calendar.timeZone : 'UTC') && (has(self.calendar.weekStart) ? self.calendar.weekStart : 'Monday') == (has(oldSelf.calendar.weekStart) ? oldSelf.calendar.weekStart : 'Monday'))",fieldPath=".stateEpoch",message="must change along with calendar, since the keys remembered so far will not be recognised and their duplicates will pass: raise it by one, or undo the change"
 type DeduplicatorSpec struct {
 	// Mode is Streaming, a service whose state lasts, or Batch, a Job over files.
 	// +optional

@@ -41,6 +41,11 @@ type EventTime struct {
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=128
+	// +kubebuilder:validation:XValidation:rule=`self.matches("^(ISO8601|epoch_(s|ms|us|ns)|([^A-Za-z']|[yYuMdDHhmsSaEXxZz]|'[^']*')*)$")`,message="write ISO8601, epoch_s, epoch_ms, epoch_us, epoch_ns, or a pattern of the letters y u M d D H h m s S a E X x Z z with any other letter in single quotes, such as yyyy-MM-dd'T'HH:mm:ss"
+	// +kubebuilder:validation:XValidation:rule=`!self.matches("^([^']|'[^']*')*Y")`,message="YYYY is the year of the week, which is wrong around New Year: write yyyy"
+	// +kubebuilder:validation:XValidation:rule=`!self.matches("^([^']|'[^']*')*D") || !self.matches("^([^']|'[^']*')*M")`,message="DD is the day of the year: write dd beside a month"
+	// +kubebuilder:validation:XValidation:rule=`self == "ISO8601" || self.startsWith("epoch_") || self.matches("^([^']|'[^']*')*h") == self.matches("^([^']|'[^']*')*a")`,message="hh is the hour from 1 to 12 and a is AM or PM, so each needs the other: write HH, or hh with a"
+	// +kubebuilder:validation:XValidation:rule=`self == "ISO8601" || self.startsWith("epoch_") || self.matches("^([^']|'[^']*')*[yYu]")`,message="has no year: add yyyy"
 	Format string `json:"format,omitempty"`
 
 	// TimeZone is the zone of timestamps that have no offset. The default is
@@ -96,6 +101,7 @@ type Duration string
 // TimeZone is an IANA name such as Europe/Berlin, or UTC.
 // +kubebuilder:validation:MinLength=1
 // +kubebuilder:validation:MaxLength=64
+// +kubebuilder:validation:XValidation:rule="self.matches('^[A-Z][-+/_A-Za-z0-9]*$') && self != 'Local' && timestamp(0).getHours(self) >= 0",message="write an IANA time zone such as Europe/Berlin, or UTC"
 type TimeZone string
 
 // MatchType says whether whole records or some of their fields are compared.

@@ -17,4 +17,106 @@ type DeduplicatorStatus struct {
 	// Window is the rule's window in short, such as "30d" or "Day Europe/Berlin".
 	// +optional
 	Window string `json:"window,omitempty"`
+
+	// Runs are a batch meter's last ten runs, newest first. A run that is listed
+	// as finished does not start again.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	Runs []Run `json:"runs,omitempty"`
 }
+
+// MaxRuns is the most runs that a status lists.
+const MaxRuns = 10
+
+// Run is one pass over a batch meter's files.
+type Run struct {
+	// Name is the name of the run's Job. It follows from the rule and spec.batch.
+	// +required
+	Name string `json:"name,omitempty"`
+
+	// RunID is the spec.batch.runID that the run was started with.
+	// +optional
+	RunID string `json:"runID,omitempty"`
+
+	// Phase is Running, Succeeded or Failed.
+	// +required
+	Phase RunPhase `json:"phase,omitempty"`
+
+	// StartTime is when the run was started.
+	// +optional
+	StartTime *metav1.Time `json:"startTime,omitempty"`
+
+	// CompletionTime is when the run succeeded or failed.
+	// +optional
+	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
+
+	RunCounts `json:",inline"`
+
+	// Message says why the run failed.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// RunCounts is a run's summary. The counts are absent, rather than zero, until
+// the run has read all of its input.
+type RunCounts struct {
+	// Records is the sum of the other three counts.
+	// +optional
+	Records *int64 `json:"records,omitempty"`
+
+	// Accepted counts the first arrivals.
+	// +optional
+	Accepted *int64 `json:"accepted,omitempty"`
+
+	// Duplicates counts the repeats.
+	// +optional
+	Duplicates *int64 `json:"duplicates,omitempty"`
+
+	// Invalid counts the records that could not be judged.
+	// +optional
+	Invalid *int64 `json:"invalid,omitempty"`
+}
+
+// RunPhase is how far a run has come.
+// +kubebuilder:validation:Enum=Running;Succeeded;Failed
+type RunPhase string
+
+// The phases of a run.
+const (
+	RunRunning   RunPhase = "Running"
+	RunSucceeded RunPhase = "Succeeded"
+	RunFailed    RunPhase = "Failed"
+)
+
+// The condition types, as kstatus reads them.
+const (
+	ConditionReady       = "Ready"
+	ConditionReconciling = "Reconciling"
+	ConditionStalled     = "Stalled"
+)
+
+// The reasons of a meter that is Ready.
+const (
+	ReasonServing      = "Serving"
+	ReasonRunSucceeded = "RunSucceeded"
+)
+
+// The reasons of a meter that is Reconciling.
+const (
+	ReasonPodNotReady        = "PodNotReady"
+	ReasonRunInProgress      = "RunInProgress"
+	ReasonTokenSecretMissing = "TokenSecretMissing"
+	ReasonClaimMissing       = "ClaimMissing"
+	ReasonClaimNotBound      = "ClaimNotBound"
+	ReasonAwaitingDeletion   = "AwaitingDeletion"
+	ReasonRetrying           = "Retrying"
+)
+
+// The reasons of a meter that is Stalled.
+const (
+	ReasonInvalidSpec          = "InvalidSpec"
+	ReasonNameTaken            = "NameTaken"
+	ReasonStorageChangeRefused = "StorageChangeRefused"
+	ReasonRunFailed            = "RunFailed"
+)

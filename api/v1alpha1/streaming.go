@@ -15,11 +15,14 @@ type Streaming struct {
 
 // Storage is the volume that holds the remembered keys.
 type Storage struct {
-	// Size is the capacity to claim. The default is 10Gi.
+	// Size is the capacity to claim. The default is 10Gi. It can grow where the
+	// storage class allows that, and cannot shrink.
 	// +optional
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self > 0 : isQuantity(self) && quantity(self).isGreaterThan(quantity('0'))",message="write a size above zero, such as 10Gi"
 	Size *resource.Quantity `json:"size,omitempty"`
 
-	// StorageClassName is the claim's class. The default is the cluster's.
+	// StorageClassName is the claim's class. The default is the cluster's. It
+	// cannot change once the claim exists.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$`
