@@ -1,0 +1,137 @@
+package window
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// ISO8601 is the name of the format that reads 2026-05-18T09:00:00Z and its kin.
+const ISO8601 = "ISO8601"
+
+// Format reads timestamps of one spelling.
+type Format struct {
+	name string
+	zone *time.Location
+	// At most one of these is set; with neither, the format is ISO 8601.
+	epoch   *epochUnit
+	pattern pattern
+}
+
+// NewFormat compiles ISO8601, epoch_s, epoch_ms, epoch_us, epoch_ns or a
+// Java-style pattern. Timestamps with no offset are read in zone. A pattern that
+// could not place a record in the right window of the given unit is refused.
+func NewFormat(name string, zone *time.Location, unit Unit) (Format, error) {
+	format := Format{name: name, zone: zone, epoch: epochUnitNamed(name)}
+	if name == ISO8601 || format.epoch != nil {
+		return format, nil
+	}
+	var err error
+	format.pattern, err = compilePattern(name, unit)
+	return format, err
+}
+
+// String returns the format's name and zone.
+func (f Format) String() string { return f.name + " in " + f.zone.String() }
+
+// Parse reads a timestamp. Its error shows the value and the expected form.
+func (f Format) Parse(text []byte) (time.Time, error) {
+	t, err := f.parse(bytes.TrimSpace(text))
+	if errors.Is(err, errSpelling) {
+		return t, fmt.Errorf("%.64q is not in the form %s", text, f.example())
+	}
+	if err != nil {
+		return t, fmt.Errorf("%.64q %w", text, err)
+	}
+	return t, nil
+}
+
+var errSpelling = errors.New("is not in the expected form")
+
+func (f Format) parse(text []byte) (time.Time, error) {
+	if f.epoch != nil {
+		return f.epoch.parse(text)
+	}
+	s := scanner{rest: text}
+	r := reading{month: 1, day: 1}
+	if f.pattern != nil {
+		f.pattern.scan(&s, &r)
+	} else {
+		scanISO8601(&s, &r)
+	}
+	if s.failed || len(s.rest) > 0 {
+		return time.Time{}, errSpelling
+	}
+	return r.instant(f.zone)
+}
+
+func (f Format) example() string {
+	switch {
+	case f.epoch != nil:
+		return f.name + ", a number such as 1779094800" + "000000000"[:f.epoch.decimals]
+	case f.pattern != nil:
+		return f.name
+	default:
+		return f.name + ", such as 2026-05-18T09:00:00Z"
+	}
+}
+
+func scanISO8601(s *scanner, r *reading) {
+	r.year = s.number(4, 4)
+	s.expect("-")
+	r.month = s.number(2, 2)
+	s.expect("-")
+	r.day = s.number(2, 2)
+	if !s.skip("T") && !s.skip(" ") {
+		return
+	}
+	r.hour = s.number(2, 2)
+	s.expect(":")
+	r.minute = s.number(2, 2)
+	if s.skip(":") {
+		r.second = s.number(2, 2)
+		if s.skip(".") || s.skip(",") {
+			r.nanosecond = s.fraction(1, len(s.rest))
+		}
+	}
+	if len(s.rest) > 0 {
+		s.skip(" ")
+		r.offset, r.hasOffset = s.offset(), true
+	}
+}
+
+// reading is a timestamp's fields as written, before they are known to make sense.
+type reading struct {
+	year, month, day                 int
+	hour, minute, second, nanosecond int
+
+	yearDay    int
+	hasYearDay bool
+	weekday    time.Weekday
+	hasWeekday bool
+	offset     time.Duration
+	hasOffset  bool
+}
+
+func (r *reading) instant(zone *time.Location) (time.Time, error) {
+	if r.hour > 23 || r.minute > 59 || r.second > 59 {
+		return time.Time{}, errors.New("is not a time of day")
+	}
+	// time.Date carries what is out of range into the next field.
+	wall := time.Date(r.year, time.Month(r.month), r.day, r.hour, r.minute, r.second, r.nanosecond, time.UTC)
+	exists := r.year > 0 && wall.Day() == r.day && int(wall.Month()) == r.month
+	if r.hasYearDay {
+		wall = wall.AddDate(0, 0, r.yearDay-1)
+	}
+	switch {
+	case !exists || wall.Year() != r.year:
+		return time.Time{}, errors.New("is not a date that exists")
+	case r.hasWeekday && wall.Weekday() != r.weekday:
+		return time.Time{}, fmt.Errorf("names the wrong day: that date is a %s", wall.Weekday())
+	case r.hasOffset:
+		return wall.Add(-r.offset), nil
+	default:
+		return instantOf(wall, zone), nil
+	}
+}
