@@ -1,0 +1,99 @@
+// Package key turns a record into its fingerprint: the first 128 bits of SHA-256
+// over an unambiguous encoding of the values that a rule compares.
+//
+// Fingerprints are stored, so the encoding must never change. It is written down
+// in docs/architecture.md.
+package key
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+	"strings"
+
+	"metering.dev/dedup/engine/record"
+)
+
+// Fingerprint identifies a key.
+type Fingerprint = [16]byte
+
+// Match says which values of a record make its key.
+type Match struct {
+	// Fields are compared, in any order. With none, the whole record is.
+	Fields []Path
+	// Ignore is left out when the whole record is compared.
+	Ignore []Path
+}
+
+// Extractor reads records one at a time. It is not safe for concurrent use.
+type Extractor struct {
+	// paths holds the compared fields in name order, then the probes.
+	paths  []Path
+	fields int
+	ignore []Path
+	salt   []byte
+
+	json jsonReader
+	csv  csvColumns
+
+	// What is known of the last record: the value at each path, and the bytes to hash.
+	values  []value
+	encoded []byte
+}
+
+// value is what a record holds at a path.
+type value struct {
+	// raw is the JSON text of the value, and nil if it is absent or a CSV cell.
+	raw []byte
+	// text is a string's contents, a cell, or else raw. It is empty for null.
+	text []byte
+}
+
+// NewExtractor returns an Extractor whose fingerprints never equal those made for
+// another domain. Probes are further fields to read, such as a timestamp.
+func NewExtractor(domain string, match Match, probes ...Path) *Extractor {
+	fields := slices.SortedFunc(slices.Values(match.Fields), func(a, b Path) int { return strings.Compare(a.name, b.name) })
+	salt := sha256.Sum256([]byte(encodingVersion + domain))
+	e := &Extractor{paths: append(fields, probes...), fields: len(fields), ignore: match.Ignore, salt: salt[:16]}
+	e.values = make([]value, len(e.paths))
+	e.json.root = newTree(e.paths, e.ignore)
+	return e
+}
+
+// Read reads a record for the other methods to report on. An error says why the
+// record is malformed.
+func (e *Extractor) Read(r record.Record) error {
+	clear(e.values)
+	e.encoded = append(e.encoded[:0], e.salt...)
+	if r.Header != nil {
+		return e.readRow(r)
+	}
+	return e.readJSON(r.Bytes)
+}
+
+// Probe returns the text of the i-th probe, which is empty if the field is absent,
+// null or empty. It is valid until the next Read.
+func (e *Extractor) Probe(i int) []byte { return e.values[e.fields+i].text }
+
+// Missing returns the first compared field that is absent, null or empty.
+func (e *Extractor) Missing() (Path, bool) {
+	for i, v := range e.values[:e.fields] {
+		if len(v.text) == 0 {
+			return e.paths[i], true
+		}
+	}
+	return Path{}, false
+}
+
+// Fingerprint returns the record's fingerprint.
+func (e *Extractor) Fingerprint() Fingerprint { return sum(e.encoded) }
+
+// FingerprintIn returns the record's fingerprint within a calendar window.
+func (e *Extractor) FingerprintIn(window int64) Fingerprint {
+	return sum(binary.BigEndian.AppendUint64(e.encoded, uint64(window)))
+}
+
+func sum(encoded []byte) Fingerprint {
+	hash := sha256.Sum256(encoded)
+	return Fingerprint(hash[:])
+}

@@ -1,0 +1,84 @@
+package key
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Path names a field: a CSV column, or a place in a JSON record.
+type Path struct {
+	name     string
+	segments []string
+}
+
+var (
+	pathSyntax     = regexp.MustCompile(`^(/([^~]|~[01])*|[^./][^.]*(\.[^.]+)*)$`)
+	pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
+)
+
+// ParsePath reads a dotted path such as data.id, or a JSON Pointer such as /items/0/id.
+func ParsePath(name string) (Path, error) {
+	if !pathSyntax.MatchString(name) {
+		return Path{}, fmt.Errorf("%q is not a field: write a name such as id, a path such as data.id, "+
+			"or a JSON Pointer such as /items/0/id, in which ~ is ~0 and / is ~1", name)
+	}
+	pointer, isPointer := strings.CutPrefix(name, "/")
+	if !isPointer {
+		return Path{name, strings.Split(name, ".")}, nil
+	}
+	segments := strings.Split(pointer, "/")
+	for i := range segments {
+		segments[i] = pointerEscapes.Replace(segments[i])
+	}
+	return Path{name, segments}, nil
+}
+
+// String returns the path as it was written.
+func (p Path) String() string { return p.name }
+
+// node is a place in a JSON record that some path leads to or through.
+type node struct {
+	children map[string]*node
+	// ends lists the read paths that end here, by index.
+	ends []int
+	// read is set if a read path leads to or through this node, ignored if an
+	// ignored one ends here.
+	read, ignored bool
+	// seenIn is the last record, by count, in which the node was met.
+	seenIn uint64
+}
+
+func newTree(read, ignored []Path) *node {
+	root := &node{}
+	for i, path := range read {
+		n := root.grow(path, true)
+		n.ends = append(n.ends, i)
+	}
+	for _, path := range ignored {
+		root.grow(path, false).ignored = true
+	}
+	return root
+}
+
+func (n *node) grow(path Path, read bool) *node {
+	for _, segment := range path.segments {
+		if n.children == nil {
+			n.children = map[string]*node{}
+		}
+		if n.children[segment] == nil {
+			n.children[segment] = &node{}
+		}
+		n = n.children[segment]
+		n.read = n.read || read
+	}
+	return n
+}
+
+// child returns nil where no path leads, and may be called on nil.
+func (n *node) child(name []byte) *node {
+	if n == nil {
+		return nil
+	}
+	return n.children[string(name)]
+}

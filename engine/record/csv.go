@@ -1,0 +1,187 @@
+package record
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+)
+
+const separators = ",;\t|"
+
+// csvFramer cuts CSV into rows. Unlike encoding/csv it keeps each row's own bytes,
+// line breaks in cells included, and bounds the memory that a row can take.
+type csvFramer struct {
+	*source
+	header *Header
+	// splits marks the separator, or all candidates until the header has chosen one.
+	splits [256]bool
+}
+
+// rowState is a position in the grammar of a row.
+type rowState uint8
+
+const (
+	atCellStart rowState = iota
+	inBareCell
+	inQuotes
+	// afterQuote is after a closing quote, or the first of two that stand for one.
+	afterQuote
+)
+
+// rowScan is what is learnt of a row while its end is sought.
+type rowScan struct {
+	state rowState
+	// separators counts the separators outside quotes, of each kind in turn.
+	separators [len(separators)]int
+	// hasText is false for a row of nothing but separators and spaces.
+	hasText bool
+	// strayText is set when text follows a closing quote.
+	strayText bool
+	// quoteLine is the line on which the last quote opened.
+	quoteLine int
+}
+
+var errStrayText = errors.New(`text follows a closing quote; a quote inside a quoted cell is written ""`)
+
+// readHeader returns nil if the input has no row at all.
+func (f *csvFramer) readHeader() (*Header, error) {
+	f.splitOn(separators)
+	var declared byte
+	if head := f.peek(6); len(head) >= 6 && bytes.EqualFold(head[:4], []byte("sep=")) && (head[5] == '\r' || head[5] == '\n') {
+		if declared = head[4]; !f.splits[declared] {
+			return nil, &FramingError{Line: 1, Err: fmt.Errorf("the separator %q is not a comma, semicolon, tab or bar", declared)}
+		}
+		f.splitOn(string(declared))
+		f.skip(5)
+	}
+	row, scan, err := f.row()
+	if errors.Is(err, io.EOF) {
+		return nil, nil //nolint:nilnil // An empty input has no header, and that is no fault.
+	}
+	if err != nil {
+		return nil, err
+	}
+	separator, ambiguity := scan.likeliestSeparator()
+	if err = cmp.Or(row.Err, ambiguity); err == nil {
+		f.header, err = newHeader(row.Bytes, cmp.Or(declared, separator))
+	}
+	if err != nil {
+		return nil, &FramingError{Line: row.Line, Err: fmt.Errorf("in the header: %w", err)}
+	}
+	f.splitOn(string(f.header.separator))
+	return f.header, nil
+}
+
+func (f *csvFramer) splitOn(candidates string) {
+	f.splits = [256]bool{}
+	for _, c := range []byte(candidates) {
+		f.splits[c] = true
+	}
+}
+
+func (scan *rowScan) likeliestSeparator() (byte, error) {
+	best := 0
+	for i, count := range scan.separators {
+		if count > scan.separators[best] {
+			best = i
+		}
+	}
+	for i, count := range scan.separators {
+		if i != best && count > 0 && count == scan.separators[best] {
+			return 0, fmt.Errorf("either %q or %q could be the separator: quote the names, or start the file with a line such as sep=%c",
+				separators[best], separators[i], separators[i])
+		}
+	}
+	return separators[best], nil
+}
+
+func (f *csvFramer) next() (Record, error) {
+	row, scan, err := f.row()
+	if err != nil {
+		return Record{}, err
+	}
+	row.Header = f.header
+	cells := 1 + scan.separators[strings.IndexByte(separators, f.header.separator)]
+	if row.Err == nil && cells > len(f.header.names) {
+		row.Err = fmt.Errorf("the row has %d cells and the header %d", cells, len(f.header.names))
+	}
+	return row, nil
+}
+
+// row returns the next row that holds any text.
+func (f *csvFramer) row() (Record, rowScan, error) {
+	for len(f.peek(1)) > 0 {
+		line := f.line
+		scan, err := f.collect()
+		if err != nil {
+			return Record{}, scan, err
+		}
+		if row := f.take(f.current(), line); scan.hasText {
+			if row.Err == nil && scan.strayText {
+				row.Err = errStrayText
+			}
+			return row, scan, nil
+		}
+	}
+	return Record{}, rowScan{}, io.EOF
+}
+
+// collect reads up to and including the end of a row.
+func (f *csvFramer) collect() (rowScan, error) {
+	var scan rowScan
+	var previous byte
+	for chunk := f.peek(1); len(chunk) > 0; chunk = f.peek(1) {
+		for i, c := range chunk {
+			if scan.state == inQuotes {
+				if c == '"' {
+					scan.state = afterQuote
+				} else if c == '\r' || c == '\n' && previous != '\r' {
+					f.line++
+				}
+				previous = c
+				continue
+			}
+			switch {
+			case c == '\r' || c == '\n':
+				f.keep(chunk[:i])
+				f.skipLineEnd()
+				return scan, nil
+			case f.splits[c]:
+				scan.state = atCellStart
+				scan.separators[strings.IndexByte(separators, c)]++
+			case c == '"' && scan.state == atCellStart:
+				scan.state, scan.quoteLine = inQuotes, f.line
+			case c == '"' && scan.state == afterQuote:
+				scan.state = inQuotes
+			case scan.state == afterQuote && scan.quoteLine < f.line:
+				// Most likely this quote opens a cell of a later row.
+				return scan, &FramingError{Line: scan.quoteLine, Err: errUnclosedQuote}
+			default:
+				scan.strayText = scan.strayText || scan.state == afterQuote
+				scan.state = inBareCell
+			}
+			scan.hasText = scan.hasText || c != ' ' && !f.splits[c]
+		}
+		f.keep(chunk)
+	}
+	if scan.state == inQuotes {
+		return scan, &FramingError{Line: scan.quoteLine, Err: errUnclosedQuote}
+	}
+	return scan, nil
+}
+
+var errUnclosedQuote = errors.New("a quote is not closed")
+
+func (f *csvFramer) skipLineEnd() {
+	lineEnd := "\n"
+	if c, _ := f.peekByte(); c == '\r' {
+		if lineEnd = "\r"; bytes.HasPrefix(f.peek(2), []byte("\r\n")) {
+			lineEnd = "\r\n"
+		}
+	}
+	f.skip(len(lineEnd))
+	f.endLine(lineEnd)
+}

@@ -1,0 +1,143 @@
+package record
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// maxColumns is the width of the widest spreadsheet. Each row costs time for each
+// column, however short it is.
+const maxColumns = 1 << 14
+
+// Header is the first row of a CSV input.
+type Header struct {
+	line      []byte
+	separator byte
+	names     []string
+	keys      []string
+}
+
+func newHeader(line []byte, separator byte) (*Header, error) {
+	if bytes.IndexByte(line, 0) >= 0 {
+		return nil, errors.New("there is a NUL byte, so this is not CSV, or is UTF-16 without a byte order mark")
+	}
+	h := &Header{line: line, separator: separator}
+	spellings := map[string]map[string]bool{}
+	for rest, more := line, true; more; {
+		if len(h.names) == maxColumns {
+			return nil, fmt.Errorf("there are more than %d columns", maxColumns)
+		}
+		var cell []byte
+		cell, rest, more = cutCell(rest, separator)
+		name := string(cell)
+		if spellings[fold(name)] == nil {
+			spellings[fold(name)] = map[string]bool{}
+		}
+		spellings[fold(name)][name] = true
+		h.names = append(h.names, name)
+	}
+	for _, name := range h.names {
+		if len(spellings[fold(name)]) == 1 {
+			name = fold(name)
+		}
+		h.keys = append(h.keys, name)
+	}
+	if len(h.keys) > 1 && !slices.ContainsFunc(h.keys[1:], func(key string) bool { return key != "" }) {
+		return nil, fmt.Errorf("only the first of %d columns has a name, %.64q: if that is a title, remove it", len(h.keys), h.names[0])
+	}
+	return h, nil
+}
+
+// fold drops what does not count in a column's name. Bytes that are not UTF-8 must
+// stay as they are, or different names would fold to one.
+func fold(name string) string {
+	if name = strings.TrimSpace(name); utf8.ValidString(name) {
+		return strings.ToLower(name)
+	}
+	return name
+}
+
+// Keys returns what identifies each column: its name in lower case and without
+// surrounding spaces, or its exact name where two columns would then clash.
+// The caller must not change the result.
+func (h *Header) Keys() []string { return h.keys }
+
+// Find returns the positions of the columns that go by the given name: those with
+// exactly that name, or else those that differ in letter case or surrounding spaces.
+func (h *Header) Find(name string) []int {
+	var exact, loose []int
+	for i, candidate := range h.names {
+		if candidate == name {
+			exact = append(exact, i)
+		} else if fold(candidate) == fold(name) {
+			loose = append(loose, i)
+		}
+	}
+	if exact != nil {
+		return exact
+	}
+	return loose
+}
+
+// String lists the names of the columns.
+func (h *Header) String() string {
+	const most = 100
+	list := fmt.Sprintf("%.64q", h.names[:min(len(h.names), most)])
+	if len(h.names) > most {
+		list += fmt.Sprintf(" and %d more", len(h.names)-most)
+	}
+	return list
+}
+
+// AppendCells appends the text of a row's cells, one for each column. The cells that
+// a short row lacks are empty, as they were in the spreadsheet that left them out.
+func (h *Header) AppendCells(cells [][]byte, row []byte) [][]byte {
+	for range h.names {
+		var cell []byte
+		cell, row, _ = cutCell(row, h.separator)
+		cells = append(cells, cell)
+	}
+	return cells
+}
+
+func cutCell(row []byte, separator byte) (cell, rest []byte, more bool) {
+	if len(row) == 0 || row[0] != '"' {
+		return bytes.Cut(row, []byte{separator})
+	}
+	end, doubled := 1, false
+	for ; end < len(row); end++ {
+		if row[end] != '"' {
+			continue
+		}
+		if end+1 == len(row) || row[end+1] != '"' {
+			break
+		}
+		end, doubled = end+1, true
+	}
+	if cell = row[1:end]; doubled {
+		cell = bytes.ReplaceAll(cell, []byte(`""`), []byte(`"`))
+	}
+	_, rest, more = bytes.Cut(row[end:], []byte{separator})
+	return cell, rest, more
+}
+
+// positionsIn returns where each of h's columns stands in other, and reports whether
+// the two have the same columns. Columns that share a name keep their order.
+func (h *Header) positionsIn(other *Header) ([]int, bool) {
+	free := map[string][]int{}
+	for i, key := range other.keys {
+		free[key] = append(free[key], i)
+	}
+	positions := make([]int, len(h.keys))
+	for i, key := range h.keys {
+		if len(free[key]) == 0 {
+			return nil, false
+		}
+		positions[i], free[key] = free[key][0], free[key][1:]
+	}
+	return positions, len(h.keys) == len(other.keys)
+}

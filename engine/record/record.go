@@ -1,0 +1,83 @@
+// Package record does the framing: it cuts a stream of NDJSON, JSON or CSV into
+// records, and writes records back. It never changes what a record says, and it
+// leaves to package key the question of whether a JSON record is well formed.
+package record
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+)
+
+// MaxSize is the size in bytes of the largest record.
+const MaxSize = 8 << 20
+
+// keptOfTooLarge is how much of a larger record is kept, to recognise it by.
+const keptOfTooLarge = 1 << 10
+
+// ErrTooLarge is the fault of a record that is larger than [MaxSize].
+var ErrTooLarge = errors.New("the record is larger than 8 MiB; only its first 1 KiB is shown")
+
+// Record is one JSON value or one CSV row.
+type Record struct {
+	// Bytes is the record as it was written, without its line end.
+	Bytes []byte
+	// Line is the line of its input on which the record starts, counted from 1.
+	Line int
+	// Header is the header of a CSV row, and nil for JSON.
+	Header *Header
+	// Err is a fault that spoils this record and not its neighbours.
+	Err error
+}
+
+// FramingError is a fault after which records can no longer be told apart, such as
+// an unclosed quote or a cut-off array.
+type FramingError struct {
+	Line int
+	Err  error
+}
+
+func (e *FramingError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
+
+func (e *FramingError) Unwrap() error { return e.Err }
+
+// Format is a way of laying out records.
+type Format string
+
+// The formats.
+const (
+	// Detect tells CSV from JSON by the input's first bytes.
+	Detect Format = ""
+	// NDJSON is strictly one record a line.
+	NDJSON Format = "ndjson"
+	// JSON is an array of records, or records one after another, each starting a line.
+	JSON Format = "json"
+	// CSV is a header and rows, separated by commas, semicolons, tabs or bars.
+	CSV Format = "csv"
+)
+
+// FormatOf returns the format that a file's name announces, or [Detect].
+func FormatOf(name string) Format {
+	switch filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz")) {
+	case ".ndjson", ".jsonl":
+		return NDJSON
+	case ".json":
+		return JSON
+	case ".csv", ".tsv":
+		return CSV
+	default:
+		return Detect
+	}
+}
+
+// Layout is how an input is written, so that an output can be written alike.
+type Layout struct {
+	// header is nil for JSON.
+	header  *Header
+	array   bool
+	lineEnd string
+}
+
+// Header returns the header of a CSV input, and nil for JSON.
+func (l Layout) Header() *Header { return l.header }

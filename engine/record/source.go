@@ -1,0 +1,96 @@
+package record
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+)
+
+// chunkSize is the size of the read buffer, and of the blocks that records are copied to.
+const chunkSize = 64 << 10
+
+// source hands a framer the input piece by piece, counts its lines, and collects
+// the current record in bounded memory.
+type source struct {
+	in *bufio.Reader
+	// err is the error that ended the input, io.EOF included.
+	err  error
+	line int
+	// lineEnd is the input's first line end, once one is seen.
+	lineEnd string
+
+	// The current record is block[start:]. Earlier records keep the bytes before it.
+	block    []byte
+	start    int
+	overflow bool
+}
+
+// peek returns the unread bytes, at least n of them unless the input ends first.
+func (s *source) peek(n int) []byte {
+	if s.in.Buffered() < n && s.err == nil {
+		_, s.err = s.in.Peek(n)
+	}
+	buffered, _ := s.in.Peek(s.in.Buffered())
+	return buffered
+}
+
+func (s *source) peekByte() (c byte, ok bool) {
+	if b := s.peek(1); len(b) > 0 {
+		return b[0], true
+	}
+	return 0, false
+}
+
+// skip consumes n bytes that peek has returned.
+func (s *source) skip(n int) { _, _ = s.in.Discard(n) }
+
+// keep consumes bytes that peek has returned, and adds them to the current record.
+func (s *source) keep(b []byte) {
+	defer s.skip(len(b))
+	size := len(s.block) - s.start + len(b)
+	// One byte more may turn out to be the CR of a line end.
+	if s.overflow = s.overflow || size > MaxSize+1; s.overflow {
+		return
+	}
+	if len(s.block)+len(b) > cap(s.block) {
+		s.block, s.start = append(make([]byte, 0, max(chunkSize, 2*size)), s.block[s.start:]...), 0
+	}
+	s.block = append(s.block, b...)
+}
+
+// current returns what has been collected of the current record.
+func (s *source) current() []byte { return s.block[s.start:] }
+
+// drop discards what has been collected of the current record.
+func (s *source) drop() { s.block, s.overflow = s.block[:s.start], false }
+
+// take ends the current record, which started on the given line, with a part of
+// what was collected.
+func (s *source) take(part []byte, line int) Record {
+	record := Record{Bytes: part[:len(part):len(part)], Line: line}
+	s.start = len(s.block)
+	if s.overflow || len(part) > MaxSize {
+		record.Bytes, record.Err = bytes.Clone(part[:min(len(part), keptOfTooLarge)]), ErrTooLarge
+		s.overflow = false
+	}
+	return record
+}
+
+// failure returns the error that cut the input short, or nil if it ended or goes on.
+func (s *source) failure() error {
+	if s.err == nil || errors.Is(s.err, io.EOF) || s.in.Buffered() > 0 {
+		return nil
+	}
+	if errors.Is(s.err, io.ErrUnexpectedEOF) {
+		return &FramingError{Line: s.line, Err: errors.New("the input is cut off")}
+	}
+	return &FramingError{Line: s.line, Err: s.err}
+}
+
+func (s *source) endLine(lineEnd string) {
+	s.line++
+	if s.lineEnd == "" {
+		s.lineEnd = lineEnd
+	}
+}

@@ -1,0 +1,109 @@
+package record
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+)
+
+// Writer writes records in one layout.
+type Writer struct {
+	out     *bufio.Writer
+	layout  Layout
+	started bool
+
+	// positions is where the layout's columns stand in the rows of the header from,
+	// or nil if those rows can be written as they are.
+	from      *Header
+	positions []int
+	cells     [][]byte
+}
+
+// NewWriter returns a Writer. The zero Layout is NDJSON.
+func NewWriter(out io.Writer, layout Layout) *Writer {
+	layout.lineEnd = cmp.Or(layout.lineEnd, "\n")
+	w := &Writer{out: bufio.NewWriterSize(out, chunkSize), layout: layout, from: layout.header}
+	if layout.header != nil {
+		// A bufio.Writer keeps its first error for later calls to return.
+		_, _ = w.out.WriteString(string(layout.header.line) + layout.lineEnd)
+	}
+	return w
+}
+
+// Admit returns an error if the records under the given header, which is nil for
+// JSON, cannot be written in the Writer's layout.
+func (w *Writer) Admit(header *Header) error {
+	own := w.layout.header
+	switch {
+	case header == w.from:
+		return nil
+	case own == nil:
+		return errors.New("it is CSV and the first input is JSON: run each format by itself")
+	case header == nil:
+		return errors.New("it is JSON and the first input is CSV: run each format by itself")
+	}
+	positions, same := own.positionsIn(header)
+	if !same {
+		return fmt.Errorf("its columns %v are not those of the first input, %v", header, own)
+	}
+	if own.separator == header.separator && slices.IsSorted(positions) {
+		positions = nil
+	}
+	w.from, w.positions = header, positions
+	return nil
+}
+
+// Write writes a record's own bytes, but for two cases: a row whose columns or
+// separator are not the layout's is rewritten, and pretty-printed JSON is compacted
+// where the layout is lines.
+func (w *Writer) Write(record Record) error {
+	if err := w.Admit(record.Header); err != nil {
+		return err
+	}
+	b := w.out.AvailableBuffer()
+	switch {
+	case w.layout.array && !w.started:
+		b = append(append(b, "["+w.layout.lineEnd...), record.Bytes...)
+	case w.layout.array:
+		b = append(append(b, ","+w.layout.lineEnd...), record.Bytes...)
+	case record.Header == nil:
+		b = append(appendOneLine(b, record.Bytes), w.layout.lineEnd...)
+	case w.positions != nil:
+		b = append(w.appendRewritten(b, record), w.layout.lineEnd...)
+	default:
+		b = append(append(b, record.Bytes...), w.layout.lineEnd...)
+	}
+	w.started = true
+	_, err := w.out.Write(b)
+	return err
+}
+
+func (w *Writer) appendRewritten(b []byte, record Record) []byte {
+	separator := w.layout.header.separator
+	w.cells = record.Header.AppendCells(w.cells[:0], record.Bytes)
+	for i, position := range w.positions {
+		if i > 0 {
+			b = append(b, separator)
+		}
+		if cell := w.cells[position]; bytes.ContainsAny(cell, "\"\r\n") || bytes.IndexByte(cell, separator) >= 0 {
+			b = append(append(append(b, '"'), bytes.ReplaceAll(cell, []byte(`"`), []byte(`""`))...), '"')
+		} else {
+			b = append(b, cell...)
+		}
+	}
+	return b
+}
+
+// Close ends the output and flushes it. It does not close the underlying writer.
+func (w *Writer) Close() error {
+	if w.layout.array && w.started {
+		_, _ = w.out.WriteString(w.layout.lineEnd + "]" + w.layout.lineEnd)
+	} else if w.layout.array {
+		_, _ = w.out.WriteString("[]" + w.layout.lineEnd)
+	}
+	return w.out.Flush()
+}
