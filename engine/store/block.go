@@ -1,0 +1,97 @@
+package store
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"sort"
+)
+
+const (
+	keySize = len(Key{})
+	columns = 3
+	// blockHeaderSize is a base and a width for each column.
+	blockHeaderSize = columns * (8 + 1)
+)
+
+// packing says how the times of a block's entries are stored: each column as its
+// distance from a base, in just enough bytes. The columns are the first sight, the
+// lifetime and the time kept beyond expiry. The last two rarely vary, and then
+// take no bytes at all. The arithmetic may wrap, and wraps back.
+type packing struct {
+	base  [columns]int64
+	width [columns]int
+}
+
+func (s stamps) columns() [columns]int64 {
+	return [columns]int64{s.firstSeen, s.expires - s.firstSeen, s.keep - s.expires}
+}
+
+// packingOf returns the tightest packing for items, of which there is at least one.
+func packingOf(items []item) packing {
+	low, high := items[0].columns(), items[0].columns()
+	for i := range items {
+		for c, v := range items[i].columns() {
+			low[c], high[c] = min(low[c], v), max(high[c], v)
+		}
+	}
+	p := packing{base: low}
+	for c := range p.width {
+		p.width[c] = (bits.Len64(uint64(high[c]-low[c])) + 7) / 8
+	}
+	return p
+}
+
+func (p *packing) entrySize() int { return keySize + p.width[0] + p.width[1] + p.width[2] }
+
+// encodeBlock leaves room for a checksum after the block.
+func (p *packing) encodeBlock(items []item) []byte {
+	b := make([]byte, 0, blockHeaderSize+len(items)*p.entrySize()+8)
+	for c := range columns {
+		b = append(binary.LittleEndian.AppendUint64(b, uint64(p.base[c])), byte(p.width[c]))
+	}
+	for i := range items {
+		b = append(b, items[i].key[:]...)
+		for c, v := range items[i].columns() {
+			b = binary.LittleEndian.AppendUint64(b, uint64(v-p.base[c]))[:len(b)+p.width[c]]
+		}
+	}
+	return b
+}
+
+// block reads entries in place, from bytes whose checksum has been verified.
+type block struct {
+	packing
+	entries []byte
+}
+
+func decodeBlock(data []byte) block {
+	b := block{entries: data[blockHeaderSize:]}
+	for c := range columns {
+		b.base[c], b.width[c] = int64(binary.LittleEndian.Uint64(data[c*9:])), int(data[c*9+8])
+	}
+	return b
+}
+
+func (b *block) len() int { return len(b.entries) / b.entrySize() }
+
+func (b *block) key(i int) Key { return Key(b.entries[i*b.entrySize():]) }
+
+func (b *block) item(i int) item {
+	packed := b.entries[i*b.entrySize()+keySize:]
+	var v [columns]int64
+	for c, width := range b.width {
+		var word [8]byte
+		copy(word[:], packed[:width])
+		v[c], packed = b.base[c]+int64(binary.LittleEndian.Uint64(word[:])), packed[width:]
+	}
+	return item{b.key(i), stamps{firstSeen: v[0], expires: v[0] + v[1], keep: v[0] + v[1] + v[2]}}
+}
+
+// find searches a block whose entries are in key order.
+func (b *block) find(key Key) (stamps, bool) {
+	i, found := sort.Find(b.len(), func(i int) int { return compareKeys(key, b.key(i)) })
+	if !found {
+		return stamps{}, false
+	}
+	return b.item(i).stamps, true
+}

@@ -1,0 +1,160 @@
+package store
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+const modelKeys = 400
+
+// model drives a store and a plain map with the same operations.
+type model struct {
+	*fixture
+	entries map[int]Entry
+	// latest bounds how far back the clock may be set: only the grace is promised.
+	latest time.Time
+	seen   map[string]int
+}
+
+var (
+	anySizes = rapid.Custom(func(t *rapid.T) sizes {
+		return sizes{
+			table: rapid.IntRange(1, 40).Draw(t, "table"),
+			run:   rapid.IntRange(1, 12).Draw(t, "run"),
+			pile:  rapid.IntRange(2, 4).Draw(t, "pile"),
+			block: rapid.IntRange(1, 150).Draw(t, "block"),
+		}
+	})
+	anySpan = rapid.SampledFrom([]time.Duration{time.Microsecond, time.Second, time.Hour, 5 * time.Hour, day, 30 * day})
+)
+
+// modelKey gives pairs of keys the same prefix and filter bits, so that only the
+// whole key can tell them apart.
+func modelKey(n int) Key {
+	key := keyOf(n / 2)
+	key[15] ^= byte(n%2) << 7
+	return key
+}
+
+func (m *model) write(t *rapid.T) {
+	type change struct {
+		n        int
+		verb     string
+		lifetime time.Duration
+	}
+	var changes []change
+	for range rapid.IntRange(1, 60).Draw(t, "changes") {
+		changes = append(changes, change{
+			n:        int(prefixOf(keyOf(rapid.Int().Draw(t, "key"))) % modelKeys),
+			verb:     rapid.SampledFrom([]string{"insert", "insert", "replace", "reset", "forget"}).Draw(t, "verb"),
+			lifetime: anySpan.Draw(t, "lifetime"),
+		})
+	}
+	must(t, m.Update(func(tx *Tx) {
+		for _, c := range changes {
+			entry := Entry{m.now, m.now.Add(c.lifetime)}
+			if c.verb == "forget" {
+				tx.Forget(modelKey(c.n))
+				delete(m.entries, c.n)
+				continue
+			}
+			if c.verb != "replace" {
+				old, seen := tx.Get(modelKey(c.n), m.now)
+				if seen && c.verb == "insert" {
+					continue
+				}
+				if seen {
+					entry.FirstSeen = old.FirstSeen
+				}
+			}
+			tx.Put(modelKey(c.n), entry)
+			m.entries[c.n] = entry
+		}
+	}))
+}
+
+func (m *model) upkeep(t *rapid.T) {
+	for range rapid.IntRange(1, 30).Draw(t, "steps") {
+		expired, stale, fullest := m.survey(m.beginStep())
+		for what, happens := range map[string]bool{
+			"a table is frozen":    m.frozen != nil,
+			"a run expires":        len(expired) > 0,
+			"a run half expires":   stale != nil,
+			"a pile is full":       len(fullest.runs) >= m.sizes.pile,
+			"a pile is overfull":   len(fullest.runs) >= 2*m.sizes.pile,
+			"the tree is 3 levels": fullest.Depth >= 3,
+		} {
+			if happens {
+				m.seen[what]++
+			}
+		}
+		_, err := m.step()
+		must(t, err)
+	}
+}
+
+func (m *model) check(t *rapid.T) {
+	if m.now.After(m.latest) {
+		m.latest = m.now
+	}
+	var got [modelKeys]Entry
+	must(t, m.Update(func(tx *Tx) {
+		for n := range got {
+			got[n], _ = tx.Get(modelKey(n), m.now)
+		}
+	}))
+	for n := range got {
+		want := m.entries[n]
+		if !m.now.Before(want.Expires) {
+			want = Entry{}
+		}
+		if got[n] != want {
+			t.Fatalf("at %v key %d is %v, want %v", m.now, n, got[n], want)
+		}
+	}
+}
+
+func TestAStoreAgreesWithAMap(t *testing.T) {
+	root, seen := t.TempDir(), map[string]int{}
+	rapid.Check(t, func(t *rapid.T) {
+		dir, err := os.MkdirTemp(root, "")
+		must(t, err)
+		m := &model{fixture: newFixture(t, dir, anySizes.Draw(t, "sizes")), entries: map[int]Entry{}, seen: seen}
+		defer func() { must(t, m.Close()) }()
+		t.Repeat(map[string]func(*rapid.T){
+			"":            m.check,
+			"write":       m.write,
+			"write again": m.write,
+			"upkeep":      m.upkeep,
+			"reopen":      func(t *rapid.T) { m.reopen(anySizes.Draw(t, "sizes")) },
+			"time passes": func(t *rapid.T) { m.pass(anySpan.Draw(t, "span")) },
+			"clock jumps": func(t *rapid.T) {
+				m.now = m.latest.Add(time.Duration(rapid.IntRange(-60, 600).Draw(t, "minutes")) * time.Minute)
+			},
+		})
+	})
+	if len(seen) != 6 {
+		t.Errorf("some paths never ran; these did: %v", seen)
+	}
+}
+
+func TestBlocksKeepAnyTimes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		items := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) item {
+			return item{keyOf(rapid.Int().Draw(t, "key")), stamps{rapid.Int64().Draw(t, "first"), rapid.Int64().Draw(t, "expires"), rapid.Int64().Draw(t, "keep")}}
+		}), 1, 20).Draw(t, "items")
+		packing := packingOf(items)
+		block := decodeBlock(packing.encodeBlock(items))
+		if block.len() != len(items) {
+			t.Fatalf("the block holds %d of %d items", block.len(), len(items))
+		}
+		for i, want := range items {
+			if got := block.item(i); got != want {
+				t.Fatalf("item %d is %v, want %v", i, got, want)
+			}
+		}
+	})
+}

@@ -1,0 +1,76 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// open writes nothing to an existing file until all of its index and journal have
+// been verified and its label accepted.
+func (s *Store) open(path string, relabel func([]byte) ([]byte, error)) (err error) {
+	if s.file, err = openFile(path); err != nil {
+		return err
+	}
+	var label []byte
+	err = s.file.view(func(tx *bolt.Tx) (err error) {
+		label, err = s.load(tx)
+		return err
+	})
+	if err == nil && relabel != nil {
+		err = s.relabel(label, relabel)
+	}
+	if err != nil {
+		return errors.Join(err, s.file.close())
+	}
+	return nil
+}
+
+func (s *Store) load(tx *bolt.Tx) (label []byte, err error) {
+	if err := checkFormat(tx); err != nil {
+		return nil, err
+	}
+	if s.head, err = loadHead(tx); err != nil {
+		return nil, err
+	}
+	s.clock.resume(s.head.Clock)
+	if err := replayJournal(tx, s.head, s.active); err != nil {
+		return nil, err
+	}
+	if err := s.loadRuns(tx); err != nil {
+		return nil, err
+	}
+	label, err = unseal(tx.Bucket(metaBucket).Get(labelKey), address{kind: kindLabel})
+	return append([]byte(nil), label...), err
+}
+
+func (s *Store) loadRuns(tx *bolt.Tx) error {
+	loaded := map[uint64]bool{}
+	err := tx.Bucket(runsBucket).ForEach(func(name, _ []byte) error {
+		id := binary.BigEndian.Uint64(name)
+		if loaded[id] {
+			return fmt.Errorf("%w: run %d is listed twice", ErrDamaged, id)
+		}
+		r, err := loadRun(tx, id)
+		if err == nil {
+			s.root.add(r)
+			loaded[id] = true
+		}
+		return err
+	})
+	if err == nil && uint64(len(loaded)) != s.head.Runs {
+		return fmt.Errorf("%w: it holds %d of its %d runs", ErrDamaged, len(loaded), s.head.Runs)
+	}
+	return err
+}
+
+func (s *Store) relabel(old []byte, relabel func([]byte) ([]byte, error)) error {
+	label, err := relabel(old)
+	if err != nil || bytes.Equal(label, old) {
+		return err
+	}
+	return s.write(func(tx *bolt.Tx, _ *head) error { return putLabel(tx, label) })
+}

@@ -1,0 +1,153 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// run is an immutable set of entries in key order. Its blocks stay on disk; its
+// index, which is all of this struct, is also in memory.
+type run struct {
+	runHeader
+	// fences holds the last key of each block.
+	fences []Key
+	filter filter
+}
+
+// runHeader is stored as it stands, so its fields' sizes and order are fixed.
+type runHeader struct {
+	ID    uint64
+	Place place
+	// Age orders the runs of one node: the higher, the newer.
+	Age             uint64
+	Entries, Blocks uint32
+	// By KeepHalf about half of the entries may be reclaimed, and by KeepAll all.
+	KeepHalf, KeepAll int64
+}
+
+// indexSlot is the key of a run's index, after those of its blocks.
+const indexSlot = 1<<32 - 1
+
+// draft is a run that is not yet written, and has no ID.
+type draft struct {
+	*run
+	blocks [][]byte
+}
+
+// newDraft packs items, which are in key order and not empty.
+func newDraft(at place, age uint64, items []item, blockSize int) draft {
+	d := draft{run: &run{
+		runHeader: runHeader{Place: at, Age: age, Entries: uint32(len(items)), KeepHalf: medianKeep(items), KeepAll: items[0].keep},
+		filter:    newFilter(len(items)),
+	}}
+	for i := range items {
+		d.filter.add(items[i].key, at.bits())
+		d.KeepAll = max(d.KeepAll, items[i].keep)
+	}
+	packing := packingOf(items)
+	for part := range slices.Chunk(items, max(1, (blockSize-blockHeaderSize-checksumSize)/packing.entrySize())) {
+		d.blocks = append(d.blocks, packing.encodeBlock(part))
+		d.fences = append(d.fences, part[len(part)-1].key)
+	}
+	d.Blocks = uint32(len(d.blocks))
+	return d
+}
+
+// medianKeep samples the first items, since key order is random with respect to time.
+func medianKeep(items []item) int64 {
+	sample := make([]int64, min(len(items), 255))
+	for i := range sample {
+		sample[i] = items[i].keep
+	}
+	slices.Sort(sample)
+	return sample[len(sample)/2]
+}
+
+func (d draft) put(tx *bolt.Tx, id uint64) error {
+	d.ID = id
+	bucket, err := tx.Bucket(runsBucket).CreateBucket(uint64Key(id))
+	if err != nil {
+		return err
+	}
+	bucket.FillPercent = 1
+	for i, block := range d.blocks {
+		if err := bucket.Put(slotKey(uint32(i)), seal(block, d.address(uint32(i)))); err != nil {
+			return err
+		}
+	}
+	index, err := binary.Append(nil, binary.LittleEndian, d.runHeader)
+	if err != nil {
+		return err
+	}
+	for _, fence := range d.fences {
+		index = append(index, fence[:]...)
+	}
+	return bucket.Put(slotKey(indexSlot), seal(append(index, d.filter...), d.address(indexSlot)))
+}
+
+func loadRun(tx *bolt.Tx, id uint64) (*run, error) {
+	r := &run{runHeader: runHeader{ID: id}}
+	index, err := r.slot(tx, indexSlot)
+	if err != nil {
+		return nil, err
+	}
+	n, err := binary.Decode(index, binary.LittleEndian, &r.runHeader)
+	if err != nil {
+		return nil, fmt.Errorf("%w: the index of run %d: %w", ErrDamaged, id, err)
+	}
+	r.fences = make([]Key, r.Blocks)
+	for i := range r.fences {
+		r.fences[i] = Key(index[n+i*keySize:])
+	}
+	r.filter = bytes.Clone(index[n+len(r.fences)*keySize:])
+	return r, nil
+}
+
+func slotKey(slot uint32) []byte { return binary.BigEndian.AppendUint32(nil, slot) }
+
+func (r *run) address(slot uint32) address { return address{kindRun, r.ID, slot} }
+
+// slot returns a block or the index, verified.
+func (r *run) slot(tx *bolt.Tx, slot uint32) ([]byte, error) {
+	var sealed []byte
+	if bucket := tx.Bucket(runsBucket).Bucket(uint64Key(r.ID)); bucket != nil {
+		sealed = bucket.Get(slotKey(slot))
+	}
+	return unseal(sealed, r.address(slot))
+}
+
+func (r *run) find(tx *bolt.Tx, key Key) (s stamps, found bool, err error) {
+	i, _ := slices.BinarySearchFunc(r.fences, key, compareKeys)
+	if i == len(r.fences) {
+		return s, false, nil
+	}
+	data, err := r.slot(tx, uint32(i))
+	if err != nil {
+		return s, false, err
+	}
+	block := decodeBlock(data)
+	s, found = block.find(key)
+	return s, found, nil
+}
+
+// items returns the entries that must be kept beyond the horizon.
+func (r *run) items(tx *bolt.Tx, horizon int64) ([]item, error) {
+	items := make([]item, 0, r.Entries)
+	for slot := range r.Blocks {
+		data, err := r.slot(tx, slot)
+		if err != nil {
+			return nil, err
+		}
+		block := decodeBlock(data)
+		for i := range block.len() {
+			if item := block.item(i); item.keep > horizon {
+				items = append(items, item)
+			}
+		}
+	}
+	return items, nil
+}

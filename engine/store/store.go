@@ -1,0 +1,199 @@
+// Package store remembers fingerprints until they expire, in one bbolt file. It
+// knows nothing of records or rules.
+//
+// Fingerprints are random, so a bbolt key for each would rewrite a page for each.
+// Instead a commit appends its entries to a journal, and they sit in a table in
+// memory. A full table becomes sorted, immutable runs. The runs form a tree by key
+// prefix: a node that has gathered enough of them merges the oldest and hands the
+// result down to its children, so no transaction is larger than a few runs.
+// A look-up goes from newest to oldest, and the first entry found wins.
+//
+// The file's layout is written down in docs/architecture.md.
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// Key is a fingerprint. Keys must be evenly spread, as hashes are.
+type Key = [16]byte
+
+// Entry is what is remembered of a key. Its times are kept to the microsecond.
+type Entry struct {
+	FirstSeen time.Time
+	// Expires is the first instant at which the key is no longer remembered.
+	Expires time.Time
+}
+
+// The reasons for which a store cannot be used. In each case the file is left as it is.
+var (
+	ErrLocked      = errors.New("the state file is locked by another process")
+	ErrDamaged     = errors.New("the state file is damaged")
+	ErrNewerFormat = errors.New("the state file is in a newer format")
+	ErrClosed      = errors.New("the store is closed")
+)
+
+// Options adjust a store. The zero value is fit for production.
+type Options struct {
+	// Relabel is given the label that the file carries, nil for a new file, and
+	// returns the one to carry from now on. Its error refuses the file.
+	Relabel func(old []byte) ([]byte, error)
+	// Now is the clock by which space is reclaimed. The default is [time.Now].
+	Now func() time.Time
+	// Log receives failures of background work. The default discards them.
+	Log *slog.Logger
+
+	// Tests shrink the sizes, drive the uptime and take the steps of upkeep themselves.
+	sizes  sizes
+	uptime func() time.Duration
+	manual bool
+}
+
+// sizes are the thresholds of the structure. A file opens under any of them.
+type sizes struct {
+	// table is how many journal entries fill a table.
+	table int
+	// run is how many entries a merge may leave in one run before it splits them.
+	run int
+	// pile is how many runs a node gathers before it merges them.
+	pile int
+	// block is the most bytes in a block.
+	block int
+}
+
+// Two blocks, with bbolt's overhead, fill a page.
+var defaultSizes = sizes{table: 1 << 18, run: 1 << 16, pile: fanOut, block: 2020}
+
+// Store is a set of keys with expiry. It is safe for concurrent use.
+type Store struct {
+	sizes sizes
+	log   *slog.Logger
+	// scratchDir is set for a store whose contents end with the process.
+	scratchDir string
+	// failure, once set, is the answer to every call.
+	failure atomic.Pointer[error]
+
+	queue queue
+
+	// mu is held for each write to the file, and guards what follows. The fields from
+	// frozen on change only under upkeep too, so either lock lets them be read.
+	mu     sync.Mutex
+	clock  reclaimClock
+	head   head
+	active *table
+	frozen *table
+	root   node
+	file   *file
+
+	upkeep  sync.Mutex
+	wake    chan struct{}
+	stop    chan struct{}
+	stopped sync.WaitGroup
+	closing sync.Once
+}
+
+func newStore(options Options) *Store {
+	return &Store{
+		sizes:  cmp.Or(options.sizes, defaultSizes),
+		log:    cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		clock:  newReclaimClock(options.Now, options.uptime),
+		active: newTable(),
+		wake:   make(chan struct{}, 1),
+		stop:   make(chan struct{}),
+	}
+}
+
+// Open opens the store in the file at path, and creates the file if there is none.
+func Open(path string, options Options) (*Store, error) {
+	s := newStore(options)
+	if err := s.open(path, options.Relabel); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if !options.manual {
+		s.stopped.Go(s.keepUp)
+	}
+	return s, nil
+}
+
+// Scratch returns an empty store that syncs nothing and reclaims nothing. It makes
+// a file in dir only if it outgrows memory, and leaves none behind.
+func Scratch(dir string) *Store { return scratch(dir, Options{}) }
+
+func scratch(dir string, options Options) *Store {
+	s := newStore(options)
+	s.scratchDir = cmp.Or(dir, ".")
+	if !options.manual {
+		s.stopped.Go(s.keepUp)
+	}
+	return s
+}
+
+func (s *Store) durable() bool { return s.scratchDir == "" }
+
+// Err returns the reason for which the store has stopped working, or nil. A failure
+// that may pass, such as a full disk, is not such a reason.
+func (s *Store) Err() error {
+	if err := s.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// note returns err, having stopped the store if err is of a kind that does not pass.
+func (s *Store) note(err error) error {
+	if errors.Is(err, ErrDamaged) || errors.Is(err, errOutcomeUnknown) {
+		s.failure.CompareAndSwap(nil, &err)
+	}
+	return err
+}
+
+// write changes the file in one transaction, and the head with it. The caller holds mu.
+func (s *Store) write(change func(tx *bolt.Tx, next *head) error) error {
+	if err := s.Err(); err != nil {
+		return err
+	}
+	if s.file == nil {
+		file, err := openScratchFile(s.scratchDir)
+		if err != nil {
+			return err
+		}
+		s.file = file
+	}
+	next := s.head
+	next.Clock = s.clock.read()
+	err := s.file.update(func(tx *bolt.Tx) error {
+		if err := change(tx, &next); err != nil {
+			return err
+		}
+		return next.put(tx)
+	})
+	if err == nil {
+		s.head = next
+	}
+	return s.note(err)
+}
+
+// Close waits for the commit in progress and releases the file.
+func (s *Store) Close() (err error) {
+	s.closing.Do(func() {
+		close(s.stop)
+		s.stopped.Wait()
+		s.upkeep.Lock()
+		defer s.upkeep.Unlock()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.failure.Store(&ErrClosed)
+		if s.file != nil {
+			err = s.file.close()
+		}
+	})
+	return err
+}

@@ -1,0 +1,395 @@
+package store
+
+import (
+	"crypto/sha256"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"metering.dev/dedup/engine/internal/seeded"
+)
+
+func TestMain(m *testing.M) { seeded.Main(m) }
+
+const day = 24 * time.Hour
+
+var (
+	start = time.Date(2026, 5, 18, 9, 0, 0, 0, time.UTC)
+	small = sizes{table: 200, run: 100, pile: 3, block: 300}
+)
+
+func keyOf(n int) Key {
+	hash := sha256.Sum256(uint64Key(uint64(n)))
+	return Key(hash[:])
+}
+
+// fataler is what testing.TB and rapid.T have in common.
+type fataler interface {
+	Helper()
+	Fatal(args ...any)
+}
+
+func must(t fataler, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// fixture is a store on a fake clock, whose upkeep the test drives.
+type fixture struct {
+	*Store
+	t      fataler
+	path   string
+	now    time.Time
+	uptime time.Duration
+}
+
+func newFixture(t fataler, dir string, sizes sizes) *fixture {
+	f := &fixture{t: t, path: filepath.Join(dir, "state.db"), now: start}
+	f.open(sizes)
+	return f
+}
+
+func testFixture(t *testing.T) *fixture {
+	t.Helper()
+	f := newFixture(t, t.TempDir(), small)
+	t.Cleanup(func() { must(t, f.Close()) })
+	return f
+}
+
+func (f *fixture) options(sizes sizes) Options {
+	return Options{Now: func() time.Time { return f.now }, uptime: func() time.Duration { return f.uptime }, sizes: sizes, manual: true}
+}
+
+func (f *fixture) open(sizes sizes) {
+	s, err := Open(f.path, f.options(sizes))
+	must(f.t, err)
+	f.Store = s
+}
+
+func (f *fixture) reopen(sizes sizes) {
+	must(f.t, f.Close())
+	f.uptime = 0
+	f.open(sizes)
+}
+
+func (f *fixture) pass(d time.Duration) { f.now, f.uptime = f.now.Add(d), f.uptime+d }
+
+func (f *fixture) settle() {
+	for worked := true; worked; {
+		var err error
+		worked, err = f.step()
+		must(f.t, err)
+	}
+}
+
+// fill stores the keys from one number up to another, 50 a commit.
+func (f *fixture) fill(from, to int, lifetime time.Duration) {
+	for ; from < to; from += 50 {
+		must(f.t, f.Update(func(tx *Tx) {
+			for n := from; n < min(from+50, to); n++ {
+				tx.Put(keyOf(n), Entry{f.now, f.now.Add(lifetime)})
+			}
+		}))
+		f.settle()
+	}
+}
+
+func count(s *Store, from, to int, now time.Time) (found int, err error) {
+	err = s.Update(func(tx *Tx) {
+		for n := from; n < to; n++ {
+			if _, ok := tx.Get(keyOf(n), now); ok {
+				found++
+			}
+		}
+	})
+	return found, err
+}
+
+func (f *fixture) wantCount(from, to, want int) {
+	f.t.Helper()
+	got, err := count(f.Store, from, to, f.now)
+	must(f.t, err)
+	if got != want {
+		f.t.Fatal("found", got, "of the keys from", from, "to", to, "want", want)
+	}
+}
+
+func (f *fixture) pages() (n int64) {
+	must(f.t, f.file.view(func(tx *bolt.Tx) error { n = tx.Size() / pageSize; return nil }))
+	return n
+}
+
+func TestExpiryIsHalfOpen(t *testing.T) {
+	f := testFixture(t)
+	f.fill(0, 1000, day)
+	f.pass(day - time.Microsecond)
+	f.wantCount(0, 1000, 1000)
+	f.pass(time.Microsecond)
+	f.wantCount(0, 1000, 0)
+}
+
+func TestAShortEntryKeepsHidingALongOne(t *testing.T) {
+	f := testFixture(t)
+	f.fill(0, 2000, 30*day)
+	must(t, f.Update(func(tx *Tx) {
+		for n := range 200 {
+			tx.Forget(keyOf(n))
+		}
+	}))
+	f.fill(100, 400, time.Minute)
+	f.pass(2 * day)
+	f.settle()
+	f.reopen(small)
+	f.wantCount(0, 400, 0)
+	f.wantCount(400, 2000, 1600)
+}
+
+func TestTheFileStopsGrowing(t *testing.T) {
+	const perDay, window = 1000, 5
+	for name, resent := range map[string]int{"new keys": 0, "keys that are reset": perDay / 2} {
+		t.Run(name, func(t *testing.T) {
+			f := testFixture(t)
+			var warm int64
+			for d := range 6 * window {
+				f.fill(d*perDay-resent, (d+1)*perDay, window*day)
+				if f.pass(day); d == 3*window {
+					warm = f.pages()
+				}
+			}
+			if got := f.pages(); got > warm*11/10 {
+				t.Errorf("the file grew from %d pages after three windows to %d after six", warm, got)
+			}
+		})
+	}
+}
+
+func TestAClockThatJumpsAheadReclaimsNothing(t *testing.T) {
+	for name, restart := range map[string]bool{"while running": false, "while shut down": true} {
+		t.Run(name, func(t *testing.T) {
+			f := testFixture(t)
+			f.fill(0, 1000, day)
+			if f.now = f.now.Add(365 * day); restart {
+				f.reopen(small)
+			}
+			f.settle()
+			f.pass(settleTime - time.Second)
+			f.fill(1000, 2000, day)
+			f.now = f.now.Add(-365 * day)
+			f.wantCount(0, 1000, 1000)
+		})
+	}
+}
+
+func TestAClockThatStaysAheadIsBelieved(t *testing.T) {
+	f := testFixture(t)
+	f.fill(0, 1000, day)
+	f.now = f.now.Add(365 * day)
+	f.settle()
+	f.pass(settleTime)
+	f.settle()
+	if f.head.Runs != 0 {
+		t.Errorf("%d expired runs are left", f.head.Runs)
+	}
+}
+
+func TestAClockSetBackWithinTheGraceFindsItsKeys(t *testing.T) {
+	f := testFixture(t)
+	f.fill(0, 1000, day)
+	f.pass(day + reclaimGrace - time.Second)
+	f.settle()
+	f.now = f.now.Add(-reclaimGrace)
+	f.wantCount(0, 1000, 1000)
+}
+
+func TestAnIdleStoreReclaimsByItself(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, err := Open(filepath.Join(t.TempDir(), "state.db"), Options{sizes: small})
+		must(t, err)
+		defer s.Close()
+		runs := func() uint64 {
+			synctest.Wait()
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			return s.head.Runs
+		}
+		must(t, s.Update(func(tx *Tx) {
+			for n := range small.table {
+				tx.Put(keyOf(n), Entry{time.Now(), time.Now().Add(time.Minute)})
+			}
+		}))
+		if runs() == 0 {
+			t.Fatal("a full table was not flushed")
+		}
+		time.Sleep(time.Minute + reclaimGrace + upkeepInterval) // On the bubble's fake clock.
+		if got := runs(); got != 0 {
+			t.Errorf("%d expired runs are left", got)
+		}
+	})
+}
+
+func TestAFailedCommitIsNotRemembered(t *testing.T) {
+	f := testFixture(t)
+	f.fill(0, 100, day)
+	f.file.db.MaxSize = 1
+	err := f.Update(func(tx *Tx) {
+		tx.Forget(keyOf(0))
+		for n := 100; n < 10_000; n++ {
+			tx.Put(keyOf(n), Entry{f.now, f.now.Add(day)})
+		}
+	})
+	if err == nil {
+		t.Fatal("a commit succeeded in a file that cannot grow")
+	}
+	f.wantCount(0, 100, 100)
+	f.wantCount(100, 10_000, 0)
+
+	f.file.db.MaxSize = 0
+	f.fill(100, 200, day)
+	f.reopen(small)
+	f.wantCount(0, 10_000, 200)
+}
+
+func TestOneOfConcurrentWritersWins(t *testing.T) {
+	const writers, keys = 8, 3000
+	s, err := Open(filepath.Join(t.TempDir(), "state.db"), Options{sizes: small, Now: func() time.Time { return start }})
+	must(t, err)
+	defer s.Close()
+	var wins [keys]atomic.Int32
+	var wg sync.WaitGroup
+	for w := range writers {
+		wg.Go(func() {
+			for from := 0; from < keys; from += 20 {
+				err := s.Update(func(tx *Tx) {
+					for i := from; i < from+20; i++ {
+						n := (i + w%2*keys/2) % keys
+						if _, seen := tx.Get(keyOf(n), start); !seen {
+							tx.Put(keyOf(n), Entry{start, start.Add(day)})
+							wins[n].Add(1)
+						}
+					}
+				})
+				if err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	wg.Wait()
+	for n := range wins {
+		if got := wins[n].Load(); got != 1 {
+			t.Fatalf("key %d was won %d times", n, got)
+		}
+	}
+}
+
+func TestWaitingUpdatesShareACommit(t *testing.T) {
+	const updates = 10
+	f := testFixture(t)
+	f.queue.turn.Lock()
+	var wg sync.WaitGroup
+	for n := range updates {
+		wg.Go(func() {
+			if err := f.Update(func(tx *Tx) { tx.Put(keyOf(n), Entry{start, start.Add(day)}) }); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	for joined := 0; joined < updates; {
+		f.queue.mu.Lock()
+		if f.queue.waiting != nil {
+			joined = len(f.queue.waiting.updates)
+		}
+		f.queue.mu.Unlock()
+	}
+	f.queue.turn.Unlock()
+	wg.Wait()
+	if f.wantCount(0, updates, updates); f.head.JournalEnd != 1 {
+		t.Errorf("%d updates took %d commits, want 1", updates, f.head.JournalEnd)
+	}
+}
+
+func TestScratchTouchesDiskOnlyWhenFullAndLeavesNothing(t *testing.T) {
+	dir := t.TempDir()
+	f := &fixture{t: t, now: start}
+	f.Store = scratch(dir, f.options(small))
+	defer f.Close()
+	if f.fill(0, small.table-1, day); f.file != nil {
+		t.Error("a store that fits in memory made a file")
+	}
+	f.fill(0, 5000, day)
+	f.pass(10 * day)
+	f.settle()
+	f.now = start
+	f.wantCount(0, 6000, 5000)
+	if names, err := os.ReadDir(dir); f.file == nil || len(names) > 0 || err != nil {
+		t.Errorf("want an open file with no name; the folder holds %v (%v)", names, err)
+	}
+}
+
+func TestAClosedStoreRefuses(t *testing.T) {
+	f := testFixture(t)
+	must(t, f.Close())
+	if _, err := count(f.Store, 0, 1, start); !errors.Is(err, ErrClosed) {
+		t.Errorf("got %v, want %v", err, ErrClosed)
+	}
+}
+
+func TestTheFilterLetsFewAbsentKeysBy(t *testing.T) {
+	const keys = 100_000
+	f := newFilter(keys)
+	for n := range keys {
+		f.add(keyOf(n), 0)
+	}
+	passed := 0
+	for n := range 2 * keys {
+		probe := probeOf(keyOf(n))
+		switch held := f.mayHold(keyOf(n), 0, &probe); {
+		case n < keys && !held:
+			t.Fatalf("key %d is lost", n)
+		case n >= keys && held:
+			passed++
+		}
+	}
+	if passed > keys/600 {
+		t.Errorf("%d of %d absent keys passed", passed, keys)
+	}
+}
+
+// BenchmarkDecide is a meter's load: 1,000 keys a synced commit, a tenth of them seen before.
+func BenchmarkDecide(b *testing.B) {
+	path := filepath.Join(b.TempDir(), "state.db")
+	s, err := Open(path, Options{})
+	must(b, err)
+	defer s.Close()
+	next := 0
+	for b.Loop() {
+		now := time.Now()
+		must(b, s.Update(func(tx *Tx) {
+			for i := range 1000 {
+				n := next
+				if i%10 == 9 {
+					n = int(prefixOf(keyOf(next)) % uint64(next))
+				} else {
+					next++
+				}
+				key := keyOf(n)
+				if _, seen := tx.Get(key, now); !seen {
+					tx.Put(key, Entry{now, now.Add(30 * day)})
+				}
+			}
+		}))
+	}
+	info, err := os.Stat(path)
+	must(b, err)
+	b.ReportMetric(float64(b.N)*1000/b.Elapsed().Seconds(), "decisions/s")
+	b.ReportMetric(float64(info.Size())/float64(next), "file-bytes/key")
+}

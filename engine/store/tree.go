@@ -1,0 +1,93 @@
+package store
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+const (
+	fanOutBits = 3
+	fanOut     = 1 << fanOutBits
+	maxDepth   = 64 / fanOutBits
+)
+
+// place names a node of the tree: the keys whose first bits, three for each level
+// of Depth, are those of Prefix.
+type place struct {
+	Depth  uint8
+	Prefix uint64
+}
+
+func (p place) bits() int { return int(p.Depth) * fanOutBits }
+
+// branch returns which of the children holds the keys with the given prefix.
+func (p place) branch(prefix uint64) int { return int(prefix << p.bits() >> (64 - fanOutBits)) }
+
+func (p place) child(branch int) place {
+	return place{p.Depth + 1, p.Prefix | uint64(branch)<<(64-fanOutBits-p.bits())}
+}
+
+// node holds runs, oldest first, all of which are newer than its descendants'.
+type node struct {
+	place
+	runs     []*run
+	children [fanOut]*node
+}
+
+func (n *node) find(tx *bolt.Tx, key Key) (stamps, bool, error) {
+	probe := probeOf(key)
+	for ; n != nil; n = n.children[n.branch(prefixOf(key))] {
+		for _, r := range slices.Backward(n.runs) {
+			if !r.filter.mayHold(key, n.bits(), &probe) {
+				continue
+			}
+			if s, found, err := r.find(tx, key); found || err != nil {
+				return s, found, err
+			}
+		}
+	}
+	return stamps{}, false, nil
+}
+
+// at returns the descendant at a place, and makes it if need be.
+func (n *node) at(p place) *node {
+	for n.Depth < p.Depth {
+		branch := n.branch(p.Prefix)
+		if n.children[branch] == nil {
+			n.children[branch] = &node{place: n.child(branch)}
+		}
+		n = n.children[branch]
+	}
+	return n
+}
+
+func (n *node) add(r *run) {
+	n = n.at(r.Place)
+	n.runs = append(n.runs, r)
+	slices.SortFunc(n.runs, func(a, b *run) int { return cmp.Compare(a.Age, b.Age) })
+}
+
+func (n *node) remove(r *run) {
+	n = n.at(r.Place)
+	n.runs = slices.DeleteFunc(n.runs, func(other *run) bool { return other == r })
+}
+
+// all yields n and its descendants.
+func (n *node) all() iter.Seq[*node] {
+	return func(yield func(*node) bool) { n.walk(yield) }
+}
+
+func (n *node) walk(yield func(*node) bool) bool {
+	if !yield(n) {
+		return false
+	}
+	for _, child := range n.children {
+		if child != nil && !child.walk(yield) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,201 @@
+package store
+
+import (
+	"slices"
+	"sort"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+const (
+	// upkeepInterval is how often an idle store looks for expired runs, and a
+	// failed step is tried again.
+	upkeepInterval = 10 * time.Second
+	// maxDropped bounds the transaction that drops expired runs.
+	maxDropped = 16
+)
+
+// keepUp flushes, merges and reclaims in the background until the store is closed.
+func (s *Store) keepUp() {
+	ticker := time.NewTicker(upkeepInterval)
+	defer ticker.Stop()
+	for s.Err() == nil {
+		worked, err := s.step()
+		wake := s.wake
+		switch {
+		case err != nil:
+			s.log.Error("upkeep of the state file failed", "error", err)
+			wake = nil
+		case worked:
+			wake = again
+		}
+		select {
+		case <-s.stop:
+			return
+		case <-wake:
+		case <-ticker.C:
+		}
+	}
+}
+
+// again is always ready.
+var again = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+// step does the most urgent piece of upkeep, in one bounded transaction, and reports
+// whether there was any. Only that transaction holds up commits.
+func (s *Store) step() (worked bool, err error) {
+	s.upkeep.Lock()
+	defer s.upkeep.Unlock()
+	if err := s.Err(); err != nil {
+		return false, err
+	}
+	horizon := s.beginStep()
+	expired, stale, fullest := s.survey(horizon)
+	switch {
+	case len(expired) > 0: // First, because it needs next to no room on a full disk.
+		return true, s.replace(expired, nil, nil)
+	case len(fullest.runs) >= 2*s.sizes.pile: // Look-ups would slow down without bound.
+		return true, s.merge(fullest.runs[:s.sizes.pile], horizon)
+	case s.frozen != nil:
+		return true, s.replace(nil, s.split(place{}, s.frozen.age, s.frozen.sorted(horizon)), s.frozen)
+	case len(fullest.runs) >= s.sizes.pile:
+		return true, s.merge(fullest.runs[:s.sizes.pile], horizon)
+	case stale != nil:
+		return true, s.merge([]*run{stale}, horizon)
+	default:
+		return false, nil
+	}
+}
+
+// beginStep freezes the active table if it is full, and returns the time up to
+// which entries may be reclaimed.
+func (s *Store) beginStep() (horizon int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.frozen == nil && s.active.written >= s.sizes.table {
+		s.frozen, s.active = s.active, newTable()
+		s.frozen.journalEnd, s.frozen.age = s.head.JournalEnd, s.head.NextRun
+	}
+	if !s.durable() {
+		return never
+	}
+	return s.clock.horizon()
+}
+
+// survey finds runs that have expired, one that has half expired, and the node
+// with the most runs.
+func (s *Store) survey(horizon int64) (expired []*run, stale *run, fullest *node) {
+	fullest = &s.root
+	for n := range s.root.all() {
+		if len(n.runs) > len(fullest.runs) {
+			fullest = n
+		}
+		for _, r := range n.runs {
+			if r.KeepAll <= horizon && len(expired) < maxDropped {
+				expired = append(expired, r)
+			} else if r.KeepHalf <= horizon {
+				stale = r
+			}
+		}
+	}
+	return expired, stale, fullest
+}
+
+// merge replaces runs of one node and of neighbouring age by their live entries.
+// Unless there is only one, they are the node's oldest, so the result may move down
+// to its children.
+func (s *Store) merge(runs []*run, horizon int64) error {
+	lists := make([][]item, len(runs))
+	err := s.file.view(func(tx *bolt.Tx) (err error) {
+		for i := 0; i < len(runs) && err == nil; i++ {
+			lists[i], err = runs[i].items(tx, horizon)
+		}
+		return err
+	})
+	if err != nil {
+		return s.note(err)
+	}
+	newest := runs[len(runs)-1]
+	var drafts []draft
+	switch items := mergeLists(lists); {
+	case len(runs) > 1 && len(items) > s.sizes.run && newest.Place.Depth < maxDepth:
+		drafts = s.split(newest.Place, newest.Age, items)
+	case len(items) > 0:
+		drafts = []draft{newDraft(newest.Place, newest.Age, items, s.sizes.block)}
+	}
+	return s.replace(slices.Clone(runs), drafts, nil)
+}
+
+// mergeLists merges sorted lists, given oldest first. A key's newest entry wins.
+func mergeLists(lists [][]item) []item {
+	if len(lists) == 1 {
+		return lists[0]
+	}
+	older, newer := mergeLists(lists[:len(lists)/2]), mergeLists(lists[len(lists)/2:])
+	merged := make([]item, 0, len(older)+len(newer))
+	for len(older) > 0 && len(newer) > 0 {
+		switch order := compareKeys(older[0].key, newer[0].key); {
+		case order < 0:
+			merged, older = append(merged, older[0]), older[1:]
+		case order == 0:
+			older = older[1:]
+		default:
+			merged, newer = append(merged, newer[0]), newer[1:]
+		}
+	}
+	return append(append(merged, older...), newer...)
+}
+
+// split divides sorted items among the children of a node.
+func (s *Store) split(parent place, age uint64, items []item) []draft {
+	var drafts []draft
+	for len(items) > 0 {
+		branch := parent.branch(prefixOf(items[0].key))
+		n := sort.Search(len(items), func(i int) bool { return parent.branch(prefixOf(items[i].key)) > branch })
+		drafts, items = append(drafts, newDraft(parent.child(branch), age, items[:n], s.sizes.block)), items[n:]
+	}
+	return drafts
+}
+
+// replace swaps old runs, or a flushed table, for new runs: on disk, then in memory.
+func (s *Store) replace(old []*run, drafts []draft, flushed *table) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.write(func(tx *bolt.Tx, next *head) error {
+		for _, r := range old {
+			if err := tx.Bucket(runsBucket).DeleteBucket(uint64Key(r.ID)); err != nil {
+				return err
+			}
+			next.Runs--
+		}
+		for _, d := range drafts {
+			if err := d.put(tx, next.NextRun); err != nil {
+				return err
+			}
+			next.NextRun++
+			next.Runs++
+		}
+		if flushed != nil {
+			return trimJournal(tx, next, flushed.journalEnd)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, r := range old {
+		s.root.remove(r)
+	}
+	for _, d := range drafts {
+		s.root.add(d.run)
+	}
+	if flushed != nil {
+		s.frozen = nil
+	}
+	return nil
+}
