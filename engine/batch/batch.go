@@ -1,0 +1,183 @@
+// Package batch runs a rule over files, with state that starts empty and ends with the run.
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/record"
+)
+
+// Standard stands for standard input or output where a path is expected.
+const Standard = "-"
+
+// examplesKept is how many invalid records a Result shows.
+const examplesKept = 5
+
+var (
+	// ErrTooManyInvalid means that the errors and the summary were written, and the
+	// output file was not.
+	ErrTooManyInvalid = errors.New("too many records are invalid")
+	// ErrSameFile means that one file was named for two purposes.
+	ErrSameFile = errors.New("one file is named twice")
+)
+
+// Job is what to read and where to write. Files appear whole or not at all, and are
+// compressed if their names end in .gz.
+type Job struct {
+	// Inputs are paths or globs, read in order, a glob in name order.
+	Inputs []string
+	// Format overrides what the inputs' names and contents say.
+	Format record.Format
+	// Output, Errors and Summary are paths. What has no path is not written.
+	Output, Errors, Summary string
+	// MaxInvalidPercent, if set, is the largest share of invalid records that passes.
+	MaxInvalidPercent *int32
+
+	Stdin  io.Reader
+	Stdout io.Writer
+}
+
+// Result is the outcome of a run.
+type Result struct {
+	engine.Summary
+	// FirstInvalid holds the first few invalid records' entries, without their text.
+	FirstInvalid []engine.Rejection
+}
+
+// Run judges the job's inputs. The Result is whole if the error is nil or [ErrTooManyInvalid].
+func Run(ctx context.Context, rule engine.Rule, job Job) (result Result, err error) {
+	inputs, err := expand(job.Inputs)
+	if err != nil {
+		return result, err
+	}
+	if err := checkDistinct(inputs, job.Output, job.Errors, job.Summary); err != nil {
+		return result, err
+	}
+	r := run{meter: engine.OpenBatch(rule, engine.Options{})}
+	defer func() {
+		err = errors.Join(err, r.meter.Close(), r.output.discard(), r.errors.discard(), r.summary.discard())
+	}()
+	if err := r.createOutputs(job); err != nil {
+		return result, err
+	}
+	for c, err := range readAhead(ctx, inputs, job) {
+		if err == nil {
+			err = r.judge(ctx, c)
+		}
+		if err != nil {
+			return result, err
+		}
+	}
+	return r.result, r.finish(job.MaxInvalidPercent)
+}
+
+type run struct {
+	meter                   *engine.Meter
+	output, errors, summary *output
+	// accepted is nil until an input has shown its layout.
+	accepted *record.Writer
+	rejected *jsontext.Encoder
+	result   Result
+}
+
+func (r *run) createOutputs(job Job) (err error) {
+	if r.output, err = create(job.Output, job.Stdout); err != nil {
+		return err
+	}
+	if r.errors, err = create(job.Errors, job.Stdout); err != nil {
+		return err
+	}
+	if job.Errors != "" {
+		// Only a file's name can be invalid UTF-8 here.
+		r.rejected = jsontext.NewEncoder(r.errors, jsontext.AllowInvalidUTF8(true))
+	}
+	r.summary, err = create(job.Summary, job.Stdout)
+	return err
+}
+
+func (r *run) judge(ctx context.Context, c chunk) error {
+	if r.accepted == nil {
+		r.accepted = record.NewWriter(r.output, c.layout)
+	}
+	err := r.accepted.Admit(c.layout.Header())
+	if err == nil {
+		err = r.meter.CheckHeader(c.layout.Header())
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.source, err)
+	}
+	verdicts, err := r.meter.Judge(ctx, c.records)
+	if err != nil {
+		return err
+	}
+	for i, verdict := range verdicts {
+		if err := r.route(c.source, c.records[i], verdict); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) route(source string, rec record.Record, verdict engine.Verdict) error {
+	index := r.result.Records
+	r.result.Add(verdict.Code)
+	if verdict.Output {
+		if err := r.accepted.Write(rec); err != nil {
+			return err
+		}
+	}
+	isExample := verdict.Code != engine.Duplicate && len(r.result.FirstInvalid) < examplesKept
+	if verdict.Code == engine.Accepted || r.rejected == nil && !isExample {
+		return nil
+	}
+	entry := verdict.Rejection(rec, index)
+	entry.Source = source
+	if isExample {
+		r.result.FirstInvalid = append(r.result.FirstInvalid, entry)
+	}
+	if r.rejected == nil {
+		return nil
+	}
+	entry.SetRecord(rec.Bytes)
+	return json.MarshalEncode(r.rejected, &entry)
+}
+
+func (r *run) finish(maxInvalidPercent *int32) error {
+	if r.accepted != nil {
+		if err := r.accepted.Close(); err != nil {
+			return err
+		}
+	}
+	if err := json.MarshalEncode(jsontext.NewEncoder(r.summary), r.result.Summary); err != nil {
+		return err
+	}
+	// The summary comes last, so that whoever sees it can rely on the others.
+	outputs := []*output{r.errors, r.output, r.summary}
+	refusal := checkInvalidShare(r.result.Summary, maxInvalidPercent)
+	if refusal != nil {
+		outputs = []*output{r.errors, r.summary}
+	}
+	if err := publish(outputs); err != nil {
+		return err
+	}
+	return refusal
+}
+
+func checkInvalidShare(s engine.Summary, maxPercent *int32) error {
+	switch {
+	case s.Records > 0 && s.Invalid == s.Records:
+		return fmt.Errorf("%w: all %d, so the output file is not written", ErrTooManyInvalid, s.Records)
+	case maxPercent != nil && s.Invalid*100 > s.Records*int64(*maxPercent):
+		return fmt.Errorf("%w: %d of %d is more than maxInvalidPercent, %d, so the output file is not written",
+			ErrTooManyInvalid, s.Invalid, s.Records, *maxPercent)
+	default:
+		return nil
+	}
+}

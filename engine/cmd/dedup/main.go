@@ -1,0 +1,93 @@
+// Command dedup removes duplicate usage records, from files or as a service.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/batch"
+)
+
+// version is set by the linker.
+var version string
+
+// The exit statuses are a contract: the operator retries only exitFailed.
+const (
+	exitFailed  = 1
+	exitUsage   = 2
+	exitInvalid = 3
+)
+
+// usageError is a fault of the command line or the manifest.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	started := false
+	root := &cobra.Command{
+		Use:           "dedup",
+		Short:         "Remove duplicate usage records before they are billed",
+		Version:       cmp.Or(version, moduleVersion()),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			// Cobra would check these only after this hook.
+			err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			started = err == nil
+			return err
+		},
+	}
+	root.AddCommand(runCommand(), serveCommand(), validateCommand())
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintf(stderr, "dedup: %v\n", err)
+	if !started {
+		fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())
+		return exitUsage
+	}
+	return exitStatus(err)
+}
+
+func exitStatus(err error) int {
+	_, misused := errors.AsType[usageError](err)
+	switch {
+	case misused, errors.Is(err, engine.ErrRuleChanged), errors.Is(err, batch.ErrSameFile):
+		return exitUsage
+	case errors.Is(err, batch.ErrTooManyInvalid):
+		return exitInvalid
+	default:
+		return exitFailed
+	}
+}
+
+func moduleVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "unknown"
+}

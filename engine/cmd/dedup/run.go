@@ -1,0 +1,88 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/engine/batch"
+	"metering.dev/dedup/engine/record"
+)
+
+func runCommand() *cobra.Command {
+	var path string
+	var job batch.Job
+	cmd := &cobra.Command{
+		Use:   "run [-f MANIFEST] [INPUT...]",
+		Short: "Remove the duplicates from files",
+		Long: `Remove the duplicates from NDJSON, JSON or CSV files, plain or gzip. State starts
+empty and ends with the run. Without a manifest, whole records are compared.
+
+It reads the inputs named, else the manifest's, else standard input. It writes to
+standard output, or to the manifest's output when it reads the manifest's inputs.
+
+Exit status: 0 done; 1 an input or output failed; 2 bad usage or manifest; 3 no
+record was valid, or more than maxInvalidPercent were invalid.`,
+		Example: `  dedup run usage.ndjson > billable.ndjson
+  dedup run -f meter.yaml --output billable.csv --errors errors.ndjson 'in/*.csv.gz'`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if !slices.Contains([]record.Format{record.Detect, record.NDJSON, record.JSON, record.CSV}, job.Format) {
+				return usageError{fmt.Errorf("--format is %q: write ndjson, json or csv", job.Format)}
+			}
+			spec, rule, err := loadRule(path, cmd.InOrStdin())
+			if err != nil {
+				return err
+			}
+			job.Inputs, job.Stdin, job.Stdout = args, cmd.InOrStdin(), cmd.OutOrStdout()
+			fillJob(&job, cmp.Or(spec.Batch, &v1alpha1.Batch{}))
+			if path == batch.Standard && slices.Contains(job.Inputs, batch.Standard) {
+				return usageError{errors.New("standard input cannot hold both the manifest and the records: name an input")}
+			}
+			result, err := batch.Run(cmd.Context(), rule, job)
+			if err == nil || errors.Is(err, batch.ErrTooManyInvalid) {
+				report(cmd.ErrOrStderr(), result, job)
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&path, "filename", "f", "", "the `MANIFEST` that holds the rule")
+	flags.StringVarP(&job.Output, "output", "o", "", "the `FILE` for the accepted records")
+	flags.StringVar(&job.Errors, "errors", "", "the `FILE` for all other records, as JSON lines")
+	flags.StringVar(&job.Summary, "summary", "", "the `FILE` for the counts, as JSON")
+	flags.StringVar((*string)(&job.Format), "format", "", "the inputs' `FORMAT`, where their names do not say: ndjson, json or csv")
+	return cmd
+}
+
+// fillJob takes the manifest's outputs only along with its inputs, so that trying a
+// rule on another file cannot replace what is to be billed.
+func fillJob(job *batch.Job, spec *v1alpha1.Batch) {
+	if len(job.Inputs) == 0 {
+		for _, input := range spec.Input {
+			job.Inputs = append(job.Inputs, string(input))
+		}
+		if len(job.Inputs) > 0 {
+			job.Output, job.Errors = cmp.Or(job.Output, string(spec.Output)), cmp.Or(job.Errors, string(spec.Errors))
+		}
+	}
+	if len(job.Inputs) == 0 {
+		job.Inputs = []string{batch.Standard}
+	}
+	job.Output, job.MaxInvalidPercent = cmp.Or(job.Output, batch.Standard), spec.MaxInvalidPercent
+}
+
+// report sees to it that nothing is dropped silently, even with no error output.
+func report(w io.Writer, result batch.Result, job batch.Job) {
+	fmt.Fprintf(w, "records %d, accepted %d, duplicates %d, invalid %d\n", result.Records, result.Accepted, result.Duplicates, result.Invalid)
+	for _, entry := range result.FirstInvalid {
+		fmt.Fprintf(w, "  %s:%d: %s: %s\n", entry.Source, entry.Line, entry.Code, entry.Message)
+	}
+	if result.Invalid > 0 && job.Errors == "" {
+		fmt.Fprintln(w, "The invalid records were left out. To keep them, add --errors FILE.")
+	}
+}

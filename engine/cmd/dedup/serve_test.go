@@ -1,0 +1,84 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"metering.dev/dedup/engine"
+)
+
+type process struct {
+	*exec.Cmd
+	url string
+}
+
+// startServe returns when a real process is listening.
+func startServe(t *testing.T, args string) process {
+	t.Helper()
+	program, err := os.Executable()
+	must(t, err)
+	cmd := exec.CommandContext(t.Context(), program, strings.Fields("serve --listen 127.0.0.1:0 "+args)...)
+	cmd.Env = append(os.Environ(), asProgram+"=1")
+	logs, err := cmd.StderrPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() })
+	var said []string
+	for lines := bufio.NewScanner(logs); lines.Scan(); said = append(said, lines.Text()) {
+		var entry struct {
+			Address string `json:"address"`
+		}
+		if json.Unmarshal(lines.Bytes(), &entry) == nil && entry.Address != "" {
+			go func() { _, _ = io.Copy(io.Discard, logs) }()
+			return process{cmd, "http://" + entry.Address}
+		}
+	}
+	t.Fatalf("dedup serve %s ended: %q", args, said)
+	return process{}
+}
+
+func (p process) wantAccepted(t *testing.T, body string, want int64) {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, p.url+"/v1/records", strings.NewReader(body))
+	must(t, err)
+	request.Header.Set("Authorization", "Bearer secret")
+	response, err := http.DefaultClient.Do(request)
+	must(t, err)
+	defer response.Body.Close()
+	var got engine.Summary
+	must(t, json.NewDecoder(response.Body).Decode(&got))
+	if got.Accepted != want || got.Records == 0 {
+		t.Errorf("%s: got %s %+v, want %d accepted", body, response.Status, got, want)
+	}
+}
+
+func TestAnsweredKeysOutliveTheProcess(t *testing.T) {
+	enter(t)
+	const args = "-f id.yaml --state state --token-file token"
+	p := startServe(t, args)
+	p.wantAccepted(t, `[{"id":1},{"id":2}]`, 2)
+	if status, _, stderr := dedup(t, "serve "+args, ""); status != 1 || !strings.Contains(stderr, "locked by another process") {
+		t.Errorf("a second process got %d: %s", status, stderr)
+	}
+	must(t, p.Process.Kill())
+	if p.Wait() == nil {
+		t.Error("the process was not killed")
+	}
+
+	p = startServe(t, args)
+	p.wantAccepted(t, `[{"id":1},{"id":2},{"id":3}]`, 1)
+	must(t, p.Process.Signal(syscall.SIGTERM))
+	must(t, p.Wait())
+
+	if status, _, stderr := dedup(t, "serve --state state", ""); status != 2 || !strings.Contains(stderr, "stateEpoch") {
+		t.Errorf("another rule got %d: %s", status, stderr)
+	}
+	startServe(t, args).wantAccepted(t, `[{"id":1},{"id":2},{"id":3}]`, 0)
+}

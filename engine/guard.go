@@ -1,0 +1,42 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/go-json-experiment/json"
+)
+
+// ErrRuleChanged means that a rule would not recognise the keys stored under its epoch.
+var ErrRuleChanged = errors.New("the rule has changed what a key is")
+
+// label is what a state file remembers of the rule that last used it.
+type label struct {
+	Epoch     int    `json:"epoch"`
+	Identity  string `json:"identity"`
+	EventTime string `json:"eventTime"`
+}
+
+// guardRule returns the label for a rule, if the rule may follow the old label's.
+func guardRule(old []byte, rule Rule, log *slog.Logger) ([]byte, error) {
+	now := label{Epoch: rule.Epoch, Identity: rule.Identity(), EventTime: rule.EventTime.String()}
+	before := now
+	if old != nil {
+		if err := json.Unmarshal(old, &before); err != nil {
+			return nil, fmt.Errorf("reading the stored rule: %w", err)
+		}
+	}
+	switch {
+	case before.Epoch != now.Epoch:
+		log.Warn("stateEpoch changed: keys accepted under other epochs are not recognised, so their duplicates will pass",
+			"from", before.Epoch, "to", now.Epoch)
+	case before.Identity != now.Identity:
+		return nil, fmt.Errorf("%w, from {%s} to {%s}, so duplicates of all remembered records would pass: "+
+			"undo the change, or accept that and write stateEpoch: %d", ErrRuleChanged, before.Identity, now.Identity, now.Epoch+1)
+	case before.EventTime != now.EventTime:
+		log.Warn("eventTime changed: the state is kept, but a resent record may fall in another window and pass",
+			"from", before.EventTime, "to", now.EventTime)
+	}
+	return json.Marshal(now)
+}

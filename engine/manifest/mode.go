@@ -1,0 +1,112 @@
+package manifest
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/engine"
+)
+
+// Kubernetes adds 11 characters to a StatefulSet's name, in a label that holds 63.
+var nameSyntax = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,50}[a-z0-9])?$`)
+
+// Validate is [Compile], and checks too what a cluster needs: a name fit for a
+// Service, and the claim and files of a batch.
+func Validate(d *v1alpha1.Deduplicator) (engine.Rule, error) {
+	var p problems
+	if !nameSyntax.MatchString(d.Name) {
+		p.add("metadata.name", "also names a Service and pods: write at most 52 lower-case letters, digits and hyphens, starting with a letter")
+	}
+	rule := p.compile(d.Spec)
+	if d.Spec.Mode == v1alpha1.ModeBatch {
+		p.requireFiles(d.Spec.Batch)
+	}
+	return rule, p.err()
+}
+
+func (p *problems) requireFiles(b *v1alpha1.Batch) {
+	if b == nil {
+		p.add("spec.batch", "a cluster needs it in Batch mode: write batch with claimName, input and output")
+		return
+	}
+	if b.ClaimName == "" {
+		p.add("spec.batch.claimName", "a cluster needs it: write the name of the PersistentVolumeClaim that holds the files")
+	}
+	if len(b.Input) == 0 {
+		p.add("spec.batch.input", "a cluster needs it: write a list of paths or globs, such as [in/*.csv]")
+	}
+	if b.Output == "" {
+		p.add("spec.batch.output", "a cluster needs it: write the path for the accepted records")
+	}
+}
+
+func (p *problems) checkMode(spec v1alpha1.DeduplicatorSpec) {
+	switch choose(p, "spec.mode", spec.Mode, v1alpha1.ModeStreaming, v1alpha1.ModeBatch) {
+	case v1alpha1.ModeStreaming:
+		p.forbid(spec.Batch != nil, "spec.batch", "mode: Streaming", "mode: Batch")
+	case v1alpha1.ModeBatch:
+		p.forbid(spec.Streaming != nil, "spec.streaming", "mode: Batch", "mode: Streaming")
+		if spec.StateEpoch != 0 {
+			p.add("spec.stateEpoch", "has no effect in Batch mode, whose state ends with the run: remove it, and change batch.runID to run again")
+		}
+	}
+	if spec.Streaming != nil {
+		p.checkStreaming(spec.Streaming)
+	}
+	if spec.Batch != nil {
+		p.checkBatch(spec.Batch)
+	}
+}
+
+func (p *problems) checkStreaming(s *v1alpha1.Streaming) {
+	if storage := s.Storage; storage != nil {
+		if storage.Size != nil && storage.Size.Sign() <= 0 {
+			p.add("spec.streaming.storage.size", "is not above zero: write a size such as 10Gi")
+		}
+		if storage.StorageClassName != nil {
+			p.checkObjectName("spec.streaming.storage.storageClassName", v1alpha1.ObjectName(*storage.StorageClassName))
+		}
+		choose(p, "spec.streaming.storage.whenDeleted", storage.WhenDeleted, v1alpha1.WhenDeletedRetain, v1alpha1.WhenDeletedDelete)
+	}
+	if s.HTTP != nil {
+		p.checkObjectName("spec.streaming.http.tokenSecretName", s.HTTP.TokenSecretName)
+	}
+}
+
+func (p *problems) checkBatch(b *v1alpha1.Batch) {
+	p.checkObjectName("spec.batch.claimName", b.ClaimName)
+	p.limitLength("spec.batch.runID", b.RunID, 128)
+	p.limitCount("spec.batch.input", len(b.Input), 256)
+	for i, input := range b.Input {
+		p.checkPath(fmt.Sprintf("spec.batch.input[%d]", i), input, nil)
+	}
+	p.checkPath("spec.batch.output", b.Output, b.Input)
+	p.checkPath("spec.batch.errors", b.Errors, b.Input)
+	if b.Errors != "" && b.Errors == b.Output {
+		p.add("spec.batch.errors", "is also the output: write another path")
+	}
+	if percent := b.MaxInvalidPercent; percent != nil && (*percent < 0 || *percent > 100) {
+		p.add("spec.batch.maxInvalidPercent", "is not a percentage: write a whole number from 0 to 100")
+	}
+}
+
+func (p *problems) checkPath(path string, file v1alpha1.Path, inputs []v1alpha1.Path) {
+	p.limitLength(path, string(file), 1024)
+	if strings.Contains(string(file), "://") {
+		p.add(path, "is a URL: write a path on the claim")
+	}
+	if slices.Contains(inputs, file) {
+		p.add(path, "is also an input: write another path")
+	}
+}
+
+func (p *problems) checkObjectName(path string, name v1alpha1.ObjectName) {
+	if name != "" && len(validation.IsDNS1123Subdomain(string(name))) > 0 {
+		p.add(path, fmt.Sprintf("%.64q is not a Kubernetes name: write lower-case letters, digits, hyphens and dots", name))
+	}
+}

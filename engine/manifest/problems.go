@@ -1,0 +1,67 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// problems gathers a manifest's faults, so that one reading shows them all.
+type problems []error
+
+func (p *problems) add(path, mend string) { *p = append(*p, errors.New(path+": "+mend)) }
+
+func (p *problems) check(path string, err error) {
+	if err != nil {
+		*p = append(*p, fmt.Errorf("%s: %w", path, err))
+	}
+}
+
+func (p *problems) err() error { return errors.Join(*p...) }
+
+// forbid refuses a setting that is present and would have no effect.
+func (p *problems) forbid(present bool, path, under, instead string) {
+	if present {
+		p.add(path, fmt.Sprintf("has no effect under %s: remove it, or write %s", under, instead))
+	}
+}
+
+func (p *problems) limitLength(path, text string, most int) {
+	if utf8.RuneCountInString(text) > most {
+		p.add(path, fmt.Sprintf("is too long: write at most %d characters", most))
+	}
+}
+
+func (p *problems) limitCount(path string, count, most int) {
+	if count > most {
+		p.add(path, fmt.Sprintf("is too long: write at most %d items", most))
+	}
+}
+
+// choose returns value, or the first choice if value is empty. For a value that is
+// no choice it returns "", so that no further problem is built on a guess.
+func choose[T ~string](p *problems, path string, value T, choices ...T) T {
+	if value == "" {
+		return choices[0]
+	}
+	if !slices.Contains(choices, value) {
+		p.add(path, fmt.Sprintf("is %.64q: write %s", value, oneOf(choices)))
+		return ""
+	}
+	return value
+}
+
+func oneOf[T ~string](choices []T) string {
+	var text strings.Builder
+	for i, choice := range choices {
+		if i > 0 && i == len(choices)-1 {
+			text.WriteString(" or ")
+		} else if i > 0 {
+			text.WriteString(", ")
+		}
+		text.WriteString(string(choice))
+	}
+	return text.String()
+}

@@ -1,0 +1,85 @@
+package manifest
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// checkShape holds JSON against a Go type as the API server holds it against the
+// schema. A decoder would stop at the first fault, match names in any letter case,
+// and take an empty string for an absent one.
+func (p *problems) checkShape(path string, data json.RawMessage, t reflect.Type) {
+	if string(data) == "null" && !strings.HasSuffix(path, "]") {
+		return
+	}
+	optional := t.Kind() == reflect.Pointer
+	if optional {
+		t = t.Elem()
+	}
+	decodesItself := reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
+	var members map[string]json.RawMessage
+	var elements []json.RawMessage
+	switch {
+	case t.Kind() == reflect.Struct && !decodesItself && json.Unmarshal(data, &members) == nil:
+		p.checkMembers(path, members, fieldsOf(t))
+	case t.Kind() == reflect.Slice && json.Unmarshal(data, &elements) == nil:
+		for i, element := range elements {
+			p.checkShape(fmt.Sprintf("%s[%d]", path, i), element, t.Elem())
+		}
+	case string(data) == "null" || json.Unmarshal(data, reflect.New(t).Interface()) != nil:
+		p.add(path, fmt.Sprintf("is %.64s: write %s", data, describe(t)))
+	case string(data) == `""` && !optional && strings.HasPrefix(path, "spec."):
+		p.add(path, "is empty: write a value, or remove it")
+	}
+}
+
+func (p *problems) checkMembers(path string, members map[string]json.RawMessage, fields map[string]reflect.Type) {
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		at := strings.TrimPrefix(path+"."+name, ".")
+		if t, known := fields[name]; known {
+			p.checkShape(at, members[name], t)
+		} else {
+			p.add(at, "is not a field: write "+oneOf(slices.Sorted(maps.Keys(fields))))
+		}
+	}
+}
+
+// fieldsOf returns a struct's fields by their JSON names.
+func fieldsOf(t reflect.Type) map[string]reflect.Type {
+	fields := map[string]reflect.Type{}
+	for field := range t.Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			fields[name] = field.Type
+		} else if field.Anonymous {
+			maps.Copy(fields, fieldsOf(field.Type))
+		}
+	}
+	return fields
+}
+
+func describe(t reflect.Type) string {
+	switch kind := t.Kind(); {
+	case t == reflect.TypeFor[resource.Quantity]():
+		return "a size such as 10Gi"
+	case t.Name() == "Duration":
+		return "a duration with its unit, such as 90s, 12h or 30d"
+	case kind == reflect.String:
+		return "text, in quotes if it looks like a number or a truth value"
+	case kind == reflect.Bool:
+		return "true or false"
+	case kind == reflect.Slice:
+		return "a list, such as [a, b]"
+	case kind == reflect.Map:
+		return "a mapping of names to text"
+	case kind == reflect.Struct:
+		return "a mapping with " + oneOf(slices.Sorted(maps.Keys(fieldsOf(t))))
+	default:
+		return fmt.Sprintf("a whole number that fits in %d bits", t.Bits())
+	}
+}

@@ -1,0 +1,87 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	"metering.dev/dedup/engine/record"
+)
+
+const (
+	maxBodySize = 64 << 20
+	maxRecords  = 100_000
+)
+
+var errBodyTooLarge = refuse(http.StatusRequestEntityTooLarge, "the body is larger than 64 MiB, after any decompression: send it in parts")
+
+// formatOf takes a body for JSON unless it says otherwise, since curl and many
+// senders label JSON as a form or as text.
+func formatOf(r *http.Request) record.Format {
+	mediaType, _, _ := strings.Cut(strings.ToLower(r.Header.Get("Content-Type")), ";")
+	switch {
+	case strings.Contains(mediaType, "csv"), strings.Contains(mediaType, "separated-values"):
+		return record.CSV
+	case strings.Contains(mediaType, "ndjson"), strings.Contains(mediaType, "jsonl"):
+		return record.NDJSON
+	default:
+		return record.JSON
+	}
+}
+
+// readRecords frames a whole body before any of it is judged, so that a request
+// that fails leaves nothing behind.
+func (s *Server) readRecords(w http.ResponseWriter, r *http.Request) ([]record.Record, error) {
+	encoding := strings.ToLower(r.Header.Get("Content-Encoding"))
+	if !slices.Contains([]string{"", "identity", "gzip", "x-gzip"}, encoding) {
+		return nil, refuse(http.StatusUnsupportedMediaType, fmt.Sprintf("the encoding %.32q is not read: send gzip, or none", encoding))
+	}
+	if r.ContentLength > maxBodySize {
+		return nil, errBodyTooLarge
+	}
+	records, err := s.frame(w, r)
+	if p, ok := errors.AsType[*problem](err); ok {
+		return nil, p
+	}
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return nil, errBodyTooLarge
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, refuse(http.StatusRequestTimeout, "the body arrived too slowly")
+	}
+	if err != nil {
+		return nil, refuse(http.StatusBadRequest, err.Error())
+	}
+	return records, nil
+}
+
+func (s *Server) frame(w http.ResponseWriter, r *http.Request) ([]record.Record, error) {
+	body, err := record.Decompress(http.MaxBytesReader(w, r.Body, maxBodySize))
+	if err != nil {
+		return nil, err
+	}
+	reader, err := record.NewReader(http.MaxBytesReader(w, io.NopCloser(body), maxBodySize), formatOf(r))
+	if err != nil {
+		return nil, err
+	}
+	if err := s.meter.CheckHeader(reader.Layout().Header()); err != nil {
+		return nil, err
+	}
+	var records []record.Record
+	for {
+		switch rec, err := reader.Read(); {
+		case errors.Is(err, io.EOF):
+			return records, nil
+		case err != nil:
+			return nil, err
+		case len(records) == maxRecords:
+			return nil, refuse(http.StatusRequestEntityTooLarge, "the body holds more than 100,000 records: send it in parts")
+		default:
+			records = append(records, rec)
+		}
+	}
+}
