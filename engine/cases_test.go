@@ -91,6 +91,7 @@ func (e example) lines() (header string, records []string) {
 }
 
 func (e example) runBatch(t *testing.T, rule engine.Rule) {
+	t.Helper()
 	var output bytes.Buffer
 	errorsPath := filepath.Join(t.TempDir(), "errors.ndjson")
 	result, err := batch.Run(t.Context(), rule, batch.Job{
@@ -114,13 +115,13 @@ func (e example) runBatch(t *testing.T, rule engine.Rule) {
 	if strings.Join(got, " ") != e.Want {
 		t.Fatalf("got %v, want %s", got, e.Want)
 	}
-	want := strings.TrimPrefix(header, "\ufeff")
+	want := []byte(strings.TrimPrefix(header, "\ufeff"))
 	for i, verdict := range got {
 		if verdict == "OK" || verdict == "DUPLICATE" && rule.PassDuplicates {
-			want += records[i]
+			want = append(want, records[i]...)
 		}
 	}
-	if output.String() != want {
+	if !bytes.Equal(output.Bytes(), want) {
 		t.Errorf("the output is %q, want %q", output.String(), want)
 	}
 }
@@ -129,6 +130,7 @@ var arrivalTime = regexp.MustCompile(`^(?:\{"at":")?([^",]+)`)
 
 // runStreaming posts each record at its arrival time, to a meter that has just restarted.
 func (e example) runStreaming(t *testing.T, spec v1alpha1.DeduplicatorSpec) {
+	t.Helper()
 	replay := spec.Batch != nil
 	if replay && spec.Match == nil {
 		spec.Match = &v1alpha1.Match{IgnoreFields: []v1alpha1.FieldName{spec.Batch.ArrivalTimeField}}

@@ -24,6 +24,7 @@ type bench struct {
 }
 
 func newBench(t *testing.T) *bench {
+	t.Helper()
 	return &bench{t: t, dir: filepath.Join(t.TempDir(), "new", "state"), now: time.Date(2026, 5, 18, 9, 0, 0, 0, time.UTC)}
 }
 

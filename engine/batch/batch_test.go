@@ -48,11 +48,12 @@ func enter(t *testing.T, contents files) {
 func present(t *testing.T) files {
 	t.Helper()
 	found := files{}
-	must(t, filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+	dir := os.DirFS(".")
+	must(t, fs.WalkDir(dir, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
-		data, err := os.ReadFile(path)
+		data, err := fs.ReadFile(dir, path)
 		found[path] = string(data)
 		return err
 	}))

@@ -62,7 +62,7 @@ func (o *output) open(path string) (err error) {
 		return err
 	}
 	// os.CreateTemp would ignore the umask, and hide the result from its readers.
-	if o.file, err = os.OpenFile(filepath.Join(dir, ".dedup-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+	if o.file, err = os.Create(filepath.Join(dir, ".dedup-"+rand.Text())); err != nil {
 		return err
 	}
 	if o.path = path; existing != nil {

@@ -33,10 +33,12 @@ type jsonReader struct {
 }
 
 // member is out[start:end], of which out[start:nameEnd] is the name.
-type member struct{ start, nameEnd, end int32 }
+type member struct{ start, nameEnd, end int }
 
 func (e *Extractor) readJSON(text []byte) error {
-	if !bytes.HasPrefix(bytes.TrimLeft(text, " \t\r\n"), []byte("{")) {
+	if start := bytes.TrimLeft(text, " \t\r\n"); bytes.HasPrefix(start, []byte("[{")) {
+		return errors.New("the record is an array, not a JSON object: only an input in the format json can be an array of records")
+	} else if !bytes.HasPrefix(start, []byte("{")) {
 		return errors.New("the record is not a JSON object")
 	}
 	r := &e.json
@@ -176,7 +178,7 @@ func (r *jsonReader) member(of *node, encode bool) error {
 	r.out = appendString(r.out, name)
 	nameEnd := len(r.out)
 	err = r.value(at, true)
-	r.members = append(r.members, member{int32(start), int32(nameEnd), int32(len(r.out))})
+	r.members = append(r.members, member{start, nameEnd, len(r.out)})
 	return err
 }
 

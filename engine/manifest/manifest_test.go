@@ -64,7 +64,7 @@ func TestRefusalsNameTheFieldAndTheMend(t *testing.T) {
 		"kind: Deduplicator":                                  "apiVersion: write dedup.metering.dev/v1alpha1",
 		"apiVersion: v1\nkind: Deduplicator":                  "apiVersion: write dedup.metering.dev/v1alpha1",
 		strings.Replace(head, "Deduplicator", "Dedup", 1):     "kind: write Deduplicator",
-		"id,tokens\na,1":                                      "not a Kubernetes resource",
+		"id,count\na,1":                                       "not a Kubernetes resource",
 	} {
 		if _, err := check(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q:\n got %v\nwant %s", text, err, want)

@@ -177,8 +177,8 @@ var errUnclosedQuote = errors.New("a quote is not closed")
 
 func (f *csvFramer) skipLineEnd() {
 	lineEnd := "\n"
-	if c, _ := f.peekByte(); c == '\r' {
-		if lineEnd = "\r"; bytes.HasPrefix(f.peek(2), []byte("\r\n")) {
+	if f.startsWith("\r") {
+		if lineEnd = "\r"; f.startsWith("\r\n") {
 			lineEnd = "\r\n"
 		}
 	}

@@ -53,9 +53,11 @@ func NewReader(in io.Reader, format Format) (*Reader, error) {
 		r.layout.header, err = rows.readHeader()
 		r.frame, r.empty = rows.next, r.layout.header == nil
 	} else {
-		values := &jsonFramer{source: s, strictLines: format == NDJSON}
+		values := &jsonFramer{source: s}
 		first, ok := values.skipSpace()
-		r.frame, r.empty, r.layout.array = values.next, !ok, first == '[' && format == JSON
+		// A bracket alone on the first line is an array, whatever the input is called.
+		values.strictLines = format == NDJSON && !s.startsWith("[\n") && !s.startsWith("[\r")
+		r.frame, r.empty, r.layout.array = values.next, !ok, first == '[' && !values.strictLines
 	}
 	return r, cmp.Or(s.failure(), err)
 }

@@ -79,6 +79,7 @@ var framings = []struct {
 	{"bad lines, not declared as lines", JSON, "{\"a\":1,\n{\"a\":\"x\n 42\n[{}]\n{}", []string{`1 {"a":1,`, `2 {"a":"x`, `3  42`, `4 [{}]`, `5 {}`}},
 	{"pretty-printed", JSON, "{\n  \"a\": [\n    {\"b\": \"}\\\"\"}\n\n  ]\n}\n{\n\"a\": 2\n}", []string{"1 {\n  \"a\": [\n    {\"b\": \"}\\\"\"}\n\n  ]\n}", "7 {\n\"a\": 2\n}"}},
 	{"an array", JSON, " [ {\"a\":\"],\\\\\"} ,\n  {\"a\":[1,\n2]},7,{\"a\":tru}\n]\n", []string{`1 {"a":"],\\"}`, "2 {\"a\":[1,\n2]}", `3 7`, `3 {"a":tru}`}},
+	{"an array that is called lines", NDJSON, "[\r\n{},\r\n{}\r\n]", []string{"2 {}", "3 {}"}},
 	{"arrays one after another", JSON, "[ ]\n[{}] [{\"a\":1}]\n{}", []string{`2 {}`, `2 {"a":1}`, `3 {}`}},
 	{"a byte order mark", JSON, "\ufeff[{\"a\":\"\xff\"}]", []string{"1 {\"a\":\"\xff\"}"}},
 	{"gzip of several members", NDJSON, zipped("{}\n{\"a\"") + zipped(":1}\n"), []string{`1 {}`, `2 {"a":1}`}},

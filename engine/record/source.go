@@ -42,6 +42,10 @@ func (s *source) peekByte() (c byte, ok bool) {
 	return 0, false
 }
 
+func (s *source) startsWith(text string) bool {
+	return bytes.HasPrefix(s.peek(len(text)), []byte(text))
+}
+
 // skip consumes n bytes that peek has returned.
 func (s *source) skip(n int) { _, _ = s.in.Discard(n) }
 

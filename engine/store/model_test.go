@@ -1,7 +1,6 @@
 package store
 
 import (
-	"os"
 	"testing"
 	"time"
 
@@ -118,11 +117,9 @@ func (m *model) check(t *rapid.T) {
 }
 
 func TestAStoreAgreesWithAMap(t *testing.T) {
-	root, seen := t.TempDir(), map[string]int{}
+	newDir, seen := t.TempDir, map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
-		dir, err := os.MkdirTemp(root, "")
-		must(t, err)
-		m := &model{fixture: newFixture(t, dir, anySizes.Draw(t, "sizes")), entries: map[int]Entry{}, seen: seen}
+		m := &model{fixture: newFixture(t, newDir(), anySizes.Draw(t, "sizes")), entries: map[int]Entry{}, seen: seen}
 		defer func() { must(t, m.Close()) }()
 		t.Repeat(map[string]func(*rapid.T){
 			"":            m.check,

@@ -2,6 +2,7 @@ package store
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -90,8 +91,8 @@ func (tx *Tx) search(key Key) (s stamps, found bool) {
 
 func (tx *Tx) rollBack() {
 	entries := tx.store.active.entries
-	for i := len(tx.undo) - 1; i >= 0; i-- {
-		if u := tx.undo[i]; u.held {
+	for _, u := range slices.Backward(tx.undo) {
+		if u.held {
 			entries[u.key] = u.stamps
 		} else {
 			delete(entries, u.key)

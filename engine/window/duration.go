@@ -35,12 +35,12 @@ func ParseDuration(text string) (time.Duration, error) {
 }
 
 func formatDuration(d time.Duration) string {
-	var text string
+	var text []byte
 	for _, unit := range durationUnits {
 		if d >= unit.length {
-			text += strconv.FormatInt(int64(d/unit.length), 10) + unit.suffix
+			text = fmt.Appendf(text, "%d%s", int64(d/unit.length), unit.suffix)
 			d %= unit.length
 		}
 	}
-	return text
+	return string(text)
 }

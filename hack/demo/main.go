@@ -66,6 +66,7 @@ func run(program string) error {
 func live(program, state string, records []string, want engine.Summary) error {
 	ctx, kill := context.WithTimeout(context.Background(), time.Minute)
 	defer kill()
+	//nolint:gosec // Running the program that the caller names is the demo.
 	meter := exec.CommandContext(ctx, program, "serve", "-f", "-", "--state", state, "--listen", "127.0.0.1:0")
 	meter.Stdin = strings.NewReader(manifest)
 	logs, err := meter.StderrPipe()
