@@ -485,8 +485,8 @@ spec:
                 Week or 31d for Month'
               rule: '!has(self.calendar) || !has(self.eventTime) || !has(self.eventTime.retention)
                 || !self.eventTime.retention.matches(''^([0-9]{1,5}d)?([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$'')
-                || int(''0'' + self.eventTime.retention.find(''^[0-9]+d'').replace(''d'',
-                '''')) * 24 + duration(''0s'' + self.eventTime.retention.substring(self.eventTime.retention.indexOf(''d'')
+                || (self.eventTime.retention.contains(''d'') ? int(self.eventTime.retention.split(''d'')[0])
+                * 24 : 0) + duration(''0s'' + self.eventTime.retention.substring(self.eventTime.retention.indexOf(''d'')
                 + 1)).getHours() >= {''Hour'': 1, ''Day'': 24, ''Week'': 168, ''Month'':
                 744}[self.calendar.unit]'
             - fieldPath: .eventTime.format
