@@ -1,0 +1,266 @@
+package controllers
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"metering.dev/dedup/api/v1alpha1"
+)
+
+const summary = `{"records":4,"accepted":3,"duplicates":1,"invalid":0}`
+
+func counts(records, accepted, duplicates, invalid int64) v1alpha1.RunCounts {
+	return v1alpha1.RunCounts{Records: &records, Accepted: &accepted, Duplicates: &duplicates, Invalid: &invalid}
+}
+
+func batchSpec(runID string) string {
+	return fmt.Sprintf("{mode: Batch, batch: {claimName: files, input: [in.csv], output: out.csv, runID: %q}}", runID)
+}
+
+func newBatchFixture(t *testing.T) *fixture {
+	t.Helper()
+	f := newFixture(t)
+	f.createFilesClaim()
+	return f
+}
+
+func (f *fixture) createFilesClaim() {
+	f.Helper()
+	claim := newClaim()
+	claim.ObjectMeta = f.named("files")
+	f.must(admin.Create(f.Context(), claim))
+}
+
+func (f *fixture) start(runID string) *batchv1.Job {
+	f.Helper()
+	f.setSpec(batchSpec(runID))
+	return f.awaitJob(runID)
+}
+
+func (f *fixture) awaitJob(runID string) *batchv1.Job {
+	f.Helper()
+	var runs []v1alpha1.Run
+	f.eventually(func() (bool, string) {
+		runs = get[v1alpha1.Deduplicator](f, meterName).Status.Runs
+		return len(runs) > 0 && runs[0].RunID == runID && exists[batchv1.Job](f, runs[0].Name), fmt.Sprintf("no Job for %s: %+v", runID, runs)
+	})
+	return get[batchv1.Job](f, runs[0].Name)
+}
+
+func (f *fixture) jobCount() int {
+	f.Helper()
+	var jobs batchv1.JobList
+	f.must(admin.List(f.Context(), &jobs, client.InNamespace(f.namespace)))
+	return len(jobs.Items)
+}
+
+// startPod does what the Job controller would. Admission holds the pod to the
+// restricted level.
+func (f *fixture) startPod(job *batchv1.Job) *corev1.Pod {
+	f.Helper()
+	pod := &corev1.Pod{ObjectMeta: job.Spec.Template.ObjectMeta, Spec: job.Spec.Template.Spec}
+	pod.Namespace, pod.GenerateName = f.namespace, job.Name+"-"
+	f.must(admin.Create(f.Context(), pod))
+	return pod
+}
+
+// finish runs a pod of job to that exit, and ends the Job with it.
+func (f *fixture) finish(job *batchv1.Job, exitCode int32, message string) {
+	f.Helper()
+	pod := f.startPod(job)
+	pod.Status.Phase = corev1.PodSucceeded
+	if exitCode != 0 {
+		pod.Status.Phase = corev1.PodFailed
+	}
+	exit := &corev1.ContainerStateTerminated{ExitCode: exitCode, Message: message, Reason: "Error", FinishedAt: metav1.Now()}
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "dedup", State: corev1.ContainerState{Terminated: exit}}}
+	f.must(admin.Status().Update(f.Context(), pod))
+	f.endJob(job, exitCode == 0)
+}
+
+func (f *fixture) endJob(job *batchv1.Job, succeeded bool) {
+	f.Helper()
+	now := metav1.Now()
+	job.Status.StartTime = &now
+	conditions := []batchv1.JobConditionType{batchv1.JobFailureTarget, batchv1.JobFailed}
+	if succeeded {
+		conditions = []batchv1.JobConditionType{batchv1.JobSuccessCriteriaMet, batchv1.JobComplete}
+		job.Status.CompletionTime = &now
+	}
+	for _, condition := range conditions {
+		job.Status.Conditions = append(job.Status.Conditions,
+			batchv1.JobCondition{Type: condition, Status: corev1.ConditionTrue, LastTransitionTime: now, Message: "the Job's word"})
+	}
+	f.must(admin.Status().Update(f.Context(), job))
+}
+
+func TestRunHappensOnce(t *testing.T) {
+	f := newBatchFixture(t)
+	job := f.start("1")
+	f.await("Reconciling", "RunInProgress", job.Name)
+	f.awaitEvent("Normal", "RunStarted", job.Name)
+	f.checkAtRest()
+
+	f.finish(job, 0, summary)
+	d := f.await("Ready", "RunSucceeded", "accepted 3")
+	equal(f, "counts", d.Status.Runs[0].RunCounts, counts(4, 3, 1, 0))
+	equal(f, "Job is owned", metav1.IsControlledBy(job, d), true)
+	f.awaitEvent("Normal", "RunSucceeded", "accepted 3")
+
+	f.remove(job)
+	f.checkAtRest()
+	f.setSpec(strings.Replace(batchSpec("1"), "{", "{match: {type: AllFields}, rolling: {duration: 720h}, onDuplicate: Discard, ", 1))
+	equal(f, "runs after spelling out the defaults", f.await("Ready", "RunSucceeded", job.Name).Status.Runs, d.Status.Runs)
+	equal(f, "Jobs", f.jobCount(), 0)
+}
+
+func TestGoingBackToAnEarlierRunStartsNothing(t *testing.T) {
+	f := newBatchFixture(t)
+	first := f.start("1")
+	f.finish(first, 0, summary)
+	second := f.start("2")
+	f.finish(second, 0, summary)
+	before := f.await("Ready", "RunSucceeded", second.Name)
+	f.remove(first)
+
+	f.setSpec(batchSpec("1"))
+	equal(f, "runs", f.await("Ready", "RunSucceeded", first.Name).Status.Runs, before.Status.Runs)
+	equal(f, "Jobs", f.jobCount(), 1)
+	f.checkAtRest()
+}
+
+func TestEditWaitsForTheRunInProgress(t *testing.T) {
+	f := newBatchFixture(t)
+	first := f.start("1")
+	for _, runID := range []string{"2", "3"} {
+		f.setSpec(batchSpec(runID))
+		f.await("Reconciling", "RunInProgress", "of an earlier spec")
+	}
+	equal(f, "Jobs", f.jobCount(), 1)
+
+	f.finish(first, 0, summary)
+	f.finish(f.awaitJob("3"), 0, summary)
+	runs := f.await("Ready", "RunSucceeded", "").Status.Runs
+	equal(f, "runs", len(runs), 2)
+	equal(f, "counts of the first", runs[1].RunCounts, counts(4, 3, 1, 0))
+	f.awaitEvent("Normal", "RunSucceeded", first.Name)
+}
+
+func TestDeletedRunStartsAgainOnceItsPodHasStopped(t *testing.T) {
+	f := newBatchFixture(t)
+	job := f.start("1")
+	pod := f.startPod(job)
+	f.remove(job)
+	f.await("Reconciling", "RunInProgress", pod.Name)
+	equal(f, "Jobs", f.jobCount(), 0)
+
+	f.remove(pod)
+	equal(f, "name", f.awaitJob("1").Name, job.Name)
+}
+
+func TestLostStatusIsReadFromTheJob(t *testing.T) {
+	f := newBatchFixture(t)
+	job := f.start("1")
+	f.finish(job, 0, summary)
+	d := f.await("Ready", "RunSucceeded", "")
+
+	f.must(admin.Status().Patch(t.Context(), d, client.RawPatch(types.MergePatchType, []byte(`{"status":null}`))))
+	f.patch(job, `{"metadata":{"annotations":{"wake":"the operator"}}}`)
+	equal(f, "counts", f.await("Ready", "RunSucceeded", "").Status.Runs[0].RunCounts, counts(4, 3, 1, 0))
+	equal(f, "Job", get[batchv1.Job](f, job.Name).UID, job.UID)
+}
+
+func TestFailedRunSaysWhy(t *testing.T) {
+	t.Parallel()
+	for _, tc := range []struct {
+		name     string
+		exitCode int32
+		message  string
+		want     string
+		counts   v1alpha1.RunCounts
+	}{
+		{name: "input", exitCode: 1, message: "dedup: in.csv matches no file\n", want: "dedup: in.csv matches no file"},
+		{name: "long log", exitCode: 1, message: strings.Repeat("é", 2000), want: strings.Repeat("é", 510) + "..."},
+		{name: "killed", exitCode: 137, want: "the engine ended with status 137 (Error)"},
+		{
+			name: "invalid records", exitCode: 3, message: `{"records":2,"accepted":0,"duplicates":0,"invalid":2}`,
+			want: "2 of 2 records were invalid, so no output was written", counts: counts(2, 0, 0, 2),
+		},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			f := newBatchFixture(t)
+			job := f.start("1")
+			f.finish(job, tc.exitCode, tc.message)
+			run := f.await("Stalled", "RunFailed", tc.want).Status.Runs[0]
+			equal(f, "message", run.Message, tc.want)
+			equal(f, "counts", run.RunCounts, tc.counts)
+			f.awaitEvent("Warning", "RunFailed", job.Name)
+
+			f.remove(job)
+			f.checkAtRest()
+			f.start("2")
+		})
+	}
+}
+
+func TestRunWhosePodIsGone(t *testing.T) {
+	f := newBatchFixture(t)
+	f.endJob(f.start("1"), false)
+	f.await("Stalled", "RunFailed", "the Job's word")
+
+	f.endJob(f.start("2"), true)
+	equal(f, "counts", f.await("Ready", "RunSucceeded", "pod was gone").Status.Runs[0].RunCounts, v1alpha1.RunCounts{})
+}
+
+func TestRunWaitsForItsClaim(t *testing.T) {
+	f := newFixture(t)
+	f.setSpec(batchSpec("1"))
+	f.await("Reconciling", "ClaimMissing", "claim files")
+	equal(f, "Jobs", f.jobCount(), 0)
+
+	f.createFilesClaim()
+	f.awaitJob("1")
+}
+
+func TestRefusedJobIsReportedAndRetried(t *testing.T) {
+	f := newBatchFixture(t)
+	none := corev1.ResourceList{"count/jobs.batch": {}}
+	quota := &corev1.ResourceQuota{ObjectMeta: f.named("no-jobs"), Spec: corev1.ResourceQuotaSpec{Hard: none}}
+	f.must(admin.Create(t.Context(), quota))
+	quota.Status = corev1.ResourceQuotaStatus{Hard: none, Used: none}
+	f.must(admin.Status().Update(t.Context(), quota))
+	f.eventually(func() (bool, string) {
+		probe := &batchv1.Job{ObjectMeta: f.named("probe")}
+		probe.Spec.Template.Spec = corev1.PodSpec{RestartPolicy: "Never", Containers: []corev1.Container{{Name: "c", Image: "c"}}}
+		err := admin.Create(t.Context(), probe, client.DryRunAll)
+		return err != nil && strings.Contains(err.Error(), "exceeded quota"), fmt.Sprint("the quota is not in force: ", err)
+	})
+
+	f.setSpec(batchSpec("1"))
+	f.await("Reconciling", "Retrying", "exceeded quota")
+	f.remove(quota)
+	f.finish(f.awaitJob("1"), 0, summary)
+	equal(f, "runs", len(f.await("Ready", "RunSucceeded", "").Status.Runs), 1)
+}
+
+func TestHistoryIsBounded(t *testing.T) {
+	f := newBatchFixture(t)
+	for i := range v1alpha1.MaxRuns + 2 {
+		f.finish(f.start(strconv.Itoa(i)), 0, summary)
+	}
+	runs := f.await("Ready", "RunSucceeded", "").Status.Runs
+	runIDs := make([]string, len(runs))
+	for i, run := range runs {
+		runIDs[i] = run.RunID
+	}
+	equal(f, "runs", strings.Join(runIDs, " "), "11 10 9 8 7 6 5 4 3 2")
+	equal(f, "Jobs", f.jobCount(), v1alpha1.MaxRuns)
+}

@@ -1,0 +1,224 @@
+package controllers
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/yaml"
+
+	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/controllers/internal/resources"
+)
+
+// meterName is the name of the Deduplicator in every fixture.
+const meterName = "meter"
+
+// A fixture is a test's own namespace, which admits only restricted pods.
+type fixture struct {
+	*testing.T
+	namespace string
+}
+
+func newFixture(t *testing.T) *fixture {
+	t.Helper()
+	t.Parallel()
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+		GenerateName: "test-",
+		Labels:       map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
+	}}
+	f := &fixture{T: t}
+	f.must(admin.Create(t.Context(), namespace))
+	f.namespace = namespace.Name
+
+	t.Cleanup(func() {
+		var all v1alpha1.DeduplicatorList
+		f.must(admin.List(context.WithoutCancel(t.Context()), &all, client.InNamespace(f.namespace)))
+		for i := range all.Items {
+			f.checkInvariants(&all.Items[i])
+		}
+	})
+	return f
+}
+
+// checkInvariants holds a status to what kstatus and the operator rely on.
+func (f *fixture) checkInvariants(d *v1alpha1.Deduplicator) {
+	f.Helper()
+	status := d.Status
+	if status.ObservedGeneration == -1 && len(status.Conditions) == 0 {
+		return // not seen yet, which kstatus reads as in progress
+	}
+	shape := make([]string, 0, len(status.Conditions))
+	for _, c := range status.Conditions {
+		shape = append(shape, c.Type+"="+string(c.Status))
+		if c.ObservedGeneration != status.ObservedGeneration || c.Reason != status.Conditions[0].Reason || c.Message == "" {
+			f.Errorf("condition %s disagrees with the rest of the status: %+v", c.Type, status)
+		}
+	}
+	slices.Sort(shape)
+	if !slices.Contains([]string{"Ready=True", "Ready=False Reconciling=True", "Ready=False Stalled=True"}, strings.Join(shape, " ")) {
+		f.Errorf("the conditions are %v", shape)
+	}
+	for i, run := range status.Runs {
+		going := run.Phase == v1alpha1.RunRunning
+		if going && i > 0 || going != (run.CompletionTime == nil) || findRun(status.Runs[:i], run.Name) != nil {
+			f.Errorf("run %d is out of place: %+v", i, status.Runs)
+		}
+	}
+}
+
+func (f *fixture) must(err error) {
+	f.Helper()
+	if err != nil {
+		f.Fatal(err)
+	}
+}
+
+func (f *fixture) named(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: f.namespace, Name: name}
+}
+
+// document returns a Deduplicator as a user would write it, faults and all.
+func (f *fixture) document(name, spec string) *unstructured.Unstructured {
+	f.Helper()
+	var o unstructured.Unstructured
+	f.must(yaml.Unmarshal(manifestOf(name, spec), &o))
+	o.SetNamespace(f.namespace)
+	return &o
+}
+
+func manifestOf(name, spec string) []byte {
+	text := fmt.Appendf(nil, "apiVersion: %s\nkind: %s\nmetadata: {name: %q}\n", v1alpha1.GroupVersion, v1alpha1.Kind, name)
+	if spec != "" {
+		text = fmt.Appendf(text, "spec: %s\n", spec)
+	}
+	return text
+}
+
+// trySpec creates the meter with that spec, or gives it that spec.
+func (f *fixture) trySpec(spec string) error {
+	o := client.ApplyConfigurationFromUnstructured(f.document(meterName, spec))
+	return admin.Apply(f.Context(), o, client.FieldOwner("user"), client.ForceOwnership)
+}
+
+func (f *fixture) setSpec(spec string) {
+	f.Helper()
+	f.must(f.trySpec(spec))
+}
+
+func (f *fixture) patch(o client.Object, patch string) {
+	f.Helper()
+	f.must(admin.Patch(f.Context(), o, client.RawPatch(types.MergePatchType, []byte(patch))))
+}
+
+func (f *fixture) remove(o client.Object) {
+	f.Helper()
+	f.must(admin.Delete(f.Context(), o, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+}
+
+func get[T any, P object[T]](f *fixture, name string) P {
+	f.Helper()
+	o := P(new(T))
+	f.must(admin.Get(f.Context(), client.ObjectKey{Namespace: f.namespace, Name: name}, o))
+	return o
+}
+
+func exists[T any, P object[T]](f *fixture, name string) bool {
+	f.Helper()
+	err := admin.Get(f.Context(), client.ObjectKey{Namespace: f.namespace, Name: name}, P(new(T)))
+	f.must(client.IgnoreNotFound(err))
+	return !apierrors.IsNotFound(err)
+}
+
+func equal[T any](f *fixture, what string, got, want T) {
+	f.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		f.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+// eventually polls until done, and else fails with what it last saw.
+func (f *fixture) eventually(poll func() (done bool, saw string)) {
+	f.Helper()
+	for deadline := time.Now().Add(6 * pollInterval); ; time.Sleep(25 * time.Millisecond) {
+		done, saw := poll()
+		if done {
+			return
+		}
+		if time.Now().After(deadline) {
+			f.Fatal("timed out:", saw)
+		}
+	}
+}
+
+// await returns the meter once its current spec has made that condition true,
+// for that reason and with a message that holds text.
+func (f *fixture) await(condition, reason, text string) *v1alpha1.Deduplicator {
+	f.Helper()
+	var d *v1alpha1.Deduplicator
+	f.eventually(func() (bool, string) {
+		d = get[v1alpha1.Deduplicator](f, meterName)
+		f.checkInvariants(d)
+		c := meta.FindStatusCondition(d.Status.Conditions, condition)
+		done := c != nil && c.ObservedGeneration == d.Generation &&
+			c.Status == metav1.ConditionTrue && c.Reason == reason && strings.Contains(c.Message, text)
+		return done, fmt.Sprintf("want %s/%s with %q, have %+v", condition, reason, text, d.Status)
+	})
+	return d
+}
+
+func (f *fixture) awaitEvent(eventType, reason, text string) {
+	f.Helper()
+	f.eventually(func() (bool, string) {
+		var all eventsv1.EventList
+		f.must(admin.List(f.Context(), &all, client.InNamespace(f.namespace)))
+		done := slices.ContainsFunc(all.Items, func(e eventsv1.Event) bool {
+			return e.Type == eventType && e.Reason == reason && strings.Contains(e.Note, text)
+		})
+		return done, fmt.Sprintf("no %s event %s with %q", eventType, reason, text)
+	})
+}
+
+// checkAtRest reconciles the meter as an operator that has just started would,
+// and fails if that sends anything but reads.
+func (f *fixture) checkAtRest() {
+	f.Helper()
+	config := rest.CopyConfig(operatorConfig)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return readsOnly{f, next} })
+	c, err := client.New(config, client.Options{FieldOwner: resources.Manager})
+	f.must(err)
+	recorder := events.NewFakeRecorder(16)
+
+	r := &reconciler{client: c, live: c, events: recorder, image: testImage}
+	_, err = r.Reconcile(f.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Namespace: f.namespace, Name: meterName}})
+	f.must(err)
+	equal(f, "events at rest", len(recorder.Events), 0)
+}
+
+type readsOnly struct {
+	f    *fixture
+	next http.RoundTripper
+}
+
+func (r readsOnly) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Method != http.MethodGet {
+		r.f.Errorf("a meter at rest sent %s %s", req.Method, req.URL.Path)
+	}
+	return r.next.RoundTrip(req)
+}

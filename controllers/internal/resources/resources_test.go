@@ -1,0 +1,103 @@
+package resources
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+
+	"metering.dev/dedup/api/v1alpha1"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+var image = Image{Name: "dedup:test", PullPolicy: corev1.PullIfNotPresent}
+
+func TestStreamingObjects(t *testing.T) {
+	d := load(t, "streaming")
+	set, err := StatefulSet(d, image, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: TokenSecretName(d), UID: "secret-uid"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	compareGolden(t, "streaming", TokenSecret(d, "for senders", "for admins"), Claim(d), Service(d), set)
+}
+
+func TestBatchObjects(t *testing.T) {
+	d := load(t, "batch")
+	job, err := Job(d, image, JobName(d, "the rule"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	compareGolden(t, "batch", job)
+}
+
+func TestEverySettingOfARunChangesItsName(t *testing.T) {
+	edits := map[string]func(*v1alpha1.Batch){
+		"nothing":           func(*v1alpha1.Batch) {},
+		"claimName":         func(b *v1alpha1.Batch) { b.ClaimName = "other" },
+		"input order":       func(b *v1alpha1.Batch) { b.Input[0], b.Input[1] = b.Input[1], b.Input[0] },
+		"inputs joined":     func(b *v1alpha1.Batch) { b.Input = []v1alpha1.Path{b.Input[0] + " " + b.Input[1]} },
+		"output":            func(b *v1alpha1.Batch) { b.Output = "other" },
+		"errors":            func(b *v1alpha1.Batch) { b.Errors = "other" },
+		"runID":             func(b *v1alpha1.Batch) { b.RunID = "other" },
+		"arrivalTimeField":  func(b *v1alpha1.Batch) { b.ArrivalTimeField = "other" },
+		"maxInvalidPercent": func(b *v1alpha1.Batch) { b.MaxInvalidPercent = new(int32(0)) },
+	}
+	seen := map[string]string{JobName(load(t, "batch"), "another rule"): "the rule"}
+	for setting, edit := range edits {
+		d := load(t, "batch")
+		edit(d.Spec.Batch)
+		name := JobName(d, "the rule")
+		if other, ok := seen[name]; ok {
+			t.Errorf("changing %s and changing %s both give %s", setting, other, name)
+		}
+		seen[name] = setting
+	}
+}
+
+func load(t *testing.T, name string) *v1alpha1.Deduplicator {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join("testdata", name+".yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var d v1alpha1.Deduplicator
+	if err := yaml.UnmarshalStrict(text, &d); err != nil {
+		t.Fatal(err)
+	}
+	return &d
+}
+
+func compareGolden(t *testing.T, name string, objects ...runtime.ApplyConfiguration) {
+	t.Helper()
+	documents := make([]string, len(objects))
+	for i, object := range objects {
+		text, err := yaml.Marshal(object)
+		if err != nil {
+			t.Fatal(err)
+		}
+		documents[i] = string(text)
+	}
+	got := strings.Join(documents, "---\n")
+
+	path := filepath.Join("testdata", name+".golden.yaml")
+	if *update {
+		if err := os.WriteFile(path, []byte(got), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(string(want), got); diff != "" {
+		t.Errorf("%s differs; -update rewrites it (-want +got):\n%s", path, diff)
+	}
+}

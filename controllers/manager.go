@@ -1,0 +1,132 @@
+// Package controllers runs Deduplicators on Kubernetes: a streaming meter as a
+// StatefulSet with a Service, a claim and a token, and a batch meter as one Job
+// for each run.
+package controllers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/controllers/internal/resources"
+)
+
+// +kubebuilder:rbac:groups=dedup.metering.dev,resources=deduplicators,verbs=get;list;watch
+// +kubebuilder:rbac:groups=dedup.metering.dev,resources=deduplicators/status;deduplicators/finalizers,verbs=update
+// +kubebuilder:rbac:groups=apps,resources=statefulsets,verbs=get;list;watch;create;patch
+// +kubebuilder:rbac:groups=batch,resources=jobs,verbs=get;list;watch;create;delete
+// +kubebuilder:rbac:groups="",resources=services;secrets;persistentvolumeclaims,verbs=get;list;watch;create;patch
+// +kubebuilder:rbac:groups="",resources=pods,verbs=list
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+
+// Leader election:
+// +kubebuilder:rbac:namespace=dedup-system,groups=coordination.k8s.io,resources=leases,verbs=create
+// +kubebuilder:rbac:namespace=dedup-system,groups=coordination.k8s.io,resources=leases,resourceNames=dedup-operator,verbs=get;update
+// +kubebuilder:rbac:namespace=dedup-system,groups="",resources=events,verbs=create;patch
+
+// Options configures the operator.
+type Options struct {
+	// EngineImage is the image that meters run. It holds the engine as /dedup.
+	EngineImage string
+	// EnginePullPolicy is that image's pull policy.
+	EnginePullPolicy corev1.PullPolicy
+	// LeaseNamespace is where replicas elect a leader. Empty means no election.
+	LeaseNamespace string
+	// HealthAddress serves /healthz and /readyz. "0" means nowhere.
+	HealthAddress string
+	// MetricsAddress serves /metrics. "0" means nowhere.
+	MetricsAddress string
+}
+
+// Run operates the cluster's Deduplicators until ctx ends. The process must then
+// exit, because the leader's lease has been handed on.
+func Run(ctx context.Context, config *rest.Config, opts Options) error {
+	scheme, err := newScheme()
+	if err != nil {
+		return err
+	}
+	mgr, err := manager.New(config, manager.Options{
+		Scheme: scheme,
+		Cache: cache.Options{
+			// The cluster's other Secrets and workloads stay out of memory.
+			DefaultLabelSelector: labels.SelectorFromSet(labels.Set{resources.LabelManagedBy: resources.Manager}),
+			ByObject:             map[client.Object]cache.ByObject{&v1alpha1.Deduplicator{}: {Label: labels.Everything()}},
+		},
+		Client:                        client.Options{FieldOwner: resources.Manager},
+		LeaderElection:                opts.LeaseNamespace != "",
+		LeaderElectionNamespace:       opts.LeaseNamespace,
+		LeaderElectionID:              resources.Manager,
+		LeaderElectionReleaseOnCancel: true,
+		HealthProbeBindAddress:        opts.HealthAddress,
+		Metrics:                       metricsserver.Options{BindAddress: opts.MetricsAddress},
+	})
+	if err != nil {
+		return fmt.Errorf("creating the manager: %w", err)
+	}
+
+	err = errors.Join(
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("ping", healthz.Ping),
+		register(mgr, &reconciler{
+			client: mgr.GetClient(),
+			live:   mgr.GetAPIReader(),
+			events: mgr.GetEventRecorder(resources.Manager),
+			image:  resources.Image{Name: opts.EngineImage, PullPolicy: opts.EnginePullPolicy},
+		}))
+	if err != nil {
+		return fmt.Errorf("setting up the controller: %w", err)
+	}
+	return mgr.Start(ctx)
+}
+
+func newScheme() (*runtime.Scheme, error) {
+	scheme := runtime.NewScheme()
+	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, batchv1.AddToScheme, v1alpha1.AddToScheme)
+	return scheme, groups.AddToScheme(scheme)
+}
+
+func register(mgr manager.Manager, r *reconciler) error {
+	// A retained claim or token has no owner, so objects are traced by their label.
+	byLabel := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
+		name := o.GetLabels()[resources.LabelMeter]
+		if name == "" {
+			return nil
+		}
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: o.GetNamespace(), Name: name}}}
+	})
+	return builder.ControllerManagedBy(mgr).
+		For(&v1alpha1.Deduplicator{}, builder.WithPredicates(predicate.Or[client.Object](
+			predicate.GenerationChangedPredicate{}, replaced))).
+		Watches(&appsv1.StatefulSet{}, byLabel).
+		Watches(&batchv1.Job{}, byLabel).
+		Watches(&corev1.Service{}, byLabel).
+		Watches(&corev1.Secret{}, byLabel).
+		Watches(&corev1.PersistentVolumeClaim{}, byLabel).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
+		Complete(r)
+}
+
+// replaced passes a deletion and a creation that the watch missed, which arrive
+// as one update and may leave the generation as it was.
+var replaced = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	return e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
+}}

@@ -1,0 +1,130 @@
+package controllers
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"metering.dev/dedup/api/v1alpha1"
+)
+
+// The API server's limits on an event's note and a condition's message, in bytes.
+const (
+	maxNote    = 1024
+	maxMessage = 32768
+)
+
+// A state is where a reconcile leaves a meter.
+type state struct {
+	condition string // the one that is true: Ready, Reconciling or Stalled
+	reason    string
+	message   string
+	poll      bool // no watch will tell when the state ends
+}
+
+func ready(reason, format string, args ...any) state {
+	return state{condition: v1alpha1.ConditionReady, reason: reason, message: fmt.Sprintf(format, args...)}
+}
+
+// reconciling is a state that may end by itself.
+func reconciling(reason, format string, args ...any) state {
+	return state{condition: v1alpha1.ConditionReconciling, reason: reason, message: fmt.Sprintf(format, args...)}
+}
+
+// stalled is a state that lasts until somebody acts.
+func stalled(reason, format string, args ...any) state {
+	return state{condition: v1alpha1.ConditionStalled, reason: reason, message: fmt.Sprintf(format, args...)}
+}
+
+func (s state) polled() state {
+	s.poll = true
+	return s
+}
+
+// err lets a step end the reconcile in s.
+func (s state) err() error { return &obstacleError{s} }
+
+// An obstacleError is reported in the status, where other errors are also
+// logged and retried.
+type obstacleError struct{ state state }
+
+func (e *obstacleError) Error() string { return e.state.message }
+
+// report saves the status with the conditions of s, unless nothing has changed.
+// It fails with a conflict if the Deduplicator was written since it was read.
+func (m *meter) report(ctx context.Context, s state) error {
+	setConditions(m.d, s)
+	if equality.Semantic.DeepEqual(m.saved, &m.d.Status) {
+		return nil
+	}
+	if err := m.client.Status().Update(ctx, m.d); err != nil {
+		return fmt.Errorf("saving the status: %w", err)
+	}
+	m.announce(s)
+	m.saved = m.d.Status.DeepCopy()
+	return nil
+}
+
+// setConditions follows kstatus: Ready always, the other two only while true.
+func setConditions(d *v1alpha1.Deduplicator, s state) {
+	d.Status.ObservedGeneration = d.Generation
+	set := func(condition string, status metav1.ConditionStatus) {
+		meta.SetStatusCondition(&d.Status.Conditions, metav1.Condition{
+			Type:               condition,
+			Status:             status,
+			ObservedGeneration: d.Generation,
+			Reason:             s.reason,
+			Message:            truncate(s.message, maxMessage),
+		})
+	}
+	if s.condition != v1alpha1.ConditionReady {
+		set(v1alpha1.ConditionReady, metav1.ConditionFalse)
+	}
+	set(s.condition, metav1.ConditionTrue)
+	d.Status.Conditions = slices.DeleteFunc(d.Status.Conditions, func(c metav1.Condition) bool {
+		return c.Type != v1alpha1.ConditionReady && c.Type != s.condition
+	})
+}
+
+// announce raises an event for each piece of news in a status that was just saved.
+func (m *meter) announce(s state) {
+	for _, run := range m.d.Status.Runs {
+		if was := findRun(m.saved.Runs, run.Name); run.Phase != v1alpha1.RunRunning && (was == nil || was.Phase != run.Phase) {
+			m.stateEvent(runState(run))
+		}
+	}
+
+	was := meta.FindStatusCondition(m.saved.Conditions, v1alpha1.ConditionReady)
+	isNews := was == nil || was.Reason != s.reason || was.Message != s.message
+	isRunOutcome := s.reason == v1alpha1.ReasonRunSucceeded || s.reason == v1alpha1.ReasonRunFailed
+	if isNews && !isRunOutcome && s.condition != v1alpha1.ConditionReconciling {
+		m.stateEvent(s)
+	}
+}
+
+func (m *meter) stateEvent(s state) {
+	eventType := corev1.EventTypeNormal
+	if s.condition == v1alpha1.ConditionStalled {
+		eventType = corev1.EventTypeWarning
+	}
+	m.event(eventType, s.reason, s.message)
+}
+
+func (m *meter) event(eventType, reason, note string) {
+	m.events.Eventf(m.d, nil, eventType, reason, "Reconcile", "%s", truncate(note, maxNote))
+}
+
+// truncate cuts text to at most limit bytes, between two characters.
+func truncate(text string, limit int) string {
+	const ellipsis = "..."
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
+}

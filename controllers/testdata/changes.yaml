@@ -1,0 +1,71 @@
+# Edits to a streaming meter. With newKeys, the engine's keys change, and the API
+# server must refuse the edit until stateEpoch changes too.
+
+- case: fields reordered
+  from: {match: {type: SpecificFields, fields: [a, b]}}
+  to: {match: {type: SpecificFields, fields: [b, a]}}
+- case: ignored fields reordered
+  from: {match: {ignoreFields: [a, b]}}
+  to: {match: {ignoreFields: [b, a]}}
+- case: match spelt out
+  from: {}
+  to: {match: {type: AllFields, ignoreFields: []}}
+- case: match left out
+  from: {match: {type: AllFields}}
+  to: {}
+- case: calendar spelt out
+  from: {strategy: FixedCalendarWindow, calendar: {unit: Week}}
+  to: {strategy: FixedCalendarWindow, calendar: {unit: Week, timeZone: UTC, weekStart: Monday}}
+- case: duration
+  from: {}
+  to: {rolling: {duration: 1h, resetOnDuplicate: true}}
+- case: onMissingField
+  from: {match: {type: SpecificFields, fields: [a]}}
+  to: {match: {type: SpecificFields, fields: [a], onMissingField: Accept}}
+- case: eventTime
+  from: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: a, format: ISO8601}}
+  to: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: b, format: epoch_s, retention: 90d}}
+- case: match type
+  from: {}
+  to: {match: {type: SpecificFields, fields: [a]}}
+  newKeys: true
+- case: match removed
+  from: {match: {type: SpecificFields, fields: [a]}}
+  to: {}
+  newKeys: true
+- case: field added
+  from: {match: {type: SpecificFields, fields: [a]}}
+  to: {match: {type: SpecificFields, fields: [a, b]}}
+  newKeys: true
+- case: field removed
+  from: {match: {type: SpecificFields, fields: [a, b]}}
+  to: {match: {type: SpecificFields, fields: [a]}}
+  newKeys: true
+- case: field ignored
+  from: {}
+  to: {match: {ignoreFields: [a]}}
+  newKeys: true
+- case: strategy
+  from: {}
+  to: {strategy: FixedCalendarWindow, calendar: {unit: Day}}
+  newKeys: true
+- case: reference time
+  from: {strategy: FixedCalendarWindow, calendar: {unit: Day}}
+  to: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: ISO8601}}
+  newKeys: true
+- case: unit
+  from: {strategy: FixedCalendarWindow, calendar: {unit: Day}}
+  to: {strategy: FixedCalendarWindow, calendar: {unit: Hour}}
+  newKeys: true
+- case: zone set
+  from: {strategy: FixedCalendarWindow, calendar: {unit: Day}}
+  to: {strategy: FixedCalendarWindow, calendar: {unit: Day, timeZone: Asia/Tokyo}}
+  newKeys: true
+- case: zone unset
+  from: {strategy: FixedCalendarWindow, calendar: {unit: Day, timeZone: Asia/Tokyo}}
+  to: {strategy: FixedCalendarWindow, calendar: {unit: Day}}
+  newKeys: true
+- case: week start
+  from: {strategy: FixedCalendarWindow, calendar: {unit: Week}}
+  to: {strategy: FixedCalendarWindow, calendar: {unit: Week, weekStart: Sunday}}
+  newKeys: true

@@ -1,0 +1,359 @@
+# Each spec goes to the API server and to engine/manifest, which must agree.
+#
+#   refused:     the field that both must name; without it both must accept
+#   engineOnly:  CEL cannot judge this, so the controller must stall the meter
+#   name:        metadata.name, where it matters
+
+# The whole
+- case: no spec
+- case: empty spec
+  spec: {}
+- case: every default spelt out
+  spec: {mode: Streaming, match: {type: AllFields}, referenceTime: ProcessingTime, strategy: RollingDuration, rolling: {duration: 30d, resetOnDuplicate: false}, onDuplicate: Discard, stateEpoch: 0}
+- case: longest name
+  name: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+- case: name too long
+  name: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+  refused: metadata.name
+- case: name with a dot
+  name: api.calls
+  refused: metadata.name
+- case: name starting with a digit
+  name: 1st
+  refused: metadata.name
+- case: unknown field
+  spec: {window: 30d}
+  refused: spec.window
+- case: unknown nested field
+  spec: {rolling: {reset: true}}
+  refused: spec.rolling.reset
+- case: field in the wrong case
+  spec: {Mode: Batch}
+  refused: spec.Mode
+- case: unknown mode
+  spec: {mode: batch}
+  refused: spec.mode
+- case: empty mode
+  spec: {mode: ""}
+  refused: spec.mode
+- case: unknown onDuplicate
+  spec: {onDuplicate: Drop}
+  refused: spec.onDuplicate
+- case: negative epoch
+  spec: {stateEpoch: -1}
+  refused: spec.stateEpoch
+
+# Matching
+- case: names, paths and pointers
+  spec: {match: {type: SpecificFields, fields: [id, data.id, /items/0/a~1b, Sub Account], onMissingField: Compare}}
+- case: ignored fields
+  spec: {match: {ignoreFields: [sentAt]}}
+- case: SpecificFields without fields
+  spec: {match: {type: SpecificFields}}
+  refused: spec.match.fields
+- case: SpecificFields with an empty list
+  spec: {match: {type: SpecificFields, fields: []}}
+  refused: spec.match.fields
+- case: fields under AllFields
+  spec: {match: {fields: [id]}}
+  refused: spec.match.fields
+- case: onMissingField under AllFields
+  spec: {match: {onMissingField: Accept}}
+  refused: spec.match.onMissingField
+- case: ignoreFields under SpecificFields
+  spec: {match: {type: SpecificFields, fields: [id], ignoreFields: [sentAt]}}
+  refused: spec.match.ignoreFields
+- case: a field twice
+  spec: {match: {type: SpecificFields, fields: [id, id]}}
+  refused: spec.match.fields[1]
+- case: empty field
+  spec: {match: {type: SpecificFields, fields: [""]}}
+  refused: spec.match.fields[0]
+- case: empty step in a path
+  spec: {match: {type: SpecificFields, fields: [data..id]}}
+  refused: spec.match.fields[0]
+- case: bad escape in a pointer
+  spec: {match: {type: SpecificFields, fields: [/a~2]}}
+  refused: spec.match.fields[0]
+
+# Rolling windows
+- case: duration 90s
+  spec: {rolling: {duration: 90s}}
+- case: duration 1d12h
+  spec: {rolling: {duration: 1d12h}}
+- case: duration 99999d
+  spec: {rolling: {duration: 99999d}}
+- case: duration 0s
+  spec: {rolling: {duration: 0s}}
+  refused: spec.rolling.duration
+- case: duration 1w
+  spec: {rolling: {duration: 1w}}
+  refused: spec.rolling.duration
+- case: duration 1.5h
+  spec: {rolling: {duration: 1.5h}}
+  refused: spec.rolling.duration
+- case: duration -1h
+  spec: {rolling: {duration: -1h}}
+  refused: spec.rolling.duration
+- case: duration 12h1d
+  spec: {rolling: {duration: 12h1d}}
+  refused: spec.rolling.duration
+- case: duration 30
+  spec: {rolling: {duration: 30}}
+  refused: spec.rolling.duration
+- case: duration 100000d
+  spec: {rolling: {duration: 100000d}}
+  refused: spec.rolling.duration
+- case: empty duration
+  spec: {rolling: {duration: ""}}
+  refused: spec.rolling.duration
+- case: rolling by event time
+  spec: {referenceTime: EventTime, eventTime: {field: time, format: ISO8601}}
+  refused: spec.strategy
+- case: calendar under RollingDuration
+  spec: {calendar: {unit: Day}}
+  refused: spec.calendar
+
+# Calendar windows
+- case: week from Sunday
+  spec: {strategy: FixedCalendarWindow, calendar: {unit: Week, weekStart: Sunday}}
+- case: no calendar
+  spec: {strategy: FixedCalendarWindow}
+  refused: spec.calendar
+- case: no unit
+  spec: {strategy: FixedCalendarWindow, calendar: {timeZone: UTC}}
+  refused: spec.calendar.unit
+- case: unknown unit
+  spec: {strategy: FixedCalendarWindow, calendar: {unit: Year}}
+  refused: spec.calendar.unit
+- case: weekStart of a day
+  spec: {strategy: FixedCalendarWindow, calendar: {unit: Day, weekStart: Monday}}
+  refused: spec.calendar.weekStart
+- case: rolling beside a calendar
+  spec: {strategy: FixedCalendarWindow, calendar: {unit: Day}, rolling: {duration: 1d}}
+  refused: spec.rolling
+- case: zone UTC
+  spec: {strategy: FixedCalendarWindow, calendar: {unit: Day, timeZone: UTC}}
+- case: zone Europe/Berlin
+  spec: {strategy: FixedCalendarWindow, calendar: {unit: Day, timeZone: Europe/Berlin}}
+- case: zone America/Argentina/Buenos_Aires
+  spec: {strategy: FixedCalendarWindow, calendar: {unit: Day, timeZone: America/Argentina/Buenos_Aires}}
+- case: zone America/Port-au-Prince
+  spec: {strategy: FixedCalendarWindow, calendar: {unit: Day, timeZone: America/Port-au-Prince}}
+- case: zone Etc/GMT+5
+  spec: {strategy: FixedCalendarWindow, calendar: {unit: Day, timeZone: Etc/GMT+5}}
+- case: zone Europe/Atlantis
+  spec: {strategy: FixedCalendarWindow, calendar: {unit: Day, timeZone: Europe/Atlantis}}
+  refused: spec.calendar.timeZone
+- case: zone Local
+  spec: {strategy: FixedCalendarWindow, calendar: {unit: Day, timeZone: Local}}
+  refused: spec.calendar.timeZone
+- case: zone +02:00
+  spec: {strategy: FixedCalendarWindow, calendar: {unit: Day, timeZone: "+02:00"}}
+  refused: spec.calendar.timeZone
+- case: zone PST
+  spec: {strategy: FixedCalendarWindow, calendar: {unit: Day, timeZone: PST}}
+  refused: spec.calendar.timeZone
+- case: zone localtime
+  spec: {strategy: FixedCalendarWindow, calendar: {unit: Day, timeZone: localtime}}
+  refused: spec.calendar.timeZone
+- case: zone right/UTC
+  spec: {strategy: FixedCalendarWindow, calendar: {unit: Day, timeZone: right/UTC}}
+  refused: spec.calendar.timeZone
+
+# Event time
+- case: no eventTime
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}}
+  refused: spec.eventTime
+- case: eventTime under ProcessingTime
+  spec: {eventTime: {field: time, format: ISO8601}}
+  refused: spec.eventTime
+- case: no time field
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {format: ISO8601}}
+  refused: spec.eventTime.field
+- case: no format
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t}}
+  refused: spec.eventTime.format
+- case: unknown zone of timestamps
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: ISO8601, timeZone: Berlin}}
+  refused: spec.eventTime.timeZone
+- case: retention 60m of unit Hour
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Hour}, eventTime: {field: t, format: ISO8601, retention: 60m}}
+- case: retention 59m59s of unit Hour
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Hour}, eventTime: {field: t, format: ISO8601, retention: 59m59s}}
+  refused: spec.eventTime.retention
+- case: retention 24h of unit Day
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: ISO8601, retention: 24h}}
+- case: retention 23h of unit Day
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: ISO8601, retention: 23h}}
+  refused: spec.eventTime.retention
+- case: retention 6d24h of unit Week
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Week}, eventTime: {field: t, format: ISO8601, retention: 6d24h}}
+- case: retention 6d23h of unit Week
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Week}, eventTime: {field: t, format: ISO8601, retention: 6d23h}}
+  refused: spec.eventTime.retention
+- case: retention 31d of unit Month
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Month}, eventTime: {field: t, format: ISO8601, retention: 31d}}
+- case: retention 30d of unit Month
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Month}, eventTime: {field: t, format: ISO8601, retention: 30d}}
+  refused: spec.eventTime.retention
+- case: retention that is no duration
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: ISO8601, retention: forever}}
+  refused: spec.eventTime.retention
+
+# Time formats
+- case: format epoch_s
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Hour}, eventTime: {field: t, format: "epoch_s"}}
+- case: format epoch_ms
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Hour}, eventTime: {field: t, format: "epoch_ms"}}
+- case: format epoch_us
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Hour}, eventTime: {field: t, format: "epoch_us"}}
+- case: format epoch_ns
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Hour}, eventTime: {field: t, format: "epoch_ns"}}
+- case: format yyyy-MM-dd'T'HH:mm:ss.SSSZ
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Hour}, eventTime: {field: t, format: "yyyy-MM-dd'T'HH:mm:ss.SSSZ"}}
+- case: format dd.MM.yyyy HH:mm
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Hour}, eventTime: {field: t, format: "dd.MM.yyyy HH:mm"}}
+- case: format MMM d, yyyy hh:mm a
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Hour}, eventTime: {field: t, format: "MMM d, yyyy hh:mm a"}}
+- case: format EEE, d MMM uuuu h 'o''clock' a z
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Hour}, eventTime: {field: t, format: "EEE, d MMM uuuu h 'o''clock' a z"}}
+- case: format MM/dd/yyyy
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "MM/dd/yyyy"}}
+- case: format yyyy-DDD
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "yyyy-DDD"}}
+- case: format 'YEAR' yyyy 'Day hash' dd.MM
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "'YEAR' yyyy 'Day hash' dd.MM"}}
+- case: format of a month
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Month}, eventTime: {field: t, format: "yyyy-MM"}}
+- case: week-based year
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "YYYY-MM-dd"}}
+  refused: spec.eventTime.format
+- case: day of the year beside a month
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "yyyy-MM-DD"}}
+  refused: spec.eventTime.format
+- case: hh without a
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "yyyy-MM-dd hh:mm"}}
+  refused: spec.eventTime.format
+- case: a without hh
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "yyyy-MM-dd HH:mm a"}}
+  refused: spec.eventTime.format
+- case: no year
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "MM-dd"}}
+  refused: spec.eventTime.format
+- case: year only in quotes
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "'yyyy'-MM-dd"}}
+  refused: spec.eventTime.format
+- case: unquoted T
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "yyyy-MM-ddTHH:mm"}}
+  refused: spec.eventTime.format
+- case: unclosed quote
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "yyyy-MM-dd'T"}}
+  refused: spec.eventTime.format
+- case: unknown epoch unit
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "epoch_m"}}
+  refused: spec.eventTime.format
+- case: format name in lower case
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "iso8601"}}
+  refused: spec.eventTime.format
+- case: strftime format
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "%Y-%m-%d"}}
+  refused: spec.eventTime.format
+- case: no hour under Hour windows
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Hour}, eventTime: {field: t, format: "yyyy-MM-dd 'Hour'"}}
+  refused: spec.eventTime.format
+- case: five Ms
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "yyyy-MMMMM-dd"}}
+  refused: spec.eventTime.format
+  engineOnly: true
+- case: three ys
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "yyy-MM-dd"}}
+  refused: spec.eventTime.format
+  engineOnly: true
+- case: month twice
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "yyyy-MM-dd HH:MM"}}
+  refused: spec.eventTime.format
+  engineOnly: true
+- case: minute for month
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "yyyy-mm-dd"}}
+  refused: spec.eventTime.format
+  engineOnly: true
+- case: no day under Day windows
+  spec: {referenceTime: EventTime, strategy: FixedCalendarWindow, calendar: {unit: Day}, eventTime: {field: t, format: "yyyy-MM"}}
+  refused: spec.eventTime.format
+  engineOnly: true
+
+# Streaming
+- case: every streaming setting
+  spec: {streaming: {storage: {size: 1.5Gi, storageClassName: fast, whenDeleted: Delete}, http: {tokenSecretName: my.token}}}
+- case: size in bytes
+  spec: {streaming: {storage: {size: 1000000}}}
+- case: no storage class
+  spec: {streaming: {storage: {storageClassName: ""}}}
+- case: size 0
+  spec: {streaming: {storage: {size: 0}}}
+  refused: spec.streaming.storage.size
+- case: size 0Gi
+  spec: {streaming: {storage: {size: 0Gi}}}
+  refused: spec.streaming.storage.size
+- case: size -1Gi
+  spec: {streaming: {storage: {size: -1Gi}}}
+  refused: spec.streaming.storage.size
+- case: size 10GB
+  spec: {streaming: {storage: {size: 10GB}}}
+  refused: spec.streaming.storage.size
+- case: size 1e1.5
+  spec: {streaming: {storage: {size: "1e1.5"}}}
+  refused: spec.streaming.storage.size
+- case: bad class name
+  spec: {streaming: {storage: {storageClassName: Fast}}}
+  refused: spec.streaming.storage.storageClassName
+- case: unknown whenDeleted
+  spec: {streaming: {storage: {whenDeleted: Keep}}}
+  refused: spec.streaming.storage.whenDeleted
+- case: bad Secret name
+  spec: {streaming: {http: {tokenSecretName: my_token}}}
+  refused: spec.streaming.http.tokenSecretName
+
+# Batch
+- case: every batch setting
+  spec: {mode: Batch, batch: {claimName: c, input: [in], output: out, errors: bad, runID: "1", arrivalTimeField: receivedAt, maxInvalidPercent: 0}}
+- case: no batch
+  spec: {mode: Batch}
+  refused: spec.batch
+- case: batch in Streaming mode
+  spec: {batch: {claimName: c, input: [in], output: out}}
+  refused: spec.batch
+- case: streaming in Batch mode
+  spec: {mode: Batch, streaming: {}, batch: {claimName: c, input: [in], output: out}}
+  refused: spec.streaming
+- case: epoch in Batch mode
+  spec: {mode: Batch, stateEpoch: 1, batch: {claimName: c, input: [in], output: out}}
+  refused: spec.stateEpoch
+- case: no claim
+  spec: {mode: Batch, batch: {input: [in], output: out}}
+  refused: spec.batch.claimName
+- case: no input
+  spec: {mode: Batch, batch: {claimName: c, input: [], output: out}}
+  refused: spec.batch.input
+- case: no output
+  spec: {mode: Batch, batch: {claimName: c, input: [in]}}
+  refused: spec.batch.output
+- case: output is an input
+  spec: {mode: Batch, batch: {claimName: c, input: [a, b], output: b}}
+  refused: spec.batch.output
+- case: errors is an input
+  spec: {mode: Batch, batch: {claimName: c, input: [in], output: out, errors: in}}
+  refused: spec.batch.errors
+- case: errors is the output
+  spec: {mode: Batch, batch: {claimName: c, input: [in], output: out, errors: out}}
+  refused: spec.batch.errors
+- case: input is a URL
+  spec: {mode: Batch, batch: {claimName: c, input: ["s3://usage/in"], output: out}}
+  refused: spec.batch.input[0]
+- case: runID is a number
+  spec: {mode: Batch, batch: {claimName: c, input: [in], output: out, runID: 1}}
+  refused: spec.batch.runID
+- case: more than 100 percent
+  spec: {mode: Batch, batch: {claimName: c, input: [in], output: out, maxInvalidPercent: 101}}
+  refused: spec.batch.maxInvalidPercent

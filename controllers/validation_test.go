@@ -1,0 +1,153 @@
+package controllers
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/manifest"
+)
+
+// TestSpecs holds the API server and engine/manifest to the same answers.
+func TestSpecs(t *testing.T) {
+	type row struct {
+		Case       string          `json:"case"`
+		Name       string          `json:"name"`
+		Spec       json.RawMessage `json:"spec"`
+		Refused    string          `json:"refused"`
+		EngineOnly bool            `json:"engineOnly"`
+	}
+	t.Parallel()
+	for _, row := range readTable[row](t, "specs.yaml") {
+		t.Run(row.Case, func(t *testing.T) {
+			f := newFixture(t)
+			name, spec := cmp.Or(row.Name, meterName), string(row.Spec)
+			_, err := validate(manifestOf(name, spec))
+			f.checkAnswer("engine/manifest", err, row.Refused)
+
+			if row.EngineOnly {
+				f.checkStalls(spec, row.Refused)
+				return
+			}
+			f.checkAnswer("the API server", admin.Create(t.Context(), f.document(name, spec), client.DryRunAll), row.Refused)
+		})
+	}
+}
+
+// checkStalls gives a serving meter a spec that only the controller can refuse.
+func (f *fixture) checkStalls(spec, field string) {
+	f.Helper()
+	f.serve("{stateEpoch: 1}")
+	before := get[appsv1.StatefulSet](f, meterName)
+
+	f.setSpec(spec)
+	f.await("Stalled", "InvalidSpec", field)
+	f.awaitEvent("Warning", "InvalidSpec", field)
+	equal(f, "StatefulSet version", get[appsv1.StatefulSet](f, meterName).ResourceVersion, before.ResourceVersion)
+
+	f.setSpec("{stateEpoch: 1}")
+	f.await("Ready", "Serving", "")
+}
+
+// TestChanges holds the API server's guard to the engine's idea of what a key is.
+func TestChanges(t *testing.T) {
+	type row struct {
+		Case    string          `json:"case"`
+		From    json.RawMessage `json:"from"`
+		To      json.RawMessage `json:"to"`
+		NewKeys bool            `json:"newKeys"`
+	}
+	t.Parallel()
+	for _, row := range readTable[row](t, "changes.yaml") {
+		t.Run(row.Case, func(t *testing.T) {
+			f := newFixture(t)
+			from, to := string(row.From), string(row.To)
+			before, err := validate(manifestOf(meterName, from))
+			f.must(err)
+			after, err := validate(manifestOf(meterName, to))
+			f.must(err)
+			equal(f, "the engine's keys change", before.Identity() != after.Identity(), row.NewKeys)
+
+			f.setSpec(from)
+			if row.NewKeys {
+				f.checkAnswer("the API server", f.trySpec(to), "spec.stateEpoch")
+				to = strings.Replace(to, "{", "{stateEpoch: 1, ", 1)
+			}
+			f.setSpec(to)
+		})
+	}
+}
+
+func TestBatchRuleChangesFreelyButItsModeCannot(t *testing.T) {
+	f := newFixture(t)
+	f.setSpec(batchSpec("1"))
+	f.setSpec(strings.Replace(batchSpec("1"), "{", "{match: {ignoreFields: [sentAt]}, ", 1))
+	f.checkAnswer("the API server", f.trySpec("{}"), "spec.mode")
+}
+
+func TestSamples(t *testing.T) {
+	f := newFixture(t)
+	paths, err := filepath.Glob("../config/samples/*")
+	if err != nil || len(paths) == 0 {
+		t.Fatal("found no samples:", err)
+	}
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		f.must(err)
+		_, err = validate(text)
+		f.checkAnswer("engine/manifest, of "+path+",", err, "")
+
+		var sample unstructured.Unstructured
+		f.must(yaml.Unmarshal(text, &sample))
+		sample.SetNamespace(f.namespace)
+		f.checkAnswer("the API server, of "+path+",", admin.Create(t.Context(), &sample, client.DryRunAll), "")
+	}
+}
+
+func validate(text []byte) (engine.Rule, error) {
+	parsed, err := manifest.Parse(text)
+	if err != nil {
+		return engine.Rule{}, err
+	}
+	if len(parsed) != 1 {
+		return engine.Rule{}, errors.New("want one Deduplicator")
+	}
+	return manifest.Validate(parsed[0])
+}
+
+// checkAnswer wants err to name exactly that field, or to be nil if there is none.
+func (f *fixture) checkAnswer(judge string, err error, field string) {
+	f.Helper()
+	switch {
+	case field == "" && err != nil:
+		f.Errorf("%s refused: %v", judge, err)
+	case field != "" && err == nil:
+		f.Errorf("%s accepted, want %s refused", judge, field)
+	case field != "" && !regexp.MustCompile(regexp.QuoteMeta(field)+`[:" ]`).MatchString(err.Error()):
+		f.Errorf("%s did not name %s: %v", judge, field, err)
+	}
+}
+
+func readTable[Row any](t *testing.T, name string) []Row {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join("testdata", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var rows []Row
+	if err := yaml.UnmarshalStrict(text, &rows); err != nil || len(rows) == 0 {
+		t.Fatalf("%s: %d rows, error %v", name, len(rows), err)
+	}
+	return rows
+}
