@@ -1,0 +1,52 @@
+VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/dedup-operator/Chart.yaml)
+IMAGE ?= dedup:$(VERSION)
+CONTAINER_TOOL ?= docker
+CA_ROOTS ?= /etc/ssl/certs/ca-certificates.crt
+PACKAGES ?= ./...
+
+GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+
+.PHONY: build demo test e2e lint generate image rootfs clean help bin/dedup bin/dedup-operator
+
+build: bin/dedup bin/dedup-operator ## Build the engine and the operator into bin/.
+
+bin/dedup:
+	$(GO_BUILD) -o $@ ./engine/cmd/dedup
+
+bin/dedup-operator:
+	$(GO_BUILD) -o $@ ./controllers/cmd/dedup-operator
+
+demo: bin/dedup ## Show a meter catching resent records across a restart.
+	go run ./hack/demo bin/dedup
+
+test: ## Run the tests, the controller's on a real API server. RACE=1 adds the race detector.
+	assets=$$(hack/tool envtest) && KUBEBUILDER_ASSETS=$$assets go test $(if $(RACE),-race) $(PACKAGES)
+
+e2e: ## Run the end-to-end tests on a node of their own, or on the kind cluster KIND_CLUSTER.
+	hack/e2e/run
+
+lint: ## Check the code, the chart, and that the generated files are current.
+	hack/generate --check
+	go mod tidy -diff
+	go vet -tags e2e ./...
+	lint=$$(hack/tool golangci-lint) && "$$lint" run
+	helm=$$(hack/tool helm) && "$$helm" lint --strict charts/dedup-operator
+
+generate: ## Rewrite the deep copies, the CRD, the RBAC rules and their copies in the chart.
+	hack/generate
+
+image: ## Build the container image IMAGE.
+	$(CONTAINER_TOOL) build -t $(IMAGE) .
+
+# The image's files, which the Dockerfile's first stage builds.
+rootfs: build
+	install -d -m 755 bin/rootfs/etc bin/rootfs/etc/ssl bin/rootfs/etc/ssl/certs
+	install -d -m 1777 bin/rootfs/tmp
+	install -m 644 $(CA_ROOTS) bin/rootfs/etc/ssl/certs/ca-certificates.crt
+	install -m 755 bin/dedup bin/dedup-operator bin/rootfs
+
+clean: ## Remove what was built and installed.
+	rm -rf bin
+
+help: ## List these targets.
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile

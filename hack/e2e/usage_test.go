@@ -1,0 +1,68 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/csv"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The FinOps Foundation's FOCUS sample has 1,000 rows, of which 629 are the first
+// for their account, service and day. The generated file is built to match.
+const (
+	usageRows = 1000
+	firstRows = 629
+)
+
+// rule keeps one row for each account, service and day.
+const rule = `
+  match: {type: SpecificFields, fields: [SubAccountId, ServiceName]}
+  referenceTime: EventTime
+  eventTime: {field: ChargePeriodStart, format: ISO8601}
+  strategy: FixedCalendarWindow
+  calendar: {unit: Day}
+`
+
+// usage returns the file that E2E_FOCUS_FILE names, or else a generated one.
+func (u user) usage() string {
+	u.Helper()
+	if path := os.Getenv("E2E_FOCUS_FILE"); path != "" {
+		u.Log("usage from", path)
+		text, err := os.ReadFile(path) //nolint:gosec // Whoever runs the tests names the file.
+		u.must(err)
+		return string(text)
+	}
+	u.Log("usage is generated; E2E_FOCUS_FILE can name focus_sample.csv instead")
+	var text strings.Builder
+	text.WriteString("Id,SubAccountId,ServiceName,ChargePeriodStart\n")
+	for row := range usageRows {
+		key := row * 7 % usageRows % firstRows
+		start := time.Date(2024, time.September, 1+key%30, row%24, 0, 0, 0, time.UTC)
+		fmt.Fprintf(&text, "%d,account-%d,\"Storage, tier %d\",%s\n", row, key/90, key/30%3, start.Format(time.DateTime))
+	}
+	return text.String()
+}
+
+func (u user) parseCSV(text string) [][]string {
+	u.Helper()
+	rows, err := csv.NewReader(strings.NewReader(text)).ReadAll()
+	u.must(err)
+	return rows
+}
+
+// firstArrivals applies the rule without the engine, and keeps the header.
+func firstArrivals(rows [][]string) [][]string {
+	cell := func(row []string, column string) string { return row[slices.Index(rows[0], column)] }
+	kept, seen := [][]string{rows[0]}, map[[3]string]bool{}
+	for _, row := range rows[1:] {
+		key := [3]string{cell(row, "SubAccountId"), cell(row, "ServiceName"), cell(row, "ChargePeriodStart")[:len(time.DateOnly)]}
+		if !seen[key] {
+			kept, seen[key] = append(kept, row), true
+		}
+	}
+	return kept
+}
