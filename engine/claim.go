@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -53,7 +54,7 @@ func (m *Meter) reader() *reader {
 
 // read gives their verdicts to the records that need no look-up, and returns the
 // claims of the others.
-func (m *Meter) read(records []record.Record) ([]Verdict, []claim) {
+func (m *Meter) read(ctx context.Context, records []record.Record) ([]Verdict, []claim, error) {
 	r := m.reader()
 	defer m.readers.Put(r)
 	verdicts := make([]Verdict, len(records))
@@ -63,6 +64,9 @@ func (m *Meter) read(records []record.Record) ([]Verdict, []claim) {
 		now = m.now()
 	}
 	for i, rec := range records {
+		if err := ctx.Err(); err != nil {
+			return nil, nil, err
+		}
 		c := claim{index: i, arrival: now}
 		var eventTime time.Time
 		if verdicts[i] = r.check(rec, &c.arrival, &eventTime); verdicts[i].Code != Accepted || verdicts[i].Output {
@@ -79,7 +83,7 @@ func (m *Meter) read(records []record.Record) ([]Verdict, []claim) {
 		}
 		claims = append(claims, c)
 	}
-	return verdicts, claims
+	return verdicts, claims, nil
 }
 
 // check reads a record and its timestamps. It returns the zero Verdict if the

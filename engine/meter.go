@@ -89,9 +89,12 @@ func (m *Meter) CheckHeader(header *record.Header) error {
 // streaming meter has the verdicts on disk when Judge returns. After an error,
 // nothing of the records is remembered.
 func (m *Meter) Judge(ctx context.Context, records []record.Record) ([]Verdict, error) {
-	verdicts, claims := m.read(records)
+	verdicts, claims, err := m.read(ctx, records)
+	if err != nil {
+		return nil, err
+	}
 	var gaveUp error
-	err := m.store.Update(func(tx *store.Tx) {
+	err = m.store.Update(func(tx *store.Tx) {
 		// Keys that nobody is told about would make a retry look like duplicates.
 		if gaveUp = ctx.Err(); gaveUp != nil {
 			return

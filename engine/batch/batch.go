@@ -122,7 +122,7 @@ func (r *run) judge(ctx context.Context, c chunk) error {
 			return err
 		}
 	}
-	return nil
+	return r.accepted.Flush()
 }
 
 func (r *run) route(source string, rec record.Record, verdict engine.Verdict) error {

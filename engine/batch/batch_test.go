@@ -80,6 +80,36 @@ func TestStateCoversAllFilesInOrder(t *testing.T) {
 	}
 }
 
+func TestGlobsOverFolders(t *testing.T) {
+	enter(t, files{"in/b/1": "", "in/a/2": "", "in/a/.3": "", "in/.staging/4": "", "in/file": ""})
+	got, err := expand([]string{"./in/*/*", "in/a/.*"})
+	if diff := cmp.Diff([]string{"in/a/2", "in/b/1", "in/a/.3"}, got); diff != "" || err != nil {
+		t.Errorf("error %v; (-want +got):\n%s", err, diff)
+	}
+	// Not even root can read this folder.
+	must(t, os.Symlink("loop", "in/loop"))
+	if got, err := expand([]string{"in/*/*"}); err == nil || !strings.Contains(err.Error(), "in/loop") {
+		t.Errorf("got %q and %v, want the folder's error", got, err)
+	}
+}
+
+func TestAFailedRunEndsAStreamBetweenRecords(t *testing.T) {
+	rows := []byte("id,amount\n")
+	for n := range 3*chunkRecords + 100 {
+		rows = fmt.Appendf(rows, "%d,123456789\n", n)
+	}
+	for _, last := range []string{"1,2,3\n", `"`} {
+		var output bytes.Buffer
+		_, err := Run(t.Context(), allFields, Job{
+			Inputs: []string{Standard}, Output: Standard, MaxInvalidPercent: new(int32(0)),
+			Stdin: strings.NewReader(string(rows) + last), Stdout: &output,
+		})
+		if got := output.Bytes(); err == nil || !bytes.HasPrefix(rows, got) || !bytes.HasSuffix(got, []byte("\n")) {
+			t.Errorf("after %q: error %v, and the output ends in %q", last, err, got[max(0, len(got)-20):])
+		}
+	}
+}
+
 func TestTheErrorOutput(t *testing.T) {
 	enter(t, files{"a.ndjson": "{}\n", "b.ndjson": "\n{ }\n{\"a\":\"\xff\"}\n" + strings.Repeat("x", record.MaxSize+1) + "\n{\"a\":1}"})
 	result, err := Run(t.Context(), allFields, Job{Inputs: []string{"*.ndjson"}, Errors: "errors"})
@@ -105,13 +135,14 @@ func TestTheErrorOutput(t *testing.T) {
 }
 
 func TestAFailedRunChangesNothing(t *testing.T) {
-	before := files{"a.csv": "a,b\n1,2\n", "other.csv": "a,c\n", "open.csv": "a,b\n3,4\n\"5", "a.json": "{}", "out": "last night's", "dir/x": ""}
+	before := files{"a.csv": "a,b\n1,2\n", "other.csv": "a,c\n", "open.csv": "a,b\n3,4\n\"5", "a.json": "{}", "out": "last night's", "dir/x": "", "z.gz": ""}
 	for _, test := range []struct{ inputs, output, want string }{
 		{"a.csv open.csv", "out", "open.csv: line 3: a quote is not closed"},
 		{"a.csv other.csv", "out", "other.csv: its columns"},
 		{"a.csv a.json", "out", "a.json: it is JSON"},
 		{"a.csv b.csv", "out", "b.csv: no such file"},
 		{"a.csv *.tsv", "out", "*.tsv: no file matches"},
+		{"a.csv z.gz", "out", "z.gz: it has no bytes"},
 		{"a.csv dir", "out", "is a directory"},
 		{"a.csv", "dir", "cannot write dir"},
 		{"a.csv", "a.json/out", "cannot write a.json/out"},

@@ -8,9 +8,6 @@ import (
 	"io"
 	"iter"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"metering.dev/dedup/engine/record"
 )
@@ -28,35 +25,6 @@ type chunk struct {
 	layout  record.Layout
 	records []record.Record
 }
-
-// expand resolves globs. A name that exists is taken as it is, brackets and all.
-func expand(patterns []string) ([]string, error) {
-	var paths []string
-	for _, pattern := range patterns {
-		_, err := os.Stat(pattern)
-		if err == nil || pattern == Standard {
-			paths = append(paths, pattern)
-			continue
-		}
-		if !strings.ContainsAny(pattern, "*?[") {
-			return nil, err
-		}
-		matches, err := filepath.Glob(pattern)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", pattern, err)
-		}
-		// As in a shell. Hidden files are unfinished uploads and outputs.
-		matches = slices.DeleteFunc(matches, func(path string) bool { return isHidden(path) && !isHidden(pattern) })
-		if len(matches) == 0 {
-			return nil, fmt.Errorf("%s: no file matches", pattern)
-		}
-		slices.Sort(matches)
-		paths = append(paths, matches...)
-	}
-	return paths, nil
-}
-
-func isHidden(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
 
 // readAhead frames the inputs on a goroutine of its own, which overlaps reading with
 // judging and lets a run be interrupted while a pipe is silent.
@@ -111,6 +79,9 @@ func readFile(path string, job Job, emit func(chunk) error) error {
 			return err
 		}
 		defer file.Close()
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() == 0 && isGzipName(path) {
+			return fmt.Errorf("%s: it has no bytes, so its gzip stream is cut off", path)
+		}
 		source, in = path, file
 	}
 	if err := frame(source, in, cmp.Or(job.Format, record.FormatOf(path)), emit); err != nil {

@@ -40,13 +40,15 @@ func create(path string, stdout io.Writer) (*output, error) {
 		}
 		destination = o.file
 	}
-	if strings.EqualFold(filepath.Ext(path), ".gz") {
+	if isGzipName(path) {
 		o.zip = gzip.NewWriter(destination)
 		destination = o.zip
 	}
 	o.Writer = bufio.NewWriterSize(destination, 64<<10)
 	return &o, nil
 }
+
+func isGzipName(path string) bool { return strings.EqualFold(filepath.Ext(path), ".gz") }
 
 func (o *output) open(path string) (err error) {
 	existing, err := os.Stat(path)
@@ -110,12 +112,19 @@ func (o *output) complete() error {
 	return err
 }
 
-// discard removes a file that was not published. It may be called on nil.
+// discard removes a file that was not published. A stream cannot be taken back, so
+// it is flushed, lest it end within a record. It may be called on nil.
 func (o *output) discard() error {
-	if o == nil || o.file == nil {
+	if o == nil {
 		return nil
 	}
-	_ = o.file.Close() // It may be closed already, and its contents no longer matter.
+	// The run has ended or failed already, and the file may be closed.
+	if o.path == "" && o.Writer != nil {
+		_ = o.Flush()
+	}
+	if o.file != nil {
+		_ = o.file.Close()
+	}
 	if o.path == "" {
 		return nil
 	}

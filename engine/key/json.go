@@ -36,9 +36,7 @@ type jsonReader struct {
 type member struct{ start, nameEnd, end int }
 
 func (e *Extractor) readJSON(text []byte) error {
-	if start := bytes.TrimLeft(text, " \t\r\n"); bytes.HasPrefix(start, []byte("[{")) {
-		return errors.New("the record is an array, not a JSON object: only an input in the format json can be an array of records")
-	} else if !bytes.HasPrefix(start, []byte("{")) {
+	if !bytes.HasPrefix(bytes.TrimLeft(text, " \t\r\n"), []byte("{")) {
 		return errors.New("the record is not a JSON object")
 	}
 	r := &e.json

@@ -6,6 +6,7 @@
 package key
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"slices"
@@ -78,11 +79,15 @@ func (e *Extractor) Probe(i int) []byte { return e.values[e.fields+i].text }
 // Missing returns the first compared field that is absent, null or empty.
 func (e *Extractor) Missing() (Path, bool) {
 	for i, v := range e.values[:e.fields] {
-		if len(v.text) == 0 {
+		if len(v.text) == 0 || isEmptyContainer(v.raw) {
 			return e.paths[i], true
 		}
 	}
 	return Path{}, false
+}
+
+func isEmptyContainer(raw []byte) bool {
+	return len(raw) > 0 && (raw[0] == '[' || raw[0] == '{') && len(bytes.TrimSpace(raw[1:])) == 1
 }
 
 // Fingerprint returns the record's fingerprint.

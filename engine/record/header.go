@@ -9,9 +9,11 @@ import (
 	"unicode/utf8"
 )
 
-// maxColumns is the width of the widest spreadsheet. Each row costs time for each
-// column, however short it is.
-const maxColumns = 1 << 14
+// Each row costs time for all of its header, however short the row is.
+const (
+	maxColumns    = 1 << 14 // The width of the widest spreadsheet.
+	maxHeaderSize = 256 << 10
+)
 
 // Header is the first row of a CSV input.
 type Header struct {
@@ -24,6 +26,9 @@ type Header struct {
 func newHeader(line []byte, separator byte) (*Header, error) {
 	if bytes.IndexByte(line, 0) >= 0 {
 		return nil, errors.New("there is a NUL byte, so this is not CSV, or is UTF-16 without a byte order mark")
+	}
+	if len(line) > maxHeaderSize {
+		return nil, errors.New("it is longer than 256 KiB")
 	}
 	h := &Header{line: line, separator: separator}
 	spellings := map[string]map[string]bool{}

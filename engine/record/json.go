@@ -17,20 +17,27 @@ type jsonFramer struct {
 	strictLines bool
 	// arrayLine is the line on which the enclosing array opened, or 0 outside one.
 	arrayLine int
-	// sawLines is set once a record stood outside an array: from then on an array
-	// is a bad record among lines, not more framing.
-	sawLines bool
+	// arrays is whether a bracket opens an array of records. Once a record has stood
+	// outside one, an array is just a bad record among lines.
+	arrays bool
+	// pending is a record that was read in search of the last one's end.
+	pending *Record
 }
 
 func (f *jsonFramer) next() (Record, error) {
+	if record := f.pending; record != nil {
+		f.pending = nil
+		return *record, nil
+	}
 	for f.arrayLine == 0 {
 		first, ok := f.skipSpace()
 		if !ok {
 			return Record{}, io.EOF
 		}
-		if first != '[' || f.strictLines || f.sawLines {
-			f.sawLines = true
-			return f.lines(), nil
+		if f.arrays = f.arrays && first == '['; !f.arrays && f.strictLines {
+			return f.readLine(nil), nil
+		} else if !f.arrays {
+			return f.object(), nil
 		}
 		f.arrayLine = f.line
 		f.skip(1)
@@ -46,18 +53,23 @@ func (f *jsonFramer) next() (Record, error) {
 // skipSpace moves to the next byte that is not white space, and returns it. The
 // indentation before that byte is collected, as it may be part of a record's line.
 func (f *jsonFramer) skipSpace() (c byte, ok bool) {
-	for {
-		switch c, ok = f.peekByte(); c {
-		case ' ', '\t', '\r':
-			f.keep(f.peek(1)[:1])
-		case '\n':
-			f.countLine()
-			f.skip(1)
-			f.drop()
-		default:
-			return c, ok
+	for chunk := f.peek(1); len(chunk) > 0; chunk = f.peek(1) {
+		n := 0
+		for n < len(chunk) && (chunk[n] == ' ' || chunk[n] == '\t' || chunk[n] == '\r') {
+			n++
 		}
+		if n > 0 {
+			f.keep(chunk[:n])
+			continue
+		}
+		if chunk[0] != '\n' {
+			return chunk[0], true
+		}
+		f.countLine()
+		f.skip(1)
+		f.drop()
 	}
+	return 0, false
 }
 
 // countLine notes that a line feed comes next.
@@ -69,36 +81,84 @@ func (f *jsonFramer) countLine() {
 	}
 }
 
-// lines reads a record that starts a line. While its brackets are open, it takes in
-// the lines that a pretty-printer could have written for it: a line that starts with
-// a brace is always the next record.
-func (f *jsonFramer) lines() Record {
-	line := f.line
-	var open nesting
-	for {
-		chunk := f.peek(1)
-		text, _, ended := bytes.Cut(chunk, []byte{'\n'})
-		if !f.strictLines {
-			open.scan(text)
-		}
-		f.keep(text)
-		if len(chunk) == 0 || ended && !f.continues(open) {
-			return f.take(bytes.TrimSuffix(f.current(), []byte{'\r'}), line)
-		}
+// opensArray tells, at the input's first byte, an array of records from a bad first
+// line that happens to start with a bracket.
+func (f *jsonFramer) opensArray() bool {
+	head := f.peek(2)
+	if len(head) == 0 || head[0] != '[' {
+		return false
 	}
+	if len(head) > 1 && strings.IndexByte(jsonSpace+"{", head[1]) >= 0 {
+		return true
+	}
+	line, rest, _ := bytes.Cut(f.peek(sniffSize), []byte{'\n'})
+	amongLines := bytes.HasPrefix(rest, []byte("{")) && !bytes.HasSuffix(bytes.TrimSpace(line), []byte(","))
+	return !f.strictLines && !amongLines
 }
 
-// continues consumes a line feed, and reports whether the record goes on after it.
-func (f *jsonFramer) continues(open nesting) bool {
-	f.countLine()
-	if open.depth > 0 && !open.inString {
-		if ahead := f.peek(2); len(ahead) > 1 && strings.IndexByte(jsonSpace+`"}],`, ahead[1]) >= 0 {
-			f.keep(ahead[:1])
-			return true
+// readLine reads the rest of a line, and follows its nesting unless open is nil.
+func (f *jsonFramer) readLine(open *nesting) Record {
+	line := f.line
+	for chunk := f.peek(1); len(chunk) > 0; chunk = f.peek(1) {
+		text, _, ended := bytes.Cut(chunk, []byte{'\n'})
+		if open != nil {
+			open.scan(text)
+		}
+		if f.keep(text); ended {
+			f.countLine()
+			f.skip(1)
+			break
 		}
 	}
-	f.skip(1)
-	return false
+	return f.take(bytes.TrimSuffix(f.current(), []byte{'\r'}), line)
+}
+
+// object reads a record that starts a line, and the further lines of a pretty-printed
+// one. A line that was cut short must not swallow its neighbour, and an object nested
+// on a line of its own must not pass for a record.
+func (f *jsonFramer) object() Record {
+	var open nesting
+	record := f.readLine(&open)
+	margin, lastLine := indentation(record.Bytes), record.Line
+	// whole is a line that may be a nested object or the next record: what follows tells.
+	var whole *Record
+	for open.depth > 0 && !open.inString {
+		c, more := f.skipSpace()
+		indented := len(f.current()) > margin
+		if !more || whole != nil && strings.IndexByte(",]}", c) < 0 {
+			break
+		}
+		if whole == nil && !open.wantsValue() && strings.IndexByte(`",:]}`, c) < 0 && (!indented || c == '{' && lastLine == record.Line) {
+			break
+		}
+		if whole != nil {
+			lastLine, whole = record.join(*whole, lastLine, f.lineEnd), nil
+		}
+		depth := open.depth
+		if next := f.readLine(&open); c == '{' && open.last == '}' && open.depth == depth && (!indented || lastLine == record.Line) {
+			whole = &next
+		} else {
+			lastLine = record.join(next, lastLine, f.lineEnd)
+		}
+	}
+	f.pending = whole
+	return record
+}
+
+func indentation(line []byte) int { return len(line) - len(bytes.TrimLeft(line, jsonSpace)) }
+
+// join adds a further line to a record that so far ends on lastLine, and returns its number.
+func (r *Record) join(next Record, lastLine int, lineEnd string) int {
+	breaks := next.Line - lastLine
+	switch {
+	case r.Err != nil:
+	case next.Err != nil || len(r.Bytes)+breaks*len(lineEnd)+len(next.Bytes) > MaxSize:
+		r.Bytes = append(append(r.Bytes, lineEnd...), next.Bytes[:min(len(next.Bytes), keptOfTooLarge)]...)
+		r.spoilAsTooLarge()
+	default:
+		r.Bytes = append(append(r.Bytes, strings.Repeat(lineEnd, breaks)...), next.Bytes...)
+	}
+	return next.Line
 }
 
 // element reads one element of an array, and the comma or bracket after it.
@@ -134,45 +194,4 @@ func (f *jsonFramer) endElement(delimiter byte, line int) (Record, error) {
 		f.arrayLine = 0
 	}
 	return f.take(bytes.TrimRight(f.current(), jsonSpace), line), nil
-}
-
-// nesting follows JSON's brackets and strings, and nothing else of its grammar.
-type nesting struct {
-	depth             int
-	inString, escaped bool
-}
-
-func (n *nesting) scan(text []byte) {
-	for _, c := range text {
-		n.step(c)
-	}
-}
-
-func (n *nesting) step(c byte) {
-	switch {
-	case n.escaped:
-		n.escaped = false
-	case c == '"':
-		n.inString = !n.inString
-	case n.inString:
-		n.escaped = c == '\\'
-	case c == '{' || c == '[':
-		n.depth++
-	case c == '}' || c == ']':
-		n.depth--
-	}
-}
-
-// appendOneLine appends a JSON record, compacted if it spans lines.
-func appendOneLine(dst, record []byte) []byte {
-	if bytes.IndexByte(record, '\n') < 0 {
-		return append(dst, record...)
-	}
-	var open nesting
-	for _, c := range record {
-		if open.step(c); open.inString || strings.IndexByte(jsonSpace, c) < 0 {
-			dst = append(dst, c)
-		}
-	}
-	return dst
 }

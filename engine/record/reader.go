@@ -13,6 +13,9 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// sniffSize is how much of an input is enough to tell its format.
+const sniffSize = 4 << 10
+
 // Reader cuts an input into records.
 type Reader struct {
 	source source
@@ -45,7 +48,7 @@ func NewReader(in io.Reader, format Format) (*Reader, error) {
 	r := &Reader{source: source{in: bufio.NewReaderSize(decoded, chunkSize), line: 1}}
 	s := &r.source
 	if format == Detect {
-		format = detect(s.peek(4 << 10))
+		format = detect(s.peek(sniffSize))
 	}
 	var err error
 	if format == CSV {
@@ -53,11 +56,10 @@ func NewReader(in io.Reader, format Format) (*Reader, error) {
 		r.layout.header, err = rows.readHeader()
 		r.frame, r.empty = rows.next, r.layout.header == nil
 	} else {
-		values := &jsonFramer{source: s}
-		first, ok := values.skipSpace()
-		// A bracket alone on the first line is an array, whatever the input is called.
-		values.strictLines = format == NDJSON && !s.startsWith("[\n") && !s.startsWith("[\r")
-		r.frame, r.empty, r.layout.array = values.next, !ok, first == '[' && !values.strictLines
+		values := &jsonFramer{source: s, strictLines: format == NDJSON}
+		_, ok := values.skipSpace()
+		values.arrays = values.opensArray()
+		r.frame, r.empty, r.layout.array = values.next, !ok, values.arrays
 	}
 	return r, cmp.Or(s.failure(), err)
 }

@@ -4,6 +4,7 @@
 package record
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -31,6 +32,10 @@ type Record struct {
 	Err error
 }
 
+func (r *Record) spoilAsTooLarge() {
+	r.Bytes, r.Err = bytes.Clone(r.Bytes[:min(len(r.Bytes), keptOfTooLarge)]), ErrTooLarge
+}
+
 // FramingError is a fault after which records can no longer be told apart, such as
 // an unclosed quote or a cut-off array.
 type FramingError struct {
@@ -49,7 +54,7 @@ type Format string
 const (
 	// Detect tells CSV from JSON by the input's first bytes.
 	Detect Format = ""
-	// NDJSON is strictly one record a line.
+	// NDJSON is one record a line, unless the input plainly is an array of objects.
 	NDJSON Format = "ndjson"
 	// JSON is an array of records, or records one after another, each starting a line.
 	JSON Format = "json"

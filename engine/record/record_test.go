@@ -76,9 +76,15 @@ var framings = []struct {
 	{"nothing", JSON, " \n\n", nil},
 	{"lines", NDJSON, "{\"a\":1}\r\n\r\n \t\n  {\"a\":2} \n{\"a\":3}", []string{`1 {"a":1}`, `4   {"a":2} `, `5 {"a":3}`}},
 	{"bad lines stay apart", NDJSON, "[1]\n{\"a\":\n \"b\"\n{}", []string{`1 [1]`, `2 {"a":`, `3  "b"`, `4 {}`}},
-	{"bad lines, not declared as lines", JSON, "{\"a\":1,\n{\"a\":\"x\n 42\n[{}]\n{}", []string{`1 {"a":1,`, `2 {"a":"x`, `3  42`, `4 [{}]`, `5 {}`}},
+	{"bad lines, not declared as lines", JSON, "{\"a\":1\n{\"a\":\"x\n 42\n[{}]\n{}", []string{`1 {"a":1`, `2 {"a":"x`, `3  42`, `4 [{}]`, `5 {}`}},
 	{"pretty-printed", JSON, "{\n  \"a\": [\n    {\"b\": \"}\\\"\"}\n\n  ]\n}\n{\n\"a\": 2\n}", []string{"1 {\n  \"a\": [\n    {\"b\": \"}\\\"\"}\n\n  ]\n}", "7 {\n\"a\": 2\n}"}},
 	{"an array", JSON, " [ {\"a\":\"],\\\\\"} ,\n  {\"a\":[1,\n2]},7,{\"a\":tru}\n]\n", []string{`1 {"a":"],\\"}`, "2 {\"a\":[1,\n2]}", `3 7`, `3 {"a":tru}`}},
+	{"a cut line and indented neighbours", JSON, "{\"a\":1\n {}\n {\"b\":\n {}\n{\"c\":[\n {}", []string{`1 {"a":1`, "2  {}", `3  {"b":`, "4  {}", `5 {"c":[`, "6  {}"}},
+	{"nested objects with no indentation", JSON, "{\"a\":[\n{\"b\":1},\n{\"b\":2}\n],\"c\":\n{}\n}\n{}", []string{"1 {\"a\":[\n{\"b\":1},\n{\"b\":2}\n],\"c\":\n{}\n}", "7 {}"}},
+	{"a broken pretty record stays whole", JSON, "{\r\n \"a\": [\r\n  {}\r\n  {}\r\n ]\r\n}\r\n{}", []string{"1 {\r\n \"a\": [\r\n  {}\r\n  {}\r\n ]\r\n}", "7 {}"}},
+	{"a first line with a bracket", JSON, "[WARN] retry\n{}", []string{"1 [WARN] retry", "2 {}"}},
+	{"an array whose first element is bad", JSON, "[7,\n{}]", []string{"1 7", "2 {}"}},
+	{"an array on one line that is called lines", NDJSON, "[{},{}]", []string{"1 {}", "1 {}"}},
 	{"an array that is called lines", NDJSON, "[\r\n{},\r\n{}\r\n]", []string{"2 {}", "3 {}"}},
 	{"arrays one after another", JSON, "[ ]\n[{}] [{\"a\":1}]\n{}", []string{`2 {}`, `2 {"a":1}`, `3 {}`}},
 	{"a byte order mark", JSON, "\ufeff[{\"a\":\"\xff\"}]", []string{"1 {\"a\":\"\xff\"}"}},
@@ -132,6 +138,7 @@ func TestBrokenFraming(t *testing.T) {
 		{CSV, "sep=:\na:b\n", "the separator ':'"},
 		{CSV, "Usage in May,,\na,b,c\n", "if that is a title"},
 		{CSV, utf16("a,b\n")[2:], "UTF-16 without a byte order mark"},
+		{CSV, strings.Repeat("a", maxHeaderSize+1), "longer than 256 KiB"},
 		{CSV, strings.Repeat("a,", maxColumns), "more than 16384 columns"},
 	} {
 		if _, _, err := readAll(strings.NewReader(test.input), test.format); err == nil || !strings.Contains(err.Error(), test.want) {
@@ -144,7 +151,7 @@ func TestTheSizeLimitSparesNeighbours(t *testing.T) {
 	for _, test := range []struct {
 		format        Format
 		before, after string
-	}{{NDJSON, "1\r\n", "\r\n3"}, {JSON, "[1,", ",3]"}, {CSV, "a\n1\n", "\n3"}} {
+	}{{NDJSON, "1\r\n", "\r\n3"}, {JSON, "1\n", "\n3"}, {JSON, "[1,", ",3]"}, {CSV, "a\n1\n", "\n3"}} {
 		for _, size := range []int{MaxSize, MaxSize + 1, MaxSize + 3*chunkSize} {
 			big := `"` + strings.Repeat("x", size-2) + `"`
 			want := Record{Bytes: []byte(big)}
@@ -231,6 +238,32 @@ func TestCellsAreThoseThatEncodingCSVWrote(t *testing.T) {
 			if got := r.Header.AppendCells(nil, r.Bytes); r.Err != nil || fmt.Sprintf("%q", got) != fmt.Sprintf("%q", rows[i]) {
 				t.Fatalf("row %d is %q (%v), want %q", i, got, r.Err, rows[i])
 			}
+		}
+	})
+}
+
+func TestALineCutAnywhereSparesItsNeighbours(t *testing.T) {
+	const line = `{"id":"a\"}","data":{"tags":[{"k":1},2],"n":null}}`
+	for _, format := range []Format{NDJSON, JSON} {
+		for n := 1; n < len(line); n++ {
+			records, _, err := readAll(strings.NewReader(line[:n]+"\n"+line+"\n"+line[:n]+"\n"+line), format)
+			if diff := cmp.Diff([]string{"1 " + line[:n], "2 " + line, "3 " + line[:n], "4 " + line}, describe(records)); diff != "" || err != nil {
+				t.Errorf("%s: error %v; (-want +got):\n%s", format, err, diff)
+			}
+		}
+	}
+}
+
+func TestAnObjectBrokenIntoLinesAnywhereIsOneRecord(t *testing.T) {
+	tokens := strings.Fields(`{ "a" : [ { "b" : { } } , { } , [ 1 , true , { } ] ] , "c" : { "d" : "e" } }`)
+	rapid.Check(t, func(t *rapid.T) {
+		text := []byte(tokens[0])
+		for _, token := range tokens[1:] {
+			text = append(append(text, rapid.SampledFrom([]string{"", "", " ", "\n", "\n  ", "\n\n"}).Draw(t, "space")...), token...)
+		}
+		records, _, err := readAll(strings.NewReader(string(text)+"\n{}"), JSON)
+		if err != nil || len(records) != 2 || !bytes.Equal(records[0].Bytes, text) {
+			t.Fatalf("%q is read as %q (%v)", text, describe(records), err)
 		}
 	})
 }

@@ -35,13 +35,6 @@ func (s *source) peek(n int) []byte {
 	return buffered
 }
 
-func (s *source) peekByte() (c byte, ok bool) {
-	if b := s.peek(1); len(b) > 0 {
-		return b[0], true
-	}
-	return 0, false
-}
-
 func (s *source) startsWith(text string) bool {
 	return bytes.HasPrefix(s.peek(len(text)), []byte(text))
 }
@@ -75,7 +68,7 @@ func (s *source) take(part []byte, line int) Record {
 	record := Record{Bytes: part[:len(part):len(part)], Line: line}
 	s.start = len(s.block)
 	if s.overflow || len(part) > MaxSize {
-		record.Bytes, record.Err = bytes.Clone(part[:min(len(part), keptOfTooLarge)]), ErrTooLarge
+		record.spoilAsTooLarge()
 		s.overflow = false
 	}
 	return record

@@ -98,6 +98,9 @@ func (w *Writer) appendRewritten(b []byte, record Record) []byte {
 	return b
 }
 
+// Flush passes on the records written so far.
+func (w *Writer) Flush() error { return w.out.Flush() }
+
 // Close ends the output and flushes it. It does not close the underlying writer.
 func (w *Writer) Close() error {
 	if w.layout.array && w.started {

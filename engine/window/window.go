@@ -4,6 +4,7 @@ package window
 
 import (
 	"fmt"
+	"regexp"
 	"time"
 	_ "time/tzdata" // Zones must resolve in an image that has no zone files.
 )
@@ -40,11 +41,14 @@ func (w Window) String() string {
 	}
 }
 
-// LoadZone returns the zone with the given IANA name. It refuses "Local", which
-// would make verdicts depend on the machine.
+// Files such as localtime and right/UTC lie among a machine's zones, and are none.
+var zoneSyntax = regexp.MustCompile(`^[A-Z][-+\w]*(/[A-Z][-+\w]*)*$`)
+
+// LoadZone returns the zone with the given IANA name. It refuses "Local" and the
+// like, which would make verdicts depend on the machine.
 func LoadZone(name string) (*time.Location, error) {
 	zone, err := time.LoadLocation(name)
-	if err != nil || zone == time.Local {
+	if err != nil || zone == time.Local || !zoneSyntax.MatchString(name) {
 		return nil, fmt.Errorf("%q is not a time zone: write an IANA name such as Europe/Berlin, or UTC", name)
 	}
 	return zone, nil

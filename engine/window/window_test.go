@@ -44,7 +44,7 @@ func TestDurations(t *testing.T) {
 }
 
 func TestUnknownZonesAreRefused(t *testing.T) {
-	for _, name := range []string{"Local", "Europe/Berlyn", "+02:00", "../etc/passwd"} {
+	for _, name := range []string{"Local", "localtime", "right/UTC", "Europe//Berlin", "Europe/Berlyn", "+02:00", "../etc/passwd"} {
 		if _, err := LoadZone(name); err == nil {
 			t.Errorf("%s was loaded", name)
 		}

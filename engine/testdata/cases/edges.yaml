@@ -87,6 +87,14 @@
     {"times":["2026-05-18"]}
     {"data":{"id":0},"times":["2026-05-18"],"note":1,"note":2}
   want: MALFORMED_RECORD MISSING_TIMESTAMP INVALID_TIMESTAMP MISSING_FIELD OK
+- name: empty arrays and objects do not collapse into one key either
+  spec: {match: {type: SpecificFields, fields: [id]}}
+  input: |
+    {"id":[]}
+    {"id":{ }}
+    {"id":[0]}
+    {"id":"[]"}
+  want: MISSING_FIELD MISSING_FIELD OK OK
 - name: Accept passes records without the key and remembers nothing
   spec: {match: {type: SpecificFields, fields: [source, id], onMissingField: Accept}}
   input: &gaps |

@@ -1,0 +1,68 @@
+package batch
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+const wildcards = "*?["
+
+// expand resolves globs. A name that exists is taken as it is, brackets and all.
+func expand(patterns []string) ([]string, error) {
+	var paths []string
+	for _, pattern := range patterns {
+		_, err := os.Stat(pattern)
+		if err == nil || pattern == Standard {
+			paths = append(paths, pattern)
+			continue
+		}
+		if !strings.ContainsAny(pattern, wildcards) {
+			return nil, err
+		}
+		matches, err := glob(filepath.Clean(pattern))
+		if err == nil && len(matches) == 0 {
+			err = errors.New("no file matches")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", pattern, err)
+		}
+		slices.Sort(matches)
+		paths = append(paths, matches...)
+	}
+	return paths, nil
+}
+
+// glob fails on a folder that it cannot read, whose records [filepath.Glob] would
+// leave out in silence. Like a shell it skips hidden names, which are unfinished
+// uploads and outputs.
+func glob(pattern string) (matches []string, err error) {
+	dir, name := filepath.Dir(pattern), filepath.Base(pattern)
+	dirs := []string{dir}
+	if strings.ContainsAny(dir, wildcards) {
+		if dirs, err = glob(dir); err != nil {
+			return nil, err
+		}
+	}
+	for _, dir := range dirs {
+		entries, err := os.ReadDir(dir)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+			return nil, err
+		}
+		for _, entry := range entries {
+			matched, err := filepath.Match(name, entry.Name())
+			if err != nil {
+				return nil, err
+			}
+			if matched && (entry.Name()[0] != '.' || name[0] == '.') {
+				matches = append(matches, filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+	return matches, nil
+}
