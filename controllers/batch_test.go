@@ -122,6 +122,12 @@ func TestRunHappensOnce(t *testing.T) {
 	equal(f, "Jobs", f.jobCount(), 0)
 }
 
+// A release that names this run differently would make every batch meter run again.
+func TestRunNamesAreStable(t *testing.T) {
+	f := newBatchFixture(t)
+	equal(f, "name", f.start("1").Name, "meter-ce6c3f6486")
+}
+
 func TestGoingBackToAnEarlierRunStartsNothing(t *testing.T) {
 	f := newBatchFixture(t)
 	first := f.start("1")
@@ -196,7 +202,8 @@ func TestFailedRunSaysWhy(t *testing.T) {
 		},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			f := newBatchFixture(t)
+			f := newFixture(t)
+			f.createFilesClaim()
 			job := f.start("1")
 			f.finish(job, tc.exitCode, tc.message)
 			run := f.await("Stalled", "RunFailed", tc.want).Status.Runs[0]

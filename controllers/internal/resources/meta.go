@@ -44,7 +44,8 @@ func TokenSecretName(d *v1alpha1.Deduplicator) string { return d.Name + "-token"
 // Whatever changes these names makes finished runs start again on an upgrade.
 func JobName(d *v1alpha1.Deduplicator, rule string) string {
 	b := d.Spec.Batch
-	identity := fmt.Appendf(nil, "%q %q %q %q %q %q %q",
+	// What a plain %q escapes changes with the Unicode version.
+	identity := fmt.Appendf(nil, "%+q %+q %+q %+q %+q %+q %+q",
 		rule, b.ClaimName, b.Input, b.Output, b.Errors, b.RunID, b.ArrivalTimeField)
 	if b.MaxInvalidPercent != nil {
 		identity = fmt.Appendf(identity, " maxInvalidPercent=%d", *b.MaxInvalidPercent)
