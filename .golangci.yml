@@ -51,6 +51,10 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
+      # The state format stores times as their bits, and its arithmetic is meant to wrap.
+      - path: ^engine/(store/|key/key\.go)
+        linters: [gosec]
+        text: G115
       # Tests start programs and draw seeded random numbers.
       - path: _test\.go$
         linters: [gosec]
