@@ -54,14 +54,14 @@ func (m *Meter) reader() *reader {
 
 // read gives their verdicts to the records that need no look-up, and returns the
 // claims of the others.
-func (m *Meter) read(ctx context.Context, records []record.Record) ([]Verdict, []claim, error) {
+func (m *Meter) read(ctx context.Context, records []record.Record, delivering bool) ([]Verdict, []claim, error) {
 	r := m.reader()
 	defer m.readers.Put(r)
 	verdicts := make([]Verdict, len(records))
 	claims := make([]claim, 0, len(records))
 	var now time.Time
-	if m.batch {
-		now = m.now()
+	if m.batch() {
+		now = m.options.Now()
 	}
 	for i, rec := range records {
 		if err := ctx.Err(); err != nil {
@@ -69,13 +69,13 @@ func (m *Meter) read(ctx context.Context, records []record.Record) ([]Verdict, [
 		}
 		c := claim{index: i, arrival: now}
 		var eventTime time.Time
-		if verdicts[i] = r.check(rec, &c.arrival, &eventTime); verdicts[i].Code != Accepted || verdicts[i].Output {
+		if verdicts[i] = r.check(rec, delivering, &c.arrival, &eventTime); verdicts[i].Code != Accepted || verdicts[i].Output {
 			continue
 		}
 		switch calendar := m.rule.Window.Calendar; {
 		case m.rule.EventTime != nil:
 			c.key = r.FingerprintIn(calendar.ID(eventTime))
-		case m.batch && calendar != nil:
+		case m.batch() && calendar != nil:
 			// Expiry cannot part the windows of a batch, whose clock may stop or go back.
 			c.key = r.FingerprintIn(calendar.ID(c.arrival))
 		default:
@@ -88,16 +88,19 @@ func (m *Meter) read(ctx context.Context, records []record.Record) ([]Verdict, [
 
 // check reads a record and its timestamps. It returns the zero Verdict if the
 // record's fate depends on its key.
-func (r *reader) check(rec record.Record, arrival, eventTime *time.Time) Verdict {
+func (r *reader) check(rec record.Record, delivering bool, arrival, eventTime *time.Time) Verdict {
 	err := rec.Err
 	if err == nil {
 		err = r.Read(rec)
 	}
+	if err == nil && delivering {
+		err = rec.CheckJSON()
+	}
 	if errors.Is(err, record.ErrTooLarge) {
-		return Verdict{Code: RecordTooLarge, Message: err.Error()}
+		return Verdict{Code: RecordTooLarge, Message: err.Error(), overLimit: true}
 	}
 	if err != nil {
-		return Verdict{Code: MalformedRecord, Message: err.Error()}
+		return Verdict{Code: MalformedRecord, Message: err.Error(), overLimit: errors.Is(err, key.ErrTooDeep)}
 	}
 	for i, t := range r.timestamps {
 		if len(r.Probe(i)) == 0 {

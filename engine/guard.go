@@ -11,6 +11,29 @@ import (
 // ErrRuleChanged means that a rule would not recognise the keys stored under its epoch.
 var ErrRuleChanged = errors.New("the rule has changed what a key is")
 
+// ErrNoOutput means that a meter's state holds records that it has nowhere to deliver.
+var ErrNoOutput = errors.New("there are undelivered records and no output")
+
+// admit returns the label for a state file that the meter may take over.
+func (m *Meter) admit(old, note []byte) ([]byte, error) {
+	l, err := parseLedger(note)
+	if err != nil {
+		return nil, err
+	}
+	if l.Outbox.Records > 0 && !m.options.Outbox {
+		mend := "write spec.streaming.http.output until they are delivered"
+		if l.Outbox.Held > 0 {
+			mend += ", or run dedup restore --undelivered drop"
+		}
+		return nil, fmt.Errorf("%w: %d accepted records would never be billed; %s", ErrNoOutput, l.Outbox.Records, mend)
+	}
+	if l.Outbox.Held > 0 {
+		m.options.Log.Warn("nothing is delivered while the records of a restored snapshot are held: run dedup restore --undelivered send, or drop",
+			"held", l.Outbox.Held)
+	}
+	return guardRule(old, m.rule, m.options.Log)
+}
+
 // label is what a state file remembers of the rule that last used it.
 type label struct {
 	Epoch     int    `json:"epoch"`

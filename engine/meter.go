@@ -7,12 +7,12 @@ package engine
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"metering.dev/dedup/engine/internal/durable"
@@ -20,10 +20,26 @@ import (
 	"metering.dev/dedup/engine/store"
 )
 
-const stateFile = "state.db"
+const (
+	stateFile             = "state.db"
+	defaultErrorRetention = 7 * 24 * time.Hour
+	// maxLogSize is the default bound of the outbox and of each kind of error entry.
+	maxLogSize = 256 << 20
+)
 
 // Options adjust a meter. The zero value is fit for production.
 type Options struct {
+	// Outbox makes a streaming meter keep the records of its output until
+	// [Meter.Deliver] has handed them on.
+	Outbox bool
+	// OutboxSize is the size in bytes at which the outbox is full. The default is an
+	// eighth of the volume, and at most 256 MiB.
+	OutboxSize int64
+	// ErrorRetention is how long error entries are kept. The default is 7 days.
+	ErrorRetention time.Duration
+	// ErrorSize bounds, each by itself, the entries of duplicates, of invalid records
+	// and of refused deliveries. The default is a sixteenth of the volume, and at most 256 MiB.
+	ErrorSize int64
 	// Now is the processing-time clock. The default is [time.Now].
 	Now func() time.Time
 	// Log receives warnings, and never a record's contents. The default discards them.
@@ -33,21 +49,28 @@ type Options struct {
 // Meter judges records by one rule. It is safe for concurrent use.
 type Meter struct {
 	rule    Rule
+	options Options
 	store   *store.Store
-	now     func() time.Time
-	batch   bool
+	// dir is empty for a batch.
+	dir     string
 	readers sync.Pool
+
+	// enqueued wakes the deliverer.
+	enqueued         chan struct{}
+	deliveryFailures atomic.Int64
 }
 
-func newMeter(rule Rule, options Options) *Meter {
+func newMeter(dir string, rule Rule, options Options) *Meter {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	return &Meter{rule: rule, now: options.Now}
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	return &Meter{rule: rule, options: options, dir: dir, enqueued: make(chan struct{}, 1)}
 }
 
 // Open returns a streaming meter, whose state lasts in the folder dir. It fails with
-// [ErrRuleChanged] if the state holds keys of another kind under the same epoch.
+// [ErrRuleChanged] if the state holds keys of another kind under the same epoch, and
+// with [ErrNoOutput] if it holds undelivered records and the options have no outbox.
 func Open(dir string, rule Rule, options Options) (*Meter, error) {
 	if rule.ArrivalTime != nil {
 		return nil, errors.New("only a batch can replay arrival times")
@@ -55,13 +78,19 @@ func Open(dir string, rule Rule, options Options) (*Meter, error) {
 	if err := durable.MkdirAll(dir, 0o750); err != nil {
 		return nil, err
 	}
-	m := newMeter(rule, options)
-	log := cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	volume, _ := volumeSpace(dir)
+	options.OutboxSize = cmp.Or(options.OutboxSize, min(volume/8, maxLogSize), maxLogSize)
+	options.ErrorSize = cmp.Or(options.ErrorSize, min(volume/16, maxLogSize), maxLogSize)
+	options.ErrorRetention = cmp.Or(options.ErrorRetention, defaultErrorRetention)
+	retention := map[store.Log]time.Duration{receiptLog: receiptLifetime}
+	for _, log := range errorLogs {
+		retention[log] = options.ErrorRetention
+	}
+
+	m := newMeter(filepath.Clean(dir), rule, options)
 	var err error
 	m.store, err = store.Open(filepath.Join(dir, stateFile), store.Options{
-		Now:     m.now,
-		Log:     log,
-		Relabel: func(old []byte) ([]byte, error) { return guardRule(old, rule, log) },
+		Now: m.options.Now, Log: m.options.Log, Retention: retention, Relabel: m.admit,
 	})
 	if err != nil {
 		return nil, err
@@ -70,12 +99,14 @@ func Open(dir string, rule Rule, options Options) (*Meter, error) {
 }
 
 // OpenBatch returns a meter whose state starts empty and ends with it. State that
-// outgrows memory goes to [os.TempDir].
+// outgrows memory goes to [os.TempDir]. It serves only [Meter.Judge].
 func OpenBatch(rule Rule, options Options) *Meter {
-	m := newMeter(rule, options)
-	m.store, m.batch = store.Scratch(os.TempDir()), true
+	m := newMeter("", rule, Options{Now: options.Now, Log: options.Log})
+	m.store = store.Scratch(os.TempDir())
 	return m
 }
+
+func (m *Meter) batch() bool { return m.dir == "" }
 
 // CheckHeader returns an error if a CSV header lacks a column that the rule reads,
 // in which case every row under it would be malformed. A nil header passes.
@@ -83,62 +114,6 @@ func (m *Meter) CheckHeader(header *record.Header) error {
 	r := m.reader()
 	defer m.readers.Put(r)
 	return r.Bind(header)
-}
-
-// Judge returns a verdict for each record, taking them in order and as one step. A
-// streaming meter has the verdicts on disk when Judge returns. After an error,
-// nothing of the records is remembered.
-func (m *Meter) Judge(ctx context.Context, records []record.Record) ([]Verdict, error) {
-	verdicts, claims, err := m.read(ctx, records)
-	if err != nil {
-		return nil, err
-	}
-	var gaveUp error
-	err = m.store.Update(func(tx *store.Tx) {
-		// Keys that nobody is told about would make a retry look like duplicates.
-		if gaveUp = ctx.Err(); gaveUp != nil {
-			return
-		}
-		now := m.now()
-		for _, c := range claims {
-			if !m.batch {
-				c.arrival = now
-			}
-			verdicts[c.index] = m.decide(tx, c)
-		}
-	})
-	if err = cmp.Or(err, gaveUp); err != nil {
-		return nil, err
-	}
-	return verdicts, nil
-}
-
-// beforeAll is an instant at which nothing has expired.
-var beforeAll = time.Time{}.AddDate(-1, 0, 0)
-
-func (m *Meter) decide(tx *store.Tx, c claim) Verdict {
-	asOf := c.arrival
-	if m.batch && m.rule.ArrivalTime == nil {
-		asOf = beforeAll // A batch's result must not depend on the machine's speed.
-	}
-	entry, seen := tx.Get(c.key, asOf)
-	if !seen {
-		tx.Put(c.key, store.Entry{FirstSeen: c.arrival, Expires: m.rule.Window.Expiry(c.arrival)})
-		return Verdict{Output: true}
-	}
-	if m.rule.Window.Reset {
-		if expires := m.rule.Window.Expiry(c.arrival).UTC().Truncate(time.Microsecond); expires.After(entry.Expires) {
-			entry.Expires = expires
-			tx.Put(c.key, entry)
-		}
-	}
-	return Verdict{
-		Code:      Duplicate,
-		Message:   "a record with the same key arrived earlier",
-		Output:    m.rule.PassDuplicates,
-		FirstSeen: entry.FirstSeen,
-		Expires:   entry.Expires,
-	}
 }
 
 // Err returns the reason for which the meter has stopped working for good, or nil.

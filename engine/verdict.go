@@ -10,17 +10,29 @@ import (
 // Code says why a record was not accepted.
 type Code string
 
-// The codes, in the order in which they are checked. All but the last two mark an
-// invalid record.
+// The codes of invalid records, in the order in which they are checked.
 const (
 	RecordTooLarge   Code = "RECORD_TOO_LARGE"
 	MalformedRecord  Code = "MALFORMED_RECORD"
 	MissingTimestamp Code = "MISSING_TIMESTAMP"
 	InvalidTimestamp Code = "INVALID_TIMESTAMP"
 	MissingField     Code = "MISSING_FIELD"
-	Duplicate        Code = "DUPLICATE"
-	Accepted         Code = ""
 )
+
+// The codes of valid records.
+const (
+	Accepted  Code = ""
+	Duplicate Code = "DUPLICATE"
+	// DeliveryRefused is for an accepted record that the output's receiver will not take.
+	DeliveryRefused Code = "DELIVERY_REFUSED"
+	// NotRemembered is for a record whose key was to be forgotten, and was not there.
+	NotRemembered Code = "NOT_REMEMBERED"
+)
+
+// ErrorCodes lists the codes that can be in the error output.
+func ErrorCodes() []Code {
+	return []Code{RecordTooLarge, MalformedRecord, MissingTimestamp, InvalidTimestamp, MissingField, Duplicate, DeliveryRefused}
+}
 
 // Verdict is what becomes of a record.
 type Verdict struct {
@@ -31,6 +43,9 @@ type Verdict struct {
 	Output bool
 	// FirstSeen and Expires are those of the key that a duplicate repeats.
 	FirstSeen, Expires time.Time
+
+	// overLimit marks a record that is too large or too deep.
+	overLimit bool
 }
 
 // Summary counts verdicts. Records is the sum of the other three.
@@ -68,11 +83,13 @@ type Rejection struct {
 	// FirstSeen and Expires are set for a duplicate, in RFC 3339.
 	FirstSeen string `json:"firstSeen,omitzero"`
 	Expires   string `json:"expires,omitzero"`
+	// Passed marks a duplicate that is in the output as well.
+	Passed bool `json:"passed,omitzero"`
 }
 
 // Rejection describes a verdict other than acceptance, without the record's text.
 func (v Verdict) Rejection(r record.Record, index int64) Rejection {
-	entry := Rejection{Code: v.Code, Message: v.Message, Line: r.Line, Index: index}
+	entry := Rejection{Code: v.Code, Message: v.Message, Line: r.Line, Index: index, Passed: v.Output}
 	if v.Code == Duplicate {
 		entry.FirstSeen, entry.Expires = v.FirstSeen.Format(time.RFC3339Nano), v.Expires.Format(time.RFC3339Nano)
 	}

@@ -13,7 +13,8 @@ import (
 
 const maxDepth = 256
 
-var errTooDeep = fmt.Errorf("the record is nested more than %d deep", maxDepth)
+// ErrTooDeep is the fault of a record that is nested too deeply.
+var ErrTooDeep = fmt.Errorf("the record is nested more than %d deep", maxDepth)
 
 // jsonReader validates JSON in one pass, in which it also finds the values at the
 // tree's paths and encodes what is asked for.
@@ -95,7 +96,7 @@ func (r *jsonReader) value(at *node, encode bool) (err error) {
 			r.appendScalar(raw)
 		}
 	case r.decoder.StackDepth() == maxDepth:
-		err = errTooDeep
+		err = ErrTooDeep
 	case kind == '{':
 		err = r.object(at, encode)
 	default:

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Each row costs time for all of its header, however short the row is.
@@ -66,6 +68,11 @@ func fold(name string) string {
 	return name
 }
 
+// AppendText appends the header so that a [Reader] reads it back as it is.
+func (h *Header) AppendText(dst []byte) []byte {
+	return fmt.Appendf(dst, "sep=%c\n%s\n", h.separator, h.line)
+}
+
 // Keys returns what identifies each column: its name in lower case and without
 // surrounding spaces, or its exact name where two columns would then clash.
 // The caller must not change the result.
@@ -107,6 +114,27 @@ func (h *Header) AppendCells(cells [][]byte, row []byte) [][]byte {
 		cells = append(cells, cell)
 	}
 	return cells
+}
+
+// appendObject appends a row as a JSON object of strings. Empty cells that have no
+// name are padding, and left out.
+func (h *Header) appendObject(dst, row []byte) ([]byte, error) {
+	dst = append(dst, '{')
+	for i, cell := range h.AppendCells(nil, row) {
+		name := strings.TrimSpace(h.names[i])
+		if name == "" && len(cell) == 0 {
+			continue
+		}
+		if dst[len(dst)-1] != '{' {
+			dst = append(dst, ',')
+		}
+		var badName, badCell error
+		dst, badName = jsontext.AppendQuote(dst, name)
+		if dst, badCell = jsontext.AppendQuote(append(dst, ':'), cell); badName != nil || badCell != nil {
+			return nil, errNotUTF8
+		}
+	}
+	return append(dst, '}'), nil
 }
 
 func cutCell(row []byte, separator byte) (cell, rest []byte, more bool) {

@@ -26,7 +26,7 @@ type Reader struct {
 
 // Decompress returns the contents of in, which is plain or gzip.
 func Decompress(in io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReaderSize(in, chunkSize)
+	buffered := bufio.NewReader(in)
 	magic, err := buffered.Peek(2)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err

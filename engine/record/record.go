@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 )
 
 // MaxSize is the size in bytes of the largest record.
@@ -30,6 +31,25 @@ type Record struct {
 	Header *Header
 	// Err is a fault that spoils this record and not its neighbours.
 	Err error
+}
+
+var errNotUTF8 = errors.New("the row or its header is not UTF-8, so it cannot be delivered as JSON")
+
+// CheckJSON returns the error that [Record.AppendJSON] would.
+func (r *Record) CheckJSON() error {
+	if r.Header != nil && (!utf8.Valid(r.Bytes) || !utf8.Valid(r.Header.line)) {
+		return errNotUTF8
+	}
+	return nil
+}
+
+// AppendJSON appends a valid record as one line of JSON, without a line end. A CSV
+// row becomes an object of strings.
+func (r *Record) AppendJSON(dst []byte) ([]byte, error) {
+	if r.Header != nil {
+		return r.Header.appendObject(dst, r.Bytes)
+	}
+	return appendOneLine(dst, r.Bytes), nil
 }
 
 func (r *Record) spoilAsTooLarge() {

@@ -7,8 +7,12 @@ import (
 	"io"
 )
 
-// chunkSize is the size of the read buffer, and of the blocks that records are copied to.
-const chunkSize = 64 << 10
+// chunkSize is the size of the buffers for reading and writing. Records are copied to
+// blocks that start small, as most requests are, and grow to blockSize.
+const (
+	chunkSize = 8 << 10
+	blockSize = 64 << 10
+)
 
 // source hands a framer the input piece by piece, counts its lines, and collects
 // the current record in bounded memory.
@@ -51,7 +55,7 @@ func (s *source) keep(b []byte) {
 		return
 	}
 	if len(s.block)+len(b) > cap(s.block) {
-		s.block, s.start = append(make([]byte, 0, max(chunkSize, 2*size)), s.block[s.start:]...), 0
+		s.block, s.start = append(make([]byte, 0, max(min(4*cap(s.block), blockSize), min(2*size, MaxSize+1))), s.block[s.start:]...), 0
 	}
 	s.block = append(s.block, b...)
 }

@@ -8,14 +8,14 @@ import (
 
 const (
 	keySize = len(Key{})
-	columns = 3
+	columns = 4
 	// blockHeaderSize is a base and a width for each column.
 	blockHeaderSize = columns * (8 + 1)
 )
 
 // packing says how the times of a block's entries are stored: each column as its
 // distance from a base, in just enough bytes. The columns are the first sight, the
-// lifetime and the time kept beyond expiry. The last two rarely vary, and then
+// lifetime, the time kept beyond expiry and the ref. All but the first rarely vary, and then
 // take no bytes at all. The arithmetic may wrap, and wraps back.
 type packing struct {
 	base  [columns]int64
@@ -23,7 +23,7 @@ type packing struct {
 }
 
 func (s stamps) columns() [columns]int64 {
-	return [columns]int64{s.firstSeen, s.expires - s.firstSeen, s.keep - s.expires}
+	return [columns]int64{s.firstSeen, s.expires - s.firstSeen, s.keep - s.expires, s.ref}
 }
 
 // packingOf returns the tightest packing for items, of which there is at least one.
@@ -41,11 +41,20 @@ func packingOf(items []item) packing {
 	return p
 }
 
-func (p *packing) entrySize() int { return keySize + p.width[0] + p.width[1] + p.width[2] }
+func (p *packing) entrySize() int { return keySize + p.width[0] + p.width[1] + p.width[2] + p.width[3] }
 
-// encodeBlock leaves room for a checksum after the block.
+// cutBlock packs as many of the items as fit in size bytes, and at least one. An odd
+// entry thus widens its own block only.
+func cutBlock(items []item, size int) (block []byte, rest []item) {
+	room := size - blockHeaderSize - checksumSize
+	p := packingOf(items[:max(1, min(len(items), room/keySize))])
+	n := max(1, min(len(items), room/p.entrySize()))
+	return p.encodeBlock(items[:n]), items[n:]
+}
+
+// encodeBlock leaves room for a time and a checksum after the block.
 func (p *packing) encodeBlock(items []item) []byte {
-	b := make([]byte, 0, blockHeaderSize+len(items)*p.entrySize()+8)
+	b := make([]byte, 0, blockHeaderSize+len(items)*p.entrySize()+12)
 	for c := range columns {
 		b = append(binary.LittleEndian.AppendUint64(b, uint64(p.base[c])), byte(p.width[c]))
 	}
@@ -84,7 +93,7 @@ func (b *block) item(i int) item {
 		copy(word[:], packed[:width])
 		v[c], packed = b.base[c]+int64(binary.LittleEndian.Uint64(word[:])), packed[width:]
 	}
-	return item{b.key(i), stamps{firstSeen: v[0], expires: v[0] + v[1], keep: v[0] + v[1] + v[2]}}
+	return item{b.key(i), stamps{firstSeen: v[0], expires: v[0] + v[1], keep: v[0] + v[1] + v[2], ref: v[3]}}
 }
 
 // find searches a block whose entries are in key order.

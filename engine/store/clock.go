@@ -8,6 +8,8 @@ import (
 const (
 	// reclaimGrace is how long an expired entry stays, in case the clock is set back.
 	reclaimGrace = time.Hour
+	// graceWhenFull replaces it when the alternative is to refuse all records.
+	graceWhenFull = time.Minute
 	// settleTime is how long a clock that has jumped ahead must run steadily before
 	// it is believed.
 	settleTime = time.Hour
@@ -61,6 +63,3 @@ func (c *reclaimClock) read() int64 {
 	}
 	return c.trustedLead + uptime.Microseconds()
 }
-
-// horizon returns the time up to which entries may be reclaimed.
-func (c *reclaimClock) horizon() int64 { return c.read() - reclaimGrace.Microseconds() }

@@ -37,9 +37,22 @@ func (s *Store) Update(fn func(*Tx)) error {
 	g.err = s.makeRoom()
 	s.queue.closeGroup()
 	if g.err == nil {
-		g.err = s.commit(g.updates)
+		g.err = s.commit(ordinary, g.updates...)
 	}
 	return g.err
+}
+
+// Release is [Store.Update] for a change that frees more space than it takes, such
+// as trimming a log. It works on a full disk.
+func (s *Store) Release(fn func(*Tx)) error { return s.commit(freeing, fn) }
+
+// View calls fn alone, and then undoes its changes.
+func (s *Store) View(fn func(*Tx)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	tx, err := s.run(fn)
+	tx.rollBack()
+	return err
 }
 
 func (q *queue) join(fn func(*Tx)) (g *group, first bool) {
@@ -75,28 +88,33 @@ func (s *Store) activeCount() int {
 	return s.active.written
 }
 
-func (s *Store) commit(updates []func(*Tx)) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (s *Store) run(updates ...func(*Tx)) (*Tx, error) {
+	tx := &Tx{store: s}
 	if err := s.Err(); err != nil {
-		return err
+		return tx, err
 	}
-	tx := Tx{store: s}
-	err := s.note(s.file.view(func(view *bolt.Tx) error {
+	return tx, s.failed(s.file.view(func(view *bolt.Tx) error {
 		tx.bolt = view
 		for _, update := range updates {
-			update(&tx)
+			update(tx)
 		}
 		return tx.err
 	}))
-	if err == nil && len(tx.written) > 0 && s.durable() {
-		err = s.write(func(out *bolt.Tx, next *head) error { return appendJournal(out, next, tx.written) })
+}
+
+func (s *Store) commit(need need, updates ...func(*Tx)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	tx, err := s.run(updates...)
+	if err == nil && tx.changed() && s.durable() {
+		err = s.write(need, tx.save)
 	}
 	if err != nil {
 		tx.rollBack()
 		return err
 	}
-	if s.active.written += len(tx.written); s.active.written >= s.sizes.table {
+	s.note = tx.Note()
+	if s.active.count(tx.written...); s.active.written >= s.sizes.table {
 		select {
 		case s.wake <- struct{}{}:
 		default:

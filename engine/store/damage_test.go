@@ -3,17 +3,24 @@ package store
 import (
 	"bytes"
 	"errors"
+	"flag"
+	"math/rand/v2"
 	"os"
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
 )
 
+var logged = bytes.Repeat([]byte("value"), 1000)
+
 // closedFixture returns a closed store with runs and a journal, and its file's bytes.
 func closedFixture(t *testing.T) (*fixture, []byte) {
 	t.Helper()
 	f := testFixture(t)
 	f.fill(0, 1100, day)
+	for range 3 {
+		must(t, f.Update(func(tx *Tx) { tx.Append(1, Value{Data: bytes.Clone(logged)}) }))
+	}
 	size := f.pages() * pageSize
 	must(t, f.Close())
 	data, err := os.ReadFile(f.path)
@@ -58,6 +65,7 @@ func TestADamagedFileIsRefusedUntouched(t *testing.T) {
 
 func TestLostValuesAndOtherFormatsAreRefusedUntouched(t *testing.T) {
 	f, sound := closedFixture(t)
+	lastCommit := append(uint64Key(f.head.Logs[journal].End-1), 0, 0, 0, 0)
 	first := func(b *bolt.Bucket) []byte {
 		name, _ := b.Cursor().First()
 		return name
@@ -66,15 +74,15 @@ func TestLostValuesAndOtherFormatsAreRefusedUntouched(t *testing.T) {
 		change func(*bolt.Tx) error
 		want   error
 	}{
-		"a newer format":     {func(tx *bolt.Tx) error { return putVersion(tx, formatVersion+1) }, ErrNewerFormat},
+		"a newer format":     {func(tx *bolt.Tx) error { return putMeta(tx, versionCell, uint64Key(formatVersion+1)) }, ErrNewerFormat},
 		"another program's":  {func(tx *bolt.Tx) error { return tx.DeleteBucket(metaBucket) }, ErrDamaged},
-		"a lost head":        {func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Delete(headKey) }, ErrDamaged},
-		"a lost label":       {func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Delete(labelKey) }, ErrDamaged},
+		"a lost head":        {func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Delete([]byte(headCell)) }, ErrDamaged},
+		"a lost label":       {func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Delete([]byte(labelCell)) }, ErrDamaged},
 		"a lost run":         {func(tx *bolt.Tx) error { return tx.Bucket(runsBucket).DeleteBucket(first(tx.Bucket(runsBucket))) }, ErrDamaged},
-		"a lost last commit": {func(tx *bolt.Tx) error { return tx.Bucket(journalBucket).Delete(uint64Key(f.head.JournalEnd - 1)) }, ErrDamaged},
+		"a lost last commit": {func(tx *bolt.Tx) error { return tx.Bucket(journal.bucket()).Delete(lastCommit) }, ErrDamaged},
 		"a commit in another's place": {func(tx *bolt.Tx) error {
-			journal := tx.Bucket(journalBucket)
-			return journal.Put(uint64Key(f.head.JournalEnd-1), bytes.Clone(journal.Get(first(journal))))
+			commits := tx.Bucket(journal.bucket())
+			return commits.Put(lastCommit, bytes.Clone(commits.Get(first(commits))))
 		}, ErrDamaged},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -94,7 +102,7 @@ func TestALockedFileIsRefusedUntouched(t *testing.T) {
 func TestARefusedLabelLeavesTheFileUntouched(t *testing.T) {
 	f, _ := closedFixture(t)
 	refusal := errors.New("refused")
-	wantRefusedUntouched(t, f.path, Options{Relabel: func([]byte) ([]byte, error) { return nil, refusal }}, refusal)
+	wantRefusedUntouched(t, f.path, Options{Relabel: func(_, _ []byte) ([]byte, error) { return nil, refusal }}, refusal)
 }
 
 func TestADamagedBlockStopsTheStore(t *testing.T) {
@@ -110,5 +118,77 @@ func TestADamagedBlockStopsTheStore(t *testing.T) {
 	}
 	if err := f.Update(func(tx *Tx) { tx.Put(keyOf(-1), Entry{}) }); !errors.Is(err, ErrDamaged) {
 		t.Errorf("a later write got %v, want %v", err, ErrDamaged)
+	}
+}
+
+// exercise reads, writes, merges and reclaims. It returns an error, or else whether
+// every answer was right.
+func (f *fixture) exercise() (right bool, err error) {
+	if f.Store, err = Open(f.path, f.options(small)); err != nil {
+		return false, err
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+	right = true
+	err = f.Update(func(tx *Tx) {
+		for n := range uint64(3) {
+			value, _ := tx.Read(1, n)
+			right = right && bytes.Equal(value.Data, logged)
+		}
+		tx.Trim(1, 2)
+		for n := range 1600 {
+			entry, seen := tx.Get(keyOf(n), f.now)
+			right = right && seen == (n < 1100) && (!seen || entry == Entry{FirstSeen: start, Expires: start.Add(day)})
+			tx.Put(keyOf(n), Entry{FirstSeen: start, Expires: start.Add(day)})
+		}
+	})
+	for worked := true; worked && err == nil; {
+		worked, err = f.step()
+	}
+	if err != nil {
+		return false, err
+	}
+	found, err := count(f.Store, 0, 2000, f.now)
+	return right && found == 1600, err
+}
+
+var flips = flag.Int("flips", 300, "how many damaged files to try")
+
+func TestAFlippedByteGivesAnErrorOrRightAnswers(t *testing.T) {
+	f, sound := closedFixture(t)
+	random := rand.New(rand.NewPCG(1, 2))
+	var refused, harmless int
+	for i := range *flips {
+		// Two in three hit the start of a page, where bbolt's own structure is.
+		at := random.IntN(len(sound)/pageSize)*pageSize + random.IntN([]int{pageSize, 128, 24}[i%3])
+		data := bytes.Clone(sound)
+		data[at] ^= []byte{0xff, 1 << random.IntN(8)}[i%2]
+		must(t, os.WriteFile(f.path, data, 0o600))
+		inspected := Inspect(f.path, func([]byte, *Tx) {})
+		switch right, err := f.exercise(); {
+		case err == nil && right:
+			harmless++
+		case errors.Is(err, ErrDamaged) && errors.Is(inspected, ErrDamaged):
+			refused++
+		default:
+			t.Errorf("byte %d of page %d from %#x to %#x: right %t, error %v, inspection %v", at%pageSize, at/pageSize, sound[at], data[at], right, err, inspected)
+		}
+	}
+	if t.Logf("%d refused, %d harmless", refused, harmless); refused == 0 || harmless == 0 {
+		t.Error("want both outcomes")
+	}
+}
+
+func TestAQuickCheckSkipsLeavesButNotTheFreelist(t *testing.T) {
+	f := testFixture(t)
+	must(t, f.Update(func(tx *Tx) { tx.Append(1, Value{Data: make([]byte, 100*pageSize)}) }))
+	must(t, checkPages(f.file.handle, 0))
+
+	meta, err := readMeta(f.file.handle)
+	must(t, err)
+	inUse := native.AppendUint64(nil, meta.Pages/2)
+	_, err = f.file.handle.WriteAt(inUse, int64(meta.Freelist)*pageSize+pageHeaderSize)
+	must(t, err)
+	if err := checkPages(f.file.handle, 0); !errors.Is(err, ErrDamaged) {
+		t.Errorf("a leaf on the freelist: got %v", err)
 	}
 }

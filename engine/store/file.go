@@ -1,13 +1,14 @@
 package store
 
 import (
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -22,6 +23,8 @@ const (
 	pageSize = 4096
 	// lockTimeout lets a process that is just exiting release the file.
 	lockTimeout = time.Second
+	// leavesCheckedAtOpen keeps a start quick however large the file is.
+	leavesCheckedAtOpen = 1 << 15
 )
 
 // errOutcomeUnknown means that the file may hold a commit that memory does not.
@@ -35,6 +38,12 @@ type file struct {
 	leftover string
 	// wedged is set once bbolt has panicked in a write, and may still hold its locks.
 	wedged bool
+
+	// confined is set if the file keeps a reserve. Of its size, bbolt has used so much.
+	confined   bool
+	size, used int64
+	// full is whether the last ordinary write failed for lack of room.
+	full bool
 }
 
 func openFile(path string) (*file, error) {
@@ -43,7 +52,50 @@ func openFile(path string) (*file, error) {
 			return nil, err
 		}
 	}
-	return openBolt(path, bolt.Options{}, checkMetaPages)
+	checked, err := openChecked(path, leavesCheckedAtOpen)
+	if err != nil {
+		return nil, err
+	}
+	if err := checked.close(); err != nil {
+		return nil, err
+	}
+	var options bolt.Options
+	// On Windows the file is as long as its mapping, and bbolt must size both.
+	confined := runtime.GOOS != "windows"
+	if confined && math.MaxInt > math.MaxInt32 {
+		// Mapping it anew would make commits wait for a snapshot in progress.
+		options.InitialMmapSize = int(2*checked.size + 16<<30)
+	}
+	f, err := openBolt(path, options)
+	if err != nil {
+		return nil, err
+	}
+	if confined {
+		f.confined, f.db.AllocSize = true, 0
+	}
+	// The last process may have been killed between writing a commit and syncing it.
+	if err := f.handle.Sync(); err != nil {
+		return nil, errors.Join(err, f.close())
+	}
+	return f, nil
+}
+
+// openChecked opens a file for reading, having checked its pages.
+func openChecked(path string, leaves int) (*file, error) {
+	// The lock comes first, since a file that is being written looks damaged.
+	f, opening := openBolt(path, bolt.Options{ReadOnly: true})
+	if errors.Is(opening, ErrLocked) {
+		return nil, opening
+	}
+	handle, err := os.Open(path)
+	if err == nil {
+		defer handle.Close()
+		err = checkPages(handle, leaves)
+	}
+	if err != nil && opening == nil {
+		return nil, errors.Join(err, f.close())
+	}
+	return f, cmp.Or(err, opening)
 }
 
 // createFile never shows a half-made file at path, not even after a power cut.
@@ -77,9 +129,10 @@ func newTemporaryFile(dir, pattern string, options bolt.Options) (*file, error) 
 	if err != nil {
 		return nil, err
 	}
-	f, err := openBolt(empty.Name(), options, func(*os.File) error { return empty.Close() })
+	defer empty.Close()
+	f, err := openBolt(empty.Name(), options)
 	if err == nil {
-		if err = f.update(initialize); err != nil {
+		if err = f.commit(initialize); err != nil {
 			err = errors.Join(err, f.close())
 		}
 	}
@@ -89,54 +142,42 @@ func newTemporaryFile(dir, pattern string, options bolt.Options) (*file, error) 
 	return f, nil
 }
 
-func openBolt(path string, options bolt.Options, check func(*os.File) error) (*file, error) {
-	handle, err := os.OpenFile(path, os.O_RDWR, 0)
-	if err != nil {
-		return nil, err
+func openBolt(path string, options bolt.Options) (*file, error) {
+	f := &file{}
+	options.Timeout, options.PageSize = lockTimeout, pageSize
+	options.OpenFile = func(path string, flags int, _ os.FileMode) (_ *os.File, err error) {
+		f.handle, err = os.OpenFile(path, flags&^os.O_CREATE, 0)
+		return f.handle, err
 	}
-	f := &file{handle: handle}
-	options.Timeout, options.PageSize, options.NoStatistics = lockTimeout, pageSize, true
-	options.OpenFile = func(string, int, os.FileMode) (*os.File, error) { return handle, nil }
-	if err = check(handle); err == nil {
-		err = guard(func() (err error) {
-			f.db, err = bolt.Open(path, 0, &options)
+	err := guard(func() (err error) {
+		if f.db, err = bolt.Open(path, 0, &options); err != nil {
 			return err
-		})
-	}
+		}
+		_, err = f.measure()
+		return err
+	})
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		err = ErrLocked
+		return nil, ErrLocked
 	}
 	if err != nil {
-		_ = handle.Close() // Unless bbolt panicked, it has closed the file already.
+		_ = f.handle.Close() // Most often bbolt has closed it already.
 		return nil, err
 	}
 	return f, nil
 }
 
-// checkMetaPages refuses what bbolt would quietly mend: it takes an empty file for
-// a new one, and answers a damaged meta page by going back one commit. The
-// checksummed part of a meta page lies within one sector, so no power cut tears it.
-func checkMetaPages(handle *os.File) error {
-	const start, pagesAt, checksumAt = 16, 40, 56
-	for page := range int64(2) {
-		var meta [checksumAt + 8]byte
-		if _, err := handle.ReadAt(meta[:], page*pageSize+start); err != nil {
-			return fmt.Errorf("%w: it is empty or cut off: %w", ErrDamaged, err)
-		}
-		hash := fnv.New64a()
-		hash.Write(meta[:checksumAt])
-		if hash.Sum64() != binary.NativeEndian.Uint64(meta[checksumAt:]) {
-			return fmt.Errorf("%w, or is another program's: meta page %d fails its checksum", ErrDamaged, page)
-		}
-		info, err := handle.Stat()
-		if err != nil {
-			return err
-		}
-		if want := int64(binary.NativeEndian.Uint64(meta[pagesAt:])) * pageSize; info.Size() < want {
-			return fmt.Errorf("%w: it is cut off at %d of %d bytes", ErrDamaged, info.Size(), want)
-		}
+// measure updates size and used, and returns the number of the last commit.
+func (f *file) measure() (commit int, err error) {
+	info, err := f.handle.Stat()
+	if err != nil {
+		return 0, err
 	}
-	return nil
+	f.size = info.Size()
+	err = f.db.View(func(tx *bolt.Tx) error {
+		commit, f.used = tx.ID(), tx.Size()
+		return nil
+	})
+	return commit, err
 }
 
 // guard turns into an error the panic or memory fault with which bbolt meets a damaged page.
@@ -158,22 +199,18 @@ func (f *file) view(fn func(*bolt.Tx) error) error {
 	return guard(func() error { return f.db.View(fn) })
 }
 
-func (f *file) update(fn func(*bolt.Tx) error) error {
-	var id int
+func (f *file) commit(fn func(*bolt.Tx) error) error {
+	var attempt int
 	f.wedged = true
 	return guard(func() error {
 		err := f.db.Update(func(tx *bolt.Tx) error {
-			id = tx.ID()
+			attempt = tx.ID()
 			return fn(tx)
 		})
 		f.wedged = false
-		if err == nil {
-			return nil
-		}
 		// If only the last sync failed, or the file is no longer mapped, there is no way back.
-		var last int
-		if f.db.View(func(tx *bolt.Tx) error { last = tx.ID(); return nil }) != nil || last >= id {
-			return fmt.Errorf("%w: %w", errOutcomeUnknown, err)
+		if last, lost := f.measure(); lost != nil || err != nil && last >= attempt {
+			return fmt.Errorf("%w: %w", errOutcomeUnknown, cmp.Or(err, lost))
 		}
 		return err
 	})

@@ -2,8 +2,10 @@ package store
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -11,14 +13,31 @@ import (
 const formatVersion = 1
 
 var (
-	metaBucket    = []byte("meta")
-	journalBucket = []byte("journal")
-	runsBucket    = []byte("runs")
-
-	versionKey = []byte("version")
-	headKey    = []byte("head")
-	labelKey   = []byte("label")
+	metaBucket = []byte("meta")
+	runsBucket = []byte("runs")
 )
+
+// cell is the key of a value in the meta bucket. Its first letter is its kind.
+type cell string
+
+const (
+	versionCell cell = "version"
+	headCell    cell = "head"
+	labelCell   cell = "label"
+	noteCell    cell = "note"
+)
+
+func putMeta(tx *bolt.Tx, c cell, data []byte) error {
+	return tx.Bucket(metaBucket).Put([]byte(c), seal(slices.Clip(data), c.address()))
+}
+
+// getMeta returns a copy, and nil for an empty value.
+func getMeta(tx *bolt.Tx, c cell) ([]byte, error) {
+	data, err := unseal(tx.Bucket(metaBucket).Get([]byte(c)), c.address())
+	return append([]byte(nil), data...), err
+}
+
+func (c cell) address() address { return address{kind: kind(c[0])} }
 
 func uint64Key(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
 
@@ -33,23 +52,19 @@ type address struct {
 type kind byte
 
 const (
-	kindVersion kind = 'v'
-	kindHead    kind = 'h'
-	kindLabel   kind = 'l'
-	kindJournal kind = 'j'
-	kindRun     kind = 'r'
+	kindLog kind = 'q'
+	kindRun kind = 'r'
 )
 
 func (a address) String() string {
+	for _, c := range []cell{versionCell, headCell, labelCell, noteCell} {
+		if a == c.address() {
+			return "the " + string(c)
+		}
+	}
 	switch {
-	case a.kind == kindVersion:
-		return "the format version"
-	case a.kind == kindHead:
-		return "the head"
-	case a.kind == kindLabel:
-		return "the label"
-	case a.kind == kindJournal:
-		return fmt.Sprintf("commit %d of the journal", a.id)
+	case a.kind == kindLog:
+		return fmt.Sprintf("value %d of log %d", a.id, a.slot)
 	case a.slot == indexSlot:
 		return fmt.Sprintf("the index of run %d", a.id)
 	default:
@@ -86,8 +101,7 @@ func unseal(sealed []byte, at address) ([]byte, error) {
 // transaction writes it. It is stored as it stands, so its fields' sizes and order
 // are fixed.
 type head struct {
-	// The journal holds the commits from JournalStart up to JournalEnd.
-	JournalStart, JournalEnd uint64
+	Logs [logs]Span
 	// There are Runs runs, with IDs below NextRun.
 	Runs, NextRun uint64
 	// Clock is the last time that the reclaiming clock trusted.
@@ -99,48 +113,41 @@ func (h head) put(tx *bolt.Tx) error {
 	if err != nil {
 		return err
 	}
-	return tx.Bucket(metaBucket).Put(headKey, seal(data, address{kind: kindHead}))
+	return putMeta(tx, headCell, data)
 }
 
 func loadHead(tx *bolt.Tx) (h head, err error) {
-	data, err := unseal(tx.Bucket(metaBucket).Get(headKey), address{kind: kindHead})
+	data, err := getMeta(tx, headCell)
 	if err == nil {
 		_, err = binary.Decode(data, binary.LittleEndian, &h)
 	}
 	return h, err
 }
 
-func putLabel(tx *bolt.Tx, label []byte) error {
-	return tx.Bucket(metaBucket).Put(labelKey, seal(label[:len(label):len(label)], address{kind: kindLabel}))
-}
-
-func putVersion(tx *bolt.Tx, version uint64) error {
-	return tx.Bucket(metaBucket).Put(versionKey, seal(uint64Key(version), address{kind: kindVersion}))
+func buckets() [][]byte {
+	names := [][]byte{metaBucket, runsBucket}
+	for log := range Log(logs) {
+		names = append(names, log.bucket())
+	}
+	return names
 }
 
 // initialize makes an empty store of an empty bbolt file.
 func initialize(tx *bolt.Tx) error {
-	for _, name := range [][]byte{metaBucket, journalBucket, runsBucket} {
+	for _, name := range buckets() {
 		if _, err := tx.CreateBucket(name); err != nil {
 			return err
 		}
 	}
-	if err := putVersion(tx, formatVersion); err != nil {
-		return err
-	}
-	if err := putLabel(tx, nil); err != nil {
-		return err
-	}
-	return head{Clock: never}.put(tx)
+	return errors.Join(putMeta(tx, versionCell, uint64Key(formatVersion)), putMeta(tx, labelCell, nil), putMeta(tx, noteCell, nil), head{Clock: never}.put(tx))
 }
 
 // checkFormat comes before any other read: a newer format may have moved everything else.
 func checkFormat(tx *bolt.Tx) error {
-	meta := tx.Bucket(metaBucket)
-	if meta == nil {
+	if tx.Bucket(metaBucket) == nil {
 		return fmt.Errorf("%w, or is another program's: it has no format version", ErrDamaged)
 	}
-	data, err := unseal(meta.Get(versionKey), address{kind: kindVersion})
+	data, err := getMeta(tx, versionCell)
 	if err != nil {
 		return err
 	}
@@ -148,8 +155,10 @@ func checkFormat(tx *bolt.Tx) error {
 		return fmt.Errorf("%w, %d, and this program reads format %d: run the version that wrote it, or a later one",
 			ErrNewerFormat, version, formatVersion)
 	}
-	if tx.Bucket(journalBucket) == nil || tx.Bucket(runsBucket) == nil {
-		return fmt.Errorf("%w: the journal or the runs are missing", ErrDamaged)
+	for _, name := range buckets() {
+		if tx.Bucket(name) == nil {
+			return fmt.Errorf("%w: the bucket %s is missing", ErrDamaged, name)
+		}
 	}
 	return nil
 }

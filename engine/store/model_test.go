@@ -1,13 +1,17 @@
 package store
 
 import (
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 )
 
-const modelKeys = 400
+const modelKeys = 300
 
 // model drives a store and a plain map with the same operations.
 type model struct {
@@ -16,6 +20,11 @@ type model struct {
 	// latest bounds how far back the clock may be set: only the grace is promised.
 	latest time.Time
 	seen   map[string]int
+
+	// values is what log 1 has ever held, of which those before trimmed are gone.
+	values  []string
+	trimmed int
+	note    string
 }
 
 var (
@@ -45,16 +54,18 @@ func (m *model) write(t *rapid.T) {
 		lifetime time.Duration
 	}
 	var changes []change
-	for range rapid.IntRange(1, 60).Draw(t, "changes") {
+	// Rapid favours small numbers, which would leave most keys unused.
+	keys := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "keys"), uint64(len(m.entries))))
+	for range 10 * rapid.IntRange(1, 10).Draw(t, "changes") {
 		changes = append(changes, change{
-			n:        int(prefixOf(keyOf(rapid.Int().Draw(t, "key"))) % modelKeys),
+			n:        keys.IntN(modelKeys),
 			verb:     rapid.SampledFrom([]string{"insert", "insert", "replace", "reset", "forget"}).Draw(t, "verb"),
 			lifetime: anySpan.Draw(t, "lifetime"),
 		})
 	}
 	must(t, m.Update(func(tx *Tx) {
 		for _, c := range changes {
-			entry := Entry{m.now, m.now.Add(c.lifetime)}
+			entry := Entry{FirstSeen: m.now, Expires: m.now.Add(c.lifetime), Ref: uint64(c.n % 3)}
 			if c.verb == "forget" {
 				tx.Forget(modelKey(c.n))
 				delete(m.entries, c.n)
@@ -75,6 +86,48 @@ func (m *model) write(t *rapid.T) {
 	}))
 }
 
+func (m *model) changeLog(t *rapid.T) {
+	sizes := rapid.SliceOfN(rapid.SampledFrom([]int{0, 1, partSize - 12, partSize, 5 * partSize}), 0, 4).Draw(t, "sizes")
+	trimmed := rapid.IntRange(m.trimmed, len(m.values)+len(sizes)).Draw(t, "trimmed")
+	values, note := slices.Clone(m.values), rapid.String().Draw(t, "note")
+	change := func(tx *Tx) {
+		for _, size := range sizes {
+			values = append(values, strings.Repeat(string(rune('a'+len(values)%26)), size))
+			tx.Append(1, Value{At: start, Data: []byte(values[len(values)-1])})
+		}
+		tx.Trim(1, uint64(trimmed))
+		tx.SetNote([]byte(note))
+	}
+	if rapid.Bool().Draw(t, "only a view") {
+		must(t, m.View(func(tx *Tx) {
+			change(tx)
+			tx.Put(modelKey(trimmed%modelKeys), Entry{Expires: m.now.Add(day)})
+		}))
+		return
+	}
+	must(t, m.Update(change))
+	m.values, m.trimmed, m.note = values, trimmed, note
+}
+
+func (m *model) checkLog(t *rapid.T) {
+	var span Span
+	var got []string
+	var note string
+	must(t, m.View(func(tx *Tx) {
+		span, note = tx.Span(1), string(tx.Note())
+		for n := range uint64(len(m.values) + 1) {
+			if value, ok := tx.Read(1, n); ok && value.At.Equal(start) {
+				got = append(got, string(value.Data))
+			}
+		}
+	}))
+	want := m.values[m.trimmed:]
+	wantSpan := Span{uint64(m.trimmed), uint64(len(m.values)), int64(len(strings.Join(want, "")) + 12*len(want))}
+	if !slices.Equal(got, want) || span != wantSpan || note != m.note {
+		t.Fatalf("the log is %+v with %d values and the note %q, want %+v and %q", span, len(got), note, wantSpan, m.note)
+	}
+}
+
 func (m *model) upkeep(t *rapid.T) {
 	for range rapid.IntRange(1, 30).Draw(t, "steps") {
 		expired, stale, fullest := m.survey(m.beginStep())
@@ -84,7 +137,7 @@ func (m *model) upkeep(t *rapid.T) {
 			"a run half expires":   stale != nil,
 			"a pile is full":       len(fullest.runs) >= m.sizes.pile,
 			"a pile is overfull":   len(fullest.runs) >= 2*m.sizes.pile,
-			"the tree is 3 levels": fullest.Depth >= 3,
+			"the tree is 3 levels": slices.ContainsFunc(slices.Collect(m.root.all()), func(n *node) bool { return n.Depth >= 3 }),
 		} {
 			if happens {
 				m.seen[what]++
@@ -99,6 +152,7 @@ func (m *model) check(t *rapid.T) {
 	if m.now.After(m.latest) {
 		m.latest = m.now
 	}
+	m.checkLog(t)
 	var got [modelKeys]Entry
 	must(t, m.Update(func(tx *Tx) {
 		for n := range got {
@@ -120,11 +174,12 @@ func TestAStoreAgreesWithAMap(t *testing.T) {
 	newDir, seen := t.TempDir, map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		m := &model{fixture: newFixture(t, newDir(), anySizes.Draw(t, "sizes")), entries: map[int]Entry{}, seen: seen}
-		defer func() { must(t, m.Close()) }()
+		defer func() { must(t, errors.Join(m.Close(), Inspect(m.path, func([]byte, *Tx) {}))) }()
 		t.Repeat(map[string]func(*rapid.T){
 			"":            m.check,
 			"write":       m.write,
 			"write again": m.write,
+			"log":         m.changeLog,
 			"upkeep":      m.upkeep,
 			"reopen":      func(t *rapid.T) { m.reopen(anySizes.Draw(t, "sizes")) },
 			"time passes": func(t *rapid.T) { m.pass(anySpan.Draw(t, "span")) },
@@ -141,7 +196,7 @@ func TestAStoreAgreesWithAMap(t *testing.T) {
 func TestBlocksKeepAnyTimes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		items := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) item {
-			return item{keyOf(rapid.Int().Draw(t, "key")), stamps{rapid.Int64().Draw(t, "first"), rapid.Int64().Draw(t, "expires"), rapid.Int64().Draw(t, "keep")}}
+			return item{keyOf(rapid.Int().Draw(t, "key")), stamps{rapid.Int64().Draw(t, "first"), rapid.Int64().Draw(t, "expires"), rapid.Int64().Draw(t, "keep"), rapid.Int64().Draw(t, "ref")}}
 		}), 1, 20).Draw(t, "items")
 		packing := packingOf(items)
 		block := decodeBlock(packing.encodeBlock(items))

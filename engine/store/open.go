@@ -11,7 +11,7 @@ import (
 
 // open writes nothing to an existing file until all of its index and journal have
 // been verified and its label accepted.
-func (s *Store) open(path string, relabel func([]byte) ([]byte, error)) (err error) {
+func (s *Store) open(path string, relabel func(label, note []byte) ([]byte, error)) (err error) {
 	if s.file, err = openFile(path); err != nil {
 		return err
 	}
@@ -37,14 +37,32 @@ func (s *Store) load(tx *bolt.Tx) (label []byte, err error) {
 		return nil, err
 	}
 	s.clock.resume(s.head.Clock)
-	if err := replayJournal(tx, s.head, s.active); err != nil {
+	if err := s.replayJournal(tx); err != nil {
 		return nil, err
 	}
 	if err := s.loadRuns(tx); err != nil {
 		return nil, err
 	}
-	label, err = unseal(tx.Bucket(metaBucket).Get(labelKey), address{kind: kindLabel})
-	return append([]byte(nil), label...), err
+	if s.note, err = getMeta(tx, noteCell); err != nil {
+		return nil, err
+	}
+	return getMeta(tx, labelCell)
+}
+
+func (s *Store) replayJournal(tx *bolt.Tx) error {
+	for number := s.head.Logs[journal].Start; number < s.head.Logs[journal].End; number++ {
+		value, err := journal.read(tx, number)
+		if err != nil {
+			return err
+		}
+		block := decodeBlock(value.Data)
+		for i := range block.len() {
+			item := block.item(i)
+			s.active.entries[item.key] = item.stamps
+			s.active.count(item)
+		}
+	}
+	return nil
 }
 
 func (s *Store) loadRuns(tx *bolt.Tx) error {
@@ -67,10 +85,10 @@ func (s *Store) loadRuns(tx *bolt.Tx) error {
 	return err
 }
 
-func (s *Store) relabel(old []byte, relabel func([]byte) ([]byte, error)) error {
-	label, err := relabel(old)
+func (s *Store) relabel(old []byte, relabel func(label, note []byte) ([]byte, error)) error {
+	label, err := relabel(old, s.note)
 	if err != nil || bytes.Equal(label, old) {
 		return err
 	}
-	return s.write(func(tx *bolt.Tx, _ *head) error { return putLabel(tx, label) })
+	return s.write(freeing, func(tx *bolt.Tx, _ *head) error { return putMeta(tx, labelCell, label) })
 }

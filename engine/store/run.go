@@ -48,10 +48,11 @@ func newDraft(at place, age uint64, items []item, blockSize int) draft {
 		d.filter.add(items[i].key, at.bits())
 		d.KeepAll = max(d.KeepAll, items[i].keep)
 	}
-	packing := packingOf(items)
-	for part := range slices.Chunk(items, max(1, (blockSize-blockHeaderSize-checksumSize)/packing.entrySize())) {
-		d.blocks = append(d.blocks, packing.encodeBlock(part))
-		d.fences = append(d.fences, part[len(part)-1].key)
+	for rest := items; len(rest) > 0; {
+		var block []byte
+		block, rest = cutBlock(rest, blockSize)
+		d.blocks = append(d.blocks, block)
+		d.fences = append(d.fences, items[len(items)-len(rest)-1].key)
 	}
 	d.Blocks = uint32(len(d.blocks))
 	return d
@@ -86,7 +87,7 @@ func (d draft) put(tx *bolt.Tx, id uint64) error {
 	for _, fence := range d.fences {
 		index = append(index, fence[:]...)
 	}
-	return bucket.Put(slotKey(indexSlot), seal(append(index, d.filter...), d.address(indexSlot)))
+	return putParts(bucket, slotKey(indexSlot), seal(append(index, d.filter...), d.address(indexSlot)))
 }
 
 func loadRun(tx *bolt.Tx, id uint64) (*run, error) {
@@ -114,7 +115,11 @@ func (r *run) address(slot uint32) address { return address{kindRun, r.ID, slot}
 // slot returns a block or the index, verified.
 func (r *run) slot(tx *bolt.Tx, slot uint32) ([]byte, error) {
 	var sealed []byte
-	if bucket := tx.Bucket(runsBucket).Bucket(uint64Key(r.ID)); bucket != nil {
+	switch bucket := tx.Bucket(runsBucket).Bucket(uint64Key(r.ID)); {
+	case bucket == nil:
+	case slot == indexSlot:
+		sealed = getParts(bucket, slotKey(slot))
+	default:
 		sealed = bucket.Get(slotKey(slot))
 	}
 	return unseal(sealed, r.address(slot))

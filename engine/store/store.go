@@ -8,6 +8,9 @@
 // result down to its children, so no transaction is larger than a few runs.
 // A look-up goes from newest to oldest, and the first entry found wins.
 //
+// Beside the keys, and in the same commits, a caller may keep logs of values and one
+// small note.
+//
 // The file's layout is written down in docs/architecture.md.
 package store
 
@@ -31,6 +34,8 @@ type Entry struct {
 	FirstSeen time.Time
 	// Expires is the first instant at which the key is no longer remembered.
 	Expires time.Time
+	// Ref is the caller's, such as the number of a value in a log. Zero takes no space.
+	Ref uint64
 }
 
 // The reasons for which a store cannot be used. In each case the file is left as it is.
@@ -43,9 +48,11 @@ var (
 
 // Options adjust a store. The zero value is fit for production.
 type Options struct {
-	// Relabel is given the label that the file carries, nil for a new file, and
-	// returns the one to carry from now on. Its error refuses the file.
-	Relabel func(old []byte) ([]byte, error)
+	// Relabel is given the label and the note that the file carries, nil for a new
+	// file, and returns the label to carry from now on. Its error refuses the file.
+	Relabel func(label, note []byte) ([]byte, error)
+	// Retention says which logs' values are reclaimed, and how long after they were appended.
+	Retention map[Log]time.Duration
 	// Now is the clock by which space is reclaimed. The default is [time.Now].
 	Now func() time.Time
 	// Log receives failures of background work. The default discards them.
@@ -74,8 +81,9 @@ var defaultSizes = sizes{table: 1 << 18, run: 1 << 16, pile: fanOut, block: 2020
 
 // Store is a set of keys with expiry. It is safe for concurrent use.
 type Store struct {
-	sizes sizes
-	log   *slog.Logger
+	sizes     sizes
+	retention map[Log]time.Duration
+	log       *slog.Logger
 	// scratchDir is set for a store whose contents end with the process.
 	scratchDir string
 	// failure, once set, is the answer to every call.
@@ -88,26 +96,30 @@ type Store struct {
 	mu     sync.Mutex
 	clock  reclaimClock
 	head   head
+	note   []byte
 	active *table
 	frozen *table
 	root   node
 	file   *file
 
-	upkeep  sync.Mutex
-	wake    chan struct{}
-	stop    chan struct{}
-	stopped sync.WaitGroup
-	closing sync.Once
+	upkeep sync.Mutex
+	// trimmedTo is a horizon at which no log has anything to trim. Upkeep guards it.
+	trimmedTo int64
+	wake      chan struct{}
+	stop      chan struct{}
+	stopped   sync.WaitGroup
+	closing   sync.Once
 }
 
 func newStore(options Options) *Store {
 	return &Store{
-		sizes:  cmp.Or(options.sizes, defaultSizes),
-		log:    cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
-		clock:  newReclaimClock(options.Now, options.uptime),
-		active: newTable(),
-		wake:   make(chan struct{}, 1),
-		stop:   make(chan struct{}),
+		sizes:     cmp.Or(options.sizes, defaultSizes),
+		retention: options.Retention,
+		log:       cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		clock:     newReclaimClock(options.Now, options.uptime),
+		active:    newTable(),
+		wake:      make(chan struct{}, 1),
+		stop:      make(chan struct{}),
 	}
 }
 
@@ -147,16 +159,17 @@ func (s *Store) Err() error {
 	return nil
 }
 
-// note returns err, having stopped the store if err is of a kind that does not pass.
-func (s *Store) note(err error) error {
+// failed returns err, having stopped the store if err is of a kind that does not pass.
+func (s *Store) failed(err error) error {
 	if errors.Is(err, ErrDamaged) || errors.Is(err, errOutcomeUnknown) {
 		s.failure.CompareAndSwap(nil, &err)
 	}
 	return err
 }
 
-// write changes the file in one transaction, and the head with it. The caller holds mu.
-func (s *Store) write(change func(tx *bolt.Tx, next *head) error) error {
+// write changes the file in one transaction, and the head with it. The caller holds
+// mu, and change may be called more than once.
+func (s *Store) write(need need, change func(tx *bolt.Tx, next *head) error) error {
 	if err := s.Err(); err != nil {
 		return err
 	}
@@ -167,9 +180,10 @@ func (s *Store) write(change func(tx *bolt.Tx, next *head) error) error {
 		}
 		s.file = file
 	}
-	next := s.head
-	next.Clock = s.clock.read()
-	err := s.file.update(func(tx *bolt.Tx) error {
+	var next head
+	err := s.file.update(need, func(tx *bolt.Tx) error {
+		next = s.head
+		next.Clock = s.clock.read()
 		if err := change(tx, &next); err != nil {
 			return err
 		}
@@ -178,7 +192,7 @@ func (s *Store) write(change func(tx *bolt.Tx, next *head) error) error {
 	if err == nil {
 		s.head = next
 	}
-	return s.note(err)
+	return s.failed(err)
 }
 
 // Close waits for the commit in progress and releases the file.

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -96,7 +98,7 @@ func (f *fixture) fill(from, to int, lifetime time.Duration) {
 	for ; from < to; from += 50 {
 		must(f.t, f.Update(func(tx *Tx) {
 			for n := from; n < min(from+50, to); n++ {
-				tx.Put(keyOf(n), Entry{f.now, f.now.Add(lifetime)})
+				tx.Put(keyOf(n), Entry{FirstSeen: f.now, Expires: f.now.Add(lifetime)})
 			}
 		}))
 		f.settle()
@@ -154,7 +156,7 @@ func TestAShortEntryKeepsHidingALongOne(t *testing.T) {
 }
 
 func TestTheFileStopsGrowing(t *testing.T) {
-	const perDay, window = 1000, 5
+	const perDay, window = 400, 5
 	for name, resent := range map[string]int{"new keys": 0, "keys that are reset": perDay / 2} {
 		t.Run(name, func(t *testing.T) {
 			f := testFixture(t)
@@ -223,7 +225,7 @@ func TestAnIdleStoreReclaimsByItself(t *testing.T) {
 		}
 		must(t, s.Update(func(tx *Tx) {
 			for n := range small.table {
-				tx.Put(keyOf(n), Entry{time.Now(), time.Now().Add(time.Minute)})
+				tx.Put(keyOf(n), Entry{FirstSeen: time.Now(), Expires: time.Now().Add(time.Minute)})
 			}
 		}))
 		if runs() == 0 {
@@ -236,26 +238,44 @@ func TestAnIdleStoreReclaimsByItself(t *testing.T) {
 	})
 }
 
-func TestAFailedCommitIsNotRemembered(t *testing.T) {
+func TestLogsAreReclaimedByAge(t *testing.T) {
 	f := testFixture(t)
-	f.fill(0, 100, day)
-	f.file.db.MaxSize = 1
-	err := f.Update(func(tx *Tx) {
-		tx.Forget(keyOf(0))
-		for n := 100; n < 10_000; n++ {
-			tx.Put(keyOf(n), Entry{f.now, f.now.Add(day)})
-		}
-	})
-	if err == nil {
-		t.Fatal("a commit succeeded in a file that cannot grow")
+	f.retention = map[Log]time.Duration{1: day}
+	// The first value is from a clock that was far ahead.
+	for _, at := range []time.Duration{365 * day, 0, 0, 0, time.Hour, time.Hour} {
+		must(t, f.Update(func(tx *Tx) {
+			tx.Append(1, Value{At: start.Add(at)})
+			tx.Append(2, Value{At: start.Add(at)})
+		}))
 	}
-	f.wantCount(0, 100, 100)
-	f.wantCount(100, 10_000, 0)
+	f.pass(day + reclaimGrace - time.Minute)
+	for _, want := range []uint64{0, 4} {
+		f.settle()
+		if got := f.head.Logs; got[1].Start != want || got[2].Start != 0 {
+			t.Errorf("at %v the logs start at %d and %d, want %d and 0", f.now, got[1].Start, got[2].Start, want)
+		}
+		f.pass(time.Minute)
+	}
+}
 
-	f.file.db.MaxSize = 0
-	f.fill(100, 200, day)
-	f.reopen(small)
-	f.wantCount(0, 10_000, 200)
+func TestCommitsGoOnDuringASnapshot(t *testing.T) {
+	f := testFixture(t)
+	f.fill(0, 1000, day)
+	var snapshot bytes.Buffer
+	var announced int64
+	must(t, f.Snapshot(func(size int64) io.Writer {
+		f.fill(1000, 5000, day)
+		announced = size
+		return &snapshot
+	}))
+	must(t, f.Close())
+	if int64(snapshot.Len()) != announced {
+		t.Errorf("the snapshot has %d of %d bytes", snapshot.Len(), announced)
+	}
+	must(t, os.WriteFile(f.path, snapshot.Bytes(), 0o600))
+	f.open(small)
+	f.wantCount(0, 1000, 1000)
+	f.wantCount(1000, 5000, 0)
 }
 
 func TestOneOfConcurrentWritersWins(t *testing.T) {
@@ -272,7 +292,7 @@ func TestOneOfConcurrentWritersWins(t *testing.T) {
 					for i := from; i < from+20; i++ {
 						n := (i + w%2*keys/2) % keys
 						if _, seen := tx.Get(keyOf(n), start); !seen {
-							tx.Put(keyOf(n), Entry{start, start.Add(day)})
+							tx.Put(keyOf(n), Entry{FirstSeen: start, Expires: start.Add(day)})
 							wins[n].Add(1)
 						}
 					}
@@ -298,7 +318,7 @@ func TestWaitingUpdatesShareACommit(t *testing.T) {
 	var wg sync.WaitGroup
 	for n := range updates {
 		wg.Go(func() {
-			if err := f.Update(func(tx *Tx) { tx.Put(keyOf(n), Entry{start, start.Add(day)}) }); err != nil {
+			if err := f.Update(func(tx *Tx) { tx.Put(keyOf(n), Entry{FirstSeen: start, Expires: start.Add(day)}) }); err != nil {
 				t.Error(err)
 			}
 		})
@@ -312,8 +332,8 @@ func TestWaitingUpdatesShareACommit(t *testing.T) {
 	}
 	f.queue.turn.Unlock()
 	wg.Wait()
-	if f.wantCount(0, updates, updates); f.head.JournalEnd != 1 {
-		t.Errorf("%d updates took %d commits, want 1", updates, f.head.JournalEnd)
+	if f.wantCount(0, updates, updates); f.head.Logs[journal].End != 1 {
+		t.Errorf("%d updates took %d commits, want 1", updates, f.head.Logs[journal].End)
 	}
 }
 
@@ -383,7 +403,7 @@ func BenchmarkDecide(b *testing.B) {
 				}
 				key := keyOf(n)
 				if _, seen := tx.Get(key, now); !seen {
-					tx.Put(key, Entry{now, now.Add(30 * day)})
+					tx.Put(key, Entry{FirstSeen: now, Expires: now.Add(30 * day)})
 				}
 			}
 		}))

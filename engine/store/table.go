@@ -12,6 +12,7 @@ type stamps struct {
 	// keep is when the entry's space may be reclaimed. It is later than expires if
 	// the entry hides an older one that lasts longer, which must never resurface.
 	keep int64
+	ref  int64
 }
 
 type item struct {
@@ -34,13 +35,23 @@ type table struct {
 	entries map[Key]stamps
 	// written counts journal entries, of which a key that is reset has many.
 	written int
+	// keepAll is when all entries may be reclaimed.
+	keepAll int64
 
 	// Freezing sets the sequence number after the table's last commit, and the age
 	// of its runs. That is the next run ID, which is above every earlier age.
 	journalEnd, age uint64
 }
 
-func newTable() *table { return &table{entries: map[Key]stamps{}} }
+func newTable() *table { return &table{entries: map[Key]stamps{}, keepAll: never} }
+
+// count takes note of entries that have been committed.
+func (t *table) count(items ...item) {
+	t.written += len(items)
+	for i := range items {
+		t.keepAll = max(t.keepAll, items[i].keep)
+	}
+}
 
 // sorted returns the entries that must be kept beyond the horizon, in key order.
 func (t *table) sorted(horizon int64) []item {

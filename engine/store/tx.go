@@ -1,6 +1,8 @@
 package store
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -8,7 +10,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// Tx reads and changes a store during [Store.Update].
+// Tx reads and changes a store during [Store.Update], [Store.Release] or [Store.View].
 type Tx struct {
 	store *Store
 	// bolt is nil while a scratch store has no file.
@@ -18,6 +20,13 @@ type Tx struct {
 
 	written []item
 	undo    []undo
+
+	appended [logs][]Value
+	// trimmed counts values, and grown bytes.
+	trimmed [logs]uint64
+	grown   [logs]int64
+	// note is nil unless it was set.
+	note []byte
 
 	// last saves Put from repeating the look-up of the Get before it.
 	last struct {
@@ -38,12 +47,12 @@ func (tx *Tx) Get(key Key, now time.Time) (Entry, bool) {
 	if !found || now.UnixMicro() >= s.expires {
 		return Entry{}, false
 	}
-	return Entry{FirstSeen: time.UnixMicro(s.firstSeen).UTC(), Expires: time.UnixMicro(s.expires).UTC()}, true
+	return Entry{FirstSeen: time.UnixMicro(s.firstSeen).UTC(), Expires: time.UnixMicro(s.expires).UTC(), Ref: uint64(s.ref)}, true
 }
 
 // Put replaces the key's entry.
 func (tx *Tx) Put(key Key, entry Entry) {
-	tx.put(key, stamps{firstSeen: entry.FirstSeen.UnixMicro(), expires: entry.Expires.UnixMicro()})
+	tx.put(key, stamps{firstSeen: entry.FirstSeen.UnixMicro(), expires: entry.Expires.UnixMicro(), ref: int64(entry.Ref)})
 }
 
 // Forget removes the key's entry.
@@ -51,6 +60,92 @@ func (tx *Tx) Forget(key Key) {
 	if s, found := tx.find(key); found {
 		tx.put(key, stamps{firstSeen: s.firstSeen, expires: math.MinInt64})
 	}
+}
+
+// Append adds a value, whose data it takes over, to a log and returns its number.
+func (tx *Tx) Append(log Log, value Value) uint64 {
+	tx.appended[log] = append(tx.appended[log], value)
+	tx.grown[log] += value.size()
+	return tx.Span(log).End - 1
+}
+
+// Span returns what a log holds.
+func (tx *Tx) Span(log Log) Span {
+	span := tx.store.head.Logs[log]
+	return Span{span.Start + tx.trimmed[log], span.End + uint64(len(tx.appended[log])), span.Bytes + tx.grown[log]}
+}
+
+// Read returns a log's value, which the caller may keep but not change. It reports
+// false if there is none of that number, or the transaction has failed.
+func (tx *Tx) Read(log Log, number uint64) (value Value, ok bool) {
+	span, stored := tx.Span(log), tx.store.head.Logs[log]
+	switch {
+	case tx.err != nil || number < span.Start || number >= span.End:
+		return value, false
+	case number >= stored.End:
+		return tx.appended[log][number-stored.End], true
+	default:
+		value, tx.err = log.read(tx.bolt, number)
+		return value, tx.err == nil
+	}
+}
+
+// TrimFirst deletes a log's first value, and reports whether there was one.
+func (tx *Tx) TrimFirst(log Log) bool {
+	value, ok := tx.Read(log, tx.Span(log).Start)
+	if ok {
+		tx.trimmed[log]++
+		tx.grown[log] -= value.size()
+	}
+	return ok
+}
+
+// Trim deletes a log's values before end.
+func (tx *Tx) Trim(log Log, end uint64) {
+	for more := true; more && tx.Span(log).Start < end; {
+		more = tx.TrimFirst(log)
+	}
+}
+
+// Note returns the note, which is empty at first.
+func (tx *Tx) Note() []byte {
+	if tx.note != nil {
+		return tx.note
+	}
+	return tx.store.note
+}
+
+// SetNote replaces the note, which should be short.
+func (tx *Tx) SetNote(note []byte) { tx.note = append([]byte{}, note...) }
+
+// Fail makes the whole commit fail, and stops the store: the caller has found a
+// value that makes no sense.
+func (tx *Tx) Fail(err error) { tx.err = cmp.Or(tx.err, fmt.Errorf("%w: %w", ErrDamaged, err)) }
+
+func (tx *Tx) changed() bool {
+	return len(tx.written) > 0 || tx.note != nil || tx.trimmed != [logs]uint64{} ||
+		slices.ContainsFunc(tx.appended[:], func(values []Value) bool { return len(values) > 0 })
+}
+
+func (tx *Tx) save(out *bolt.Tx, next *head) error {
+	if len(tx.written) > 0 {
+		packing := packingOf(tx.written)
+		tx.appended[journal] = []Value{{Data: packing.encodeBlock(tx.written)}}
+	}
+	for log := range Log(logs) {
+		for _, value := range tx.appended[log] {
+			if err := log.append(out, &next.Logs[log], value); err != nil {
+				return err
+			}
+		}
+		if err := log.trim(out, &next.Logs[log], tx.Span(log).Start); err != nil {
+			return err
+		}
+	}
+	if tx.note != nil {
+		return putMeta(out, noteCell, tx.note)
+	}
+	return nil
 }
 
 func (tx *Tx) put(key Key, s stamps) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 	"time"
@@ -12,8 +13,9 @@ const (
 	// upkeepInterval is how often an idle store looks for expired runs, and a
 	// failed step is tried again.
 	upkeepInterval = 10 * time.Second
-	// maxDropped bounds the transaction that drops expired runs.
+	// maxDropped and maxTrimmed bound the transactions that drop runs and trim logs.
 	maxDropped = 16
+	maxTrimmed = 8 << 20
 )
 
 // keepUp flushes, merges and reclaims in the background until the store is closed.
@@ -55,9 +57,12 @@ func (s *Store) step() (worked bool, err error) {
 		return false, err
 	}
 	horizon := s.beginStep()
+	if trimmed, err := s.trimLogs(horizon); trimmed || err != nil {
+		return trimmed, err
+	}
 	expired, stale, fullest := s.survey(horizon)
 	switch {
-	case len(expired) > 0: // First, because it needs next to no room on a full disk.
+	case len(expired) > 0: // Before all that needs room.
 		return true, s.replace(expired, nil, nil)
 	case len(fullest.runs) >= 2*s.sizes.pile: // Look-ups would slow down without bound.
 		return true, s.merge(fullest.runs[:s.sizes.pile], horizon)
@@ -72,19 +77,47 @@ func (s *Store) step() (worked bool, err error) {
 	}
 }
 
-// beginStep freezes the active table if it is full, and returns the time up to
-// which entries may be reclaimed.
+// beginStep freezes the active table if it is full or has expired, and returns the
+// time up to which entries may be reclaimed.
 func (s *Store) beginStep() (horizon int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.frozen == nil && s.active.written >= s.sizes.table {
+	switch {
+	case !s.durable():
+		horizon = never
+	case s.file.full:
+		horizon = s.clock.read() - graceWhenFull.Microseconds()
+	default:
+		horizon = s.clock.read() - reclaimGrace.Microseconds()
+	}
+	if s.frozen == nil && (s.active.written >= s.sizes.table || s.active.written > 0 && s.active.keepAll <= horizon) {
 		s.frozen, s.active = s.active, newTable()
-		s.frozen.journalEnd, s.frozen.age = s.head.JournalEnd, s.head.NextRun
+		s.frozen.journalEnd, s.frozen.age = s.head.Logs[journal].End, s.head.NextRun
 	}
-	if !s.durable() {
-		return never
+	return horizon
+}
+
+// trimLogs deletes values that are past their retention, and reports whether there were any.
+func (s *Store) trimLogs(horizon int64) (trimmed bool, err error) {
+	// Whole minutes, or steady traffic would keep upkeep busy with a value at a time.
+	horizon -= horizon % time.Minute.Microseconds()
+	if len(s.retention) == 0 || horizon <= s.trimmedTo {
+		return false, nil
 	}
-	return s.clock.horizon()
+	err = s.Release(func(tx *Tx) {
+		for log, retention := range s.retention {
+			span := tx.Span(log)
+			end, err := log.appendedBy(tx.bolt, span, horizon-retention.Microseconds())
+			tx.err = cmp.Or(tx.err, err)
+			for tx.Span(log).Start < end && span.Bytes-tx.Span(log).Bytes < maxTrimmed && tx.TrimFirst(log) {
+				trimmed = true
+			}
+		}
+	})
+	if !trimmed && err == nil {
+		s.trimmedTo = horizon
+	}
+	return trimmed, err
 }
 
 // survey finds runs that have expired, one that has half expired, and the node
@@ -118,7 +151,7 @@ func (s *Store) merge(runs []*run, horizon int64) error {
 		return err
 	})
 	if err != nil {
-		return s.note(err)
+		return s.failed(err)
 	}
 	newest := runs[len(runs)-1]
 	var drafts []draft
@@ -166,7 +199,7 @@ func (s *Store) split(parent place, age uint64, items []item) []draft {
 func (s *Store) replace(old []*run, drafts []draft, flushed *table) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err := s.write(func(tx *bolt.Tx, next *head) error {
+	err := s.write(need(len(drafts) == 0), func(tx *bolt.Tx, next *head) error {
 		for _, r := range old {
 			if err := tx.Bucket(runsBucket).DeleteBucket(uint64Key(r.ID)); err != nil {
 				return err
@@ -181,7 +214,7 @@ func (s *Store) replace(old []*run, drafts []draft, flushed *table) error {
 			next.Runs++
 		}
 		if flushed != nil {
-			return trimJournal(tx, next, flushed.journalEnd)
+			return journal.trim(tx, &next.Logs[journal], flushed.journalEnd)
 		}
 		return nil
 	})

@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"bytes"
+	"errors"
+	"iter"
+
+	"metering.dev/dedup/engine/record"
+	"metering.dev/dedup/engine/store"
+)
+
+// outboxWriter appends to the outbox. A value is the request's idempotency key and
+// the CSV header, if any, then records. Rows become JSON only when they are sent,
+// since a wide header would multiply their size.
+type outboxWriter struct {
+	chunker
+	header *record.Header
+}
+
+func (w *outboxWriter) add(p placed, source string) {
+	if w.prefix == nil || p.Header != w.header {
+		w.flush()
+		var header []byte
+		if w.header = p.Header; p.Header != nil {
+			header = p.Header.AppendText(nil)
+		}
+		w.prefix = nil
+		w.prefix.string(source)
+		w.prefix.bytes(header)
+	}
+	w.next(len(p.Bytes)).placed(p)
+}
+
+// waiting is a record in the outbox.
+type waiting struct {
+	placed
+	source string
+	// size is about that of the record as JSON.
+	size int
+	// last is set if the record ends its value.
+	last bool
+}
+
+// all yields the waiting records in order.
+func (o *outboxLedger) all(tx *store.Tx) iter.Seq[waiting] {
+	return func(yield func(waiting) bool) {
+		skip := o.Done
+		for number := tx.Span(outboxLog).Start; ; number++ {
+			value, ok := tx.Read(outboxLog, number)
+			if !ok {
+				return
+			}
+			d := decoder(value.Data)
+			source, headerText := string(d.bytes()), d.bytes()
+			header := parseHeader(tx, headerText)
+			for ; d.more() && skip > 0; skip-- {
+				d.placed()
+			}
+			for d.more() {
+				p := d.placed()
+				if p.Header = header; !yield(waiting{p, source, len(p.Bytes) + len(headerText), !d.more()}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func parseHeader(tx *store.Tx, text []byte) *record.Header {
+	if len(text) == 0 {
+		return nil
+	}
+	reader, err := record.NewReader(bytes.NewReader(text), record.CSV)
+	if err != nil {
+		tx.Fail(err)
+		return nil
+	}
+	return reader.Layout().Header()
+}
+
+// remove takes the first n waiting records out of the outbox.
+func (o *outboxLedger) remove(tx *store.Tx, n int64) {
+	o.Records -= n
+	end, done := tx.Span(outboxLog).Start, o.Done
+	for w := range o.all(tx) {
+		if n--; w.last {
+			end, done = end+1, 0
+		} else {
+			done++
+		}
+		if n == 0 {
+			break
+		}
+	}
+	if n != 0 {
+		tx.Fail(errors.New("the outbox holds fewer records than its count"))
+	}
+	tx.Trim(outboxLog, end)
+	o.Done = done
+}

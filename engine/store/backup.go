@@ -1,0 +1,94 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+
+	bolt "go.etcd.io/bbolt"
+
+	"metering.dev/dedup/engine/internal/durable"
+)
+
+// Snapshot writes a copy of the file as of the last commit, to the writer that start
+// returns when told the copy's size. Commits go on meanwhile, but cannot reuse freed
+// pages until it ends.
+func (s *Store) Snapshot(start func(size int64) io.Writer) error {
+	if err := s.Err(); err != nil {
+		return err
+	}
+	// Under mu, no commit is visible that is not yet synced.
+	s.mu.Lock()
+	tx, err := s.file.db.Begin(false)
+	s.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	_, err = tx.WriteTo(start(tx.Size()))
+	return errors.Join(err, tx.Rollback())
+}
+
+// Inspect verifies every page and value of a file that is not in use, changing
+// nothing, and then lets fn read it.
+func Inspect(path string, fn func(label []byte, tx *Tx)) (err error) {
+	s := newStore(Options{})
+	if s.file, err = openChecked(path, math.MaxInt); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	var label []byte
+	err = s.file.view(func(tx *bolt.Tx) (err error) {
+		if label, err = s.load(tx); err != nil {
+			return err
+		}
+		return s.verify(tx)
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return s.View(func(tx *Tx) { fn(label, tx) })
+}
+
+func (s *Store) verify(tx *bolt.Tx) error {
+	for n := range s.root.all() {
+		for _, r := range n.runs {
+			if _, err := r.items(tx, math.MaxInt64); err != nil {
+				return err
+			}
+		}
+	}
+	for log, span := range s.head.Logs {
+		for number := span.Start; number < span.End; number++ {
+			if _, err := Log(log).read(tx, number); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Install gives a store's file the path to. If kept is not empty, the file that is
+// there must not be in use and lives on at that path; otherwise there must be none.
+func Install(from, to, kept string) (err error) {
+	if kept == "" {
+		if err := os.Link(from, to); err != nil {
+			return err
+		}
+		return errors.Join(os.Remove(from), durable.SyncDir(filepath.Dir(to)))
+	}
+	// A file that is too damaged to open is in use by no one.
+	old, err := openBolt(to, bolt.Options{ReadOnly: true})
+	if errors.Is(err, ErrLocked) {
+		return fmt.Errorf("%s: %w", to, err)
+	}
+	if err == nil {
+		defer func() { err = errors.Join(err, old.close()) }()
+	}
+	if err := os.Link(to, kept); err != nil {
+		return err
+	}
+	return durable.Rename(from, to)
+}

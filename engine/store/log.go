@@ -1,0 +1,117 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+	"sort"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// Log names one of a store's queues of numbered values, which change in the same
+// commits as its keys. Callers may use those from 1 to 7.
+type Log uint8
+
+const (
+	// journal holds the entries of the commits that are not yet in a run.
+	journal Log = 0
+	logs        = 8
+)
+
+// Span says that a log holds the values from Start up to End, which take Bytes bytes.
+type Span struct {
+	Start, End uint64
+	Bytes      int64
+}
+
+// Value is a value in a log, and when it was appended.
+type Value struct {
+	At   time.Time
+	Data []byte
+}
+
+// size counts the time and the checksum that follow the data.
+func (v Value) size() int64 { return int64(len(v.Data)) + 8 + checksumSize }
+
+func (l Log) bucket() []byte { return []byte{'l', 'o', 'g', '0' + byte(l)} }
+
+func (l Log) address(number uint64) address { return address{kindLog, number, uint32(l)} }
+
+func (l Log) append(tx *bolt.Tx, span *Span, value Value) error {
+	sealed := seal(binary.LittleEndian.AppendUint64(value.Data, uint64(value.At.UnixMicro())), l.address(span.End))
+	err := putParts(tx.Bucket(l.bucket()), uint64Key(span.End), sealed)
+	span.End++
+	span.Bytes += value.size()
+	return err
+}
+
+func (l Log) read(tx *bolt.Tx, number uint64) (Value, error) {
+	data, err := unseal(getParts(tx.Bucket(l.bucket()), uint64Key(number)), l.address(number))
+	if err != nil {
+		return Value{}, err
+	}
+	n := len(data) - 8
+	return Value{At: time.UnixMicro(int64(binary.LittleEndian.Uint64(data[n:]))).UTC(), Data: data[:n]}, nil
+}
+
+// trim deletes the values before end.
+func (l Log) trim(tx *bolt.Tx, span *Span, end uint64) error {
+	if end <= span.Start {
+		return nil
+	}
+	bucket, last := tx.Bucket(l.bucket()), uint64Key(end)
+	// A cursor skips keys if they are deleted under it.
+	var keys [][]byte
+	cursor := bucket.Cursor()
+	for key, part := cursor.Seek(uint64Key(span.Start)); key != nil && bytes.Compare(key, last) < 0; key, part = cursor.Next() {
+		keys = append(keys, key)
+		span.Bytes -= int64(len(part))
+	}
+	span.Start = end
+	for _, key := range keys {
+		if err := bucket.Delete(key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// appendedBy returns the end of the values that were appended by the given time. Being
+// a binary search, it is not held up by a few that a wrong clock put in the future.
+func (l Log) appendedBy(tx *bolt.Tx, span Span, deadline int64) (end uint64, err error) {
+	n := sort.Search(int(span.End-span.Start), func(i int) bool {
+		var value Value
+		if err == nil {
+			value, err = l.read(tx, span.Start+uint64(i))
+		}
+		return err != nil || value.At.UnixMicro() > deadline
+	})
+	return span.Start + uint64(n), err
+}
+
+// partSize lets two parts fill a page. A long value in one piece would need a run of
+// free pages, and be copied whenever its neighbour changed.
+const partSize = 2012
+
+func putParts(bucket *bolt.Bucket, prefix, data []byte) error {
+	bucket.FillPercent = 1
+	var n uint32
+	for part := range slices.Chunk(data, partSize) {
+		if err := bucket.Put(binary.BigEndian.AppendUint32(slices.Clip(prefix), n), part); err != nil {
+			return err
+		}
+		n++
+	}
+	return nil
+}
+
+func getParts(bucket *bolt.Bucket, prefix []byte) []byte {
+	var parts [][]byte
+	cursor := bucket.Cursor()
+	for key, part := cursor.Seek(prefix); bytes.HasPrefix(key, prefix); key, part = cursor.Next() {
+		parts = append(parts, part)
+	}
+	return slices.Concat(parts...)
+}

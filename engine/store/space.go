@@ -1,0 +1,75 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+// ErrFull means that the file needs room and cannot grow. It passes when there is room.
+var ErrFull = errors.New("the disk is full")
+
+// need says whether a write may use the reserve.
+type need bool
+
+const (
+	ordinary need = false
+	// freeing is for a write that gives back more than it takes. In a copy-on-write
+	// file even a delete needs room first, so without a reserve a full disk stays full.
+	freeing need = true
+)
+
+// reserve is the room kept for freeing writes: some paths through the tree, and two
+// copies of the list of free pages at its longest.
+func (f *file) reserve() int64 { return 1<<20 + f.size/256 }
+
+// update runs fn, perhaps more than once, in a write transaction that is synced.
+//
+// bbolt would grow the file sparsely, and meet a full disk halfway through a commit.
+// Instead it is confined to the bytes that have really been written.
+func (f *file) update(need need, fn func(*bolt.Tx) error) error {
+	if !f.confined {
+		return f.commit(fn)
+	}
+	for step := min(max(f.size/8, 1<<20), 8<<20); ; step *= 2 {
+		limit := f.size
+		if need == ordinary {
+			limit -= f.reserve()
+		}
+		// Pages that a freeing write took from the reserve must be made up for by free ones.
+		if need == freeing || f.used <= limit || f.free() >= f.reserve() {
+			f.db.MaxSize = int(max(limit, 1))
+			if err := f.commit(fn); !errors.Is(err, bolterrors.ErrMaxSizeReached) {
+				f.full = f.full && need == freeing
+				return err
+			}
+		}
+		if err := f.extend(step); err != nil {
+			f.full = true
+			return fmt.Errorf("%w: %w", ErrFull, err)
+		}
+	}
+}
+
+// free returns the bytes that the file can take without growing.
+func (f *file) free() int64 { return int64(f.db.Stats().FreeAlloc) + f.size - f.used }
+
+// extend appends up to n zeros, and fails only if there is room for none. The next
+// commit syncs them.
+func (f *file) extend(n int64) error {
+	written, err := io.CopyN(io.NewOffsetWriter(f.handle, f.size), zeros{}, n)
+	if f.size += written; written > 0 {
+		return nil
+	}
+	return err
+}
+
+type zeros struct{}
+
+func (zeros) Read(b []byte) (int, error) {
+	clear(b)
+	return len(b), nil
+}

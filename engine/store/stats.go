@@ -1,0 +1,31 @@
+package store
+
+// Stats are a store's sizes.
+type Stats struct {
+	// Format is the version of the file's format.
+	Format int
+	// Entries counts expired and hidden entries too, until they are reclaimed.
+	Entries int64
+	// IndexBytes is the memory that the runs' filters and fences take.
+	IndexBytes int64
+	// FreeBytes is how much of FileBytes is not in use.
+	FileBytes, FreeBytes int64
+	// Full is whether the last write failed with [ErrFull].
+	Full bool
+}
+
+// Stats returns the sizes of a store that has a file.
+func (tx *Tx) Stats() Stats {
+	s := tx.store
+	stats := Stats{Format: formatVersion, Entries: int64(len(s.active.entries)), FileBytes: s.file.size, FreeBytes: s.file.free(), Full: s.file.full}
+	if s.frozen != nil {
+		stats.Entries += int64(len(s.frozen.entries))
+	}
+	for n := range s.root.all() {
+		for _, r := range n.runs {
+			stats.Entries += int64(r.Entries)
+			stats.IndexBytes += int64(len(r.filter) + len(r.fences)*keySize)
+		}
+	}
+	return stats
+}
