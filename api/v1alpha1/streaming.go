@@ -36,11 +36,69 @@ type Storage struct {
 
 // HTTP holds the settings of a meter's API.
 type HTTP struct {
-	// TokenSecretName names a Secret whose key "token" is the bearer token. By
-	// default the operator makes one, named after the Deduplicator with "-token".
+	// TokenSecretName names a Secret whose key "token" is the senders' bearer token,
+	// and whose key "adminToken", if it has one, opens the admin routes. By default
+	// the operator makes one, named after the Deduplicator with "-token".
 	// +optional
 	TokenSecretName ObjectName `json:"tokenSecretName,omitempty"`
+
+	// TLSSecretName names a Secret with the keys "tls.crt" and "tls.key". The API
+	// then speaks HTTPS only.
+	// +optional
+	TLSSecretName ObjectName `json:"tlsSecretName,omitempty"`
+
+	// ErrorRetention is how long the error output is kept. The default is 7d.
+	// +optional
+	ErrorRetention Duration `json:"errorRetention,omitempty"`
+
+	// Output is where accepted records are delivered. Without it, senders forward
+	// them themselves.
+	// +optional
+	Output *Output `json:"output,omitempty"`
 }
+
+// Output is an HTTP receiver of accepted records.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.wrapIn) || self.?format.orValue('NDJSON') == 'Array'",fieldPath=".wrapIn",message="has no effect unless the format is Array: remove it, or write format: Array"
+// +kubebuilder:validation:XValidation:rule="!has(self.maxRecords) || self.?format.orValue('NDJSON') != 'Object'",fieldPath=".maxRecords",message="has no effect under Object, which is one record a request: remove it, or write format: Array"
+type Output struct {
+	// URL is where records are posted. Credentials belong in the headers' Secret.
+	// +required
+	// +kubebuilder:validation:MaxLength=2048
+	// +kubebuilder:validation:XValidation:rule="self.matches('^https?://[^/?#@ :][^/?#@ ]*([/?][^# ]*)?$') && isURL(self)",message="write an http:// or https:// address with no user, password, space or fragment; credentials go in headersSecretName"
+	URL string `json:"url,omitempty"`
+
+	// HeadersSecretName names a Secret, each of whose keys is sent as a header.
+	// +optional
+	HeadersSecretName ObjectName `json:"headersSecretName,omitempty"`
+
+	// Format is the body's shape: NDJSON (the default), Array, or one Object.
+	// +optional
+	Format OutputFormat `json:"format,omitempty"`
+
+	// WrapIn puts an Array into an object, as the member of this name.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	WrapIn string `json:"wrapIn,omitempty"`
+
+	// MaxRecords is the most records in one request. The default is 1000.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100000
+	MaxRecords *int32 `json:"maxRecords,omitempty"`
+}
+
+// OutputFormat is the shape of a delivery's body.
+// +kubebuilder:validation:Enum=NDJSON;Array;Object
+type OutputFormat string
+
+// The shapes of a delivery's body.
+const (
+	OutputNDJSON OutputFormat = "NDJSON"
+	OutputArray  OutputFormat = "Array"
+	OutputObject OutputFormat = "Object"
+)
 
 // WhenDeleted is the fate of a meter's state when its Deduplicator is deleted.
 // +kubebuilder:validation:Enum=Retain;Delete

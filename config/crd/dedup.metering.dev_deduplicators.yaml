@@ -395,10 +395,85 @@ spec:
                   http:
                     description: HTTP holds the settings of the meter's API.
                     properties:
+                      errorRetention:
+                        description: ErrorRetention is how long the error output is
+                          kept. The default is 7d.
+                        maxLength: 28
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a duration above zero in whole days, hours,
+                            minutes and seconds, such as 90s, 12h, 30d or 1d12h
+                          rule: self.matches('^([0-9]{1,5}d)?([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
+                            && self.matches('[1-9]')
+                      output:
+                        description: |-
+                          Output is where accepted records are delivered. Without it, senders forward
+                          them themselves.
+                        properties:
+                          format:
+                            description: 'Format is the body''s shape: NDJSON (the
+                              default), Array, or one Object.'
+                            enum:
+                            - NDJSON
+                            - Array
+                            - Object
+                            type: string
+                          headersSecretName:
+                            description: HeadersSecretName names a Secret, each of
+                              whose keys is sent as a header.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          maxRecords:
+                            description: MaxRecords is the most records in one request.
+                              The default is 1000.
+                            format: int32
+                            maximum: 100000
+                            minimum: 1
+                            type: integer
+                          url:
+                            description: URL is where records are posted. Credentials
+                              belong in the headers' Secret.
+                            maxLength: 2048
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write an http:// or https:// address with no
+                                user, password, space or fragment; credentials go
+                                in headersSecretName
+                              rule: self.matches('^https?://[^/?#@ :][^/?#@ ]*([/?][^#
+                                ]*)?$') && isURL(self)
+                          wrapIn:
+                            description: WrapIn puts an Array into an object, as the
+                              member of this name.
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                        required:
+                        - url
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .wrapIn
+                          message: 'has no effect unless the format is Array: remove
+                            it, or write format: Array'
+                          rule: '!has(self.wrapIn) || self.?format.orValue(''NDJSON'')
+                            == ''Array'''
+                        - fieldPath: .maxRecords
+                          message: 'has no effect under Object, which is one record
+                            a request: remove it, or write format: Array'
+                          rule: '!has(self.maxRecords) || self.?format.orValue(''NDJSON'')
+                            != ''Object'''
+                      tlsSecretName:
+                        description: |-
+                          TLSSecretName names a Secret with the keys "tls.crt" and "tls.key". The API
+                          then speaks HTTPS only.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
                       tokenSecretName:
                         description: |-
-                          TokenSecretName names a Secret whose key "token" is the bearer token. By
-                          default the operator makes one, named after the Deduplicator with "-token".
+                          TokenSecretName names a Secret whose key "token" is the senders' bearer token,
+                          and whose key "adminToken", if it has one, opens the admin routes. By default
+                          the operator makes one, named after the Deduplicator with "-token".
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string

@@ -51,18 +51,33 @@ type Result struct {
 	FirstInvalid []engine.Rejection
 }
 
-// Run judges the job's inputs. The Result is whole if the error is nil or [ErrTooManyInvalid].
-func Run(ctx context.Context, rule engine.Rule, job Job) (result Result, err error) {
-	inputs, err := expand(job.Inputs)
+// Judge gives verdicts, as an [engine.Meter] does.
+type Judge interface {
+	CheckHeader(header *record.Header) error
+	Judge(ctx context.Context, records []record.Record) ([]engine.Verdict, error)
+}
+
+// Run judges the job's inputs by a rule. The Result is whole if the error is nil or
+// [ErrTooManyInvalid].
+func Run(ctx context.Context, rule engine.Rule, job Job) (Result, error) {
+	meter := engine.OpenBatch(rule, engine.Options{})
+	result, err := RunWith(ctx, meter, job)
+	return result, errors.Join(err, meter.Close())
+}
+
+// RunWith is [Run] with a judge that keeps its own state, such as a remote meter. It
+// is given the same records at a time whenever the inputs are the same.
+func RunWith(ctx context.Context, judge Judge, job Job) (result Result, err error) {
+	inputs, err := Expand(job.Inputs)
 	if err != nil {
 		return result, err
 	}
 	if err := checkDistinct(inputs, job.Output, job.Errors, job.Summary); err != nil {
 		return result, err
 	}
-	r := run{meter: engine.OpenBatch(rule, engine.Options{})}
+	r := run{meter: judge}
 	defer func() {
-		err = errors.Join(err, r.meter.Close(), r.output.discard(), r.errors.discard(), r.summary.discard())
+		err = errors.Join(err, r.output.discard(), r.errors.discard(), r.summary.discard())
 	}()
 	if err := r.createOutputs(job); err != nil {
 		return result, err
@@ -79,7 +94,7 @@ func Run(ctx context.Context, rule engine.Rule, job Job) (result Result, err err
 }
 
 type run struct {
-	meter                   *engine.Meter
+	meter                   Judge
 	output, errors, summary *output
 	// accepted is nil until an input has shown its layout.
 	accepted *record.Writer

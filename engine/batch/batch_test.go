@@ -82,13 +82,13 @@ func TestStateCoversAllFilesInOrder(t *testing.T) {
 
 func TestGlobsOverFolders(t *testing.T) {
 	enter(t, files{"in/b/1": "", "in/a/2": "", "in/a/.3": "", "in/.staging/4": "", "in/file": ""})
-	got, err := expand([]string{"./in/*/*", "in/a/.*"})
+	got, err := Expand([]string{"./in/*/*", "in/a/.*"})
 	if diff := cmp.Diff([]string{"in/a/2", "in/b/1", "in/a/.3"}, got); diff != "" || err != nil {
 		t.Errorf("error %v; (-want +got):\n%s", err, diff)
 	}
 	// Not even root can read this folder.
 	must(t, os.Symlink("loop", "in/loop"))
-	if got, err := expand([]string{"in/*/*"}); err == nil || !strings.Contains(err.Error(), "in/loop") {
+	if got, err := Expand([]string{"in/*/*"}); err == nil || !strings.Contains(err.Error(), "in/loop") {
 		t.Errorf("got %q and %v, want the folder's error", got, err)
 	}
 }

@@ -13,8 +13,8 @@ import (
 
 const wildcards = "*?["
 
-// expand resolves globs. A name that exists is taken as it is, brackets and all.
-func expand(patterns []string) ([]string, error) {
+// Expand resolves globs as a run does. A name that exists is taken as it is, brackets and all.
+func Expand(patterns []string) ([]string, error) {
 	var paths []string
 	for _, pattern := range patterns {
 		_, err := os.Stat(pattern)

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -91,7 +92,7 @@ func readFile(path string, job Job, emit func(chunk) error) error {
 }
 
 func frame(source string, in io.Reader, format record.Format, emit func(chunk) error) error {
-	in, err := record.Decompress(in)
+	in, err := record.Decompress(bufio.NewReaderSize(in, 64<<10))
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -73,8 +74,36 @@ func (p *problems) checkStreaming(s *v1alpha1.Streaming) {
 		}
 		choose(p, "spec.streaming.storage.whenDeleted", storage.WhenDeleted, v1alpha1.WhenDeletedRetain, v1alpha1.WhenDeletedDelete)
 	}
-	if s.HTTP != nil {
-		p.checkObjectName("spec.streaming.http.tokenSecretName", s.HTTP.TokenSecretName)
+	if s.HTTP == nil {
+		return
+	}
+	p.checkObjectName("spec.streaming.http.tokenSecretName", s.HTTP.TokenSecretName)
+	p.checkObjectName("spec.streaming.http.tlsSecretName", s.HTTP.TLSSecretName)
+	if s.HTTP.ErrorRetention != "" {
+		p.duration("spec.streaming.http.errorRetention", s.HTTP.ErrorRetention)
+	}
+	if s.HTTP.Output != nil {
+		p.checkOutput(s.HTTP.Output)
+	}
+}
+
+var urlSyntax = regexp.MustCompile(`^https?://[^/?#@ :][^/?#@ ]*([/?][^# ]*)?$`)
+
+func (p *problems) checkOutput(o *v1alpha1.Output) {
+	const path = "spec.streaming.http.output."
+	p.limitLength(path+"url", o.URL, 2048)
+	// The value is not shown: it may hold a secret, and this text goes into the status.
+	if _, err := url.Parse(o.URL); err != nil || !urlSyntax.MatchString(o.URL) {
+		p.add(path+"url", "write an http:// or https:// address with no user, password, space or fragment; credentials go in headersSecretName")
+	}
+	p.checkObjectName(path+"headersSecretName", o.HeadersSecretName)
+	p.limitLength(path+"wrapIn", o.WrapIn, 256)
+	if format := choose(p, path+"format", o.Format, v1alpha1.OutputNDJSON, v1alpha1.OutputArray, v1alpha1.OutputObject); format != "" {
+		p.forbid(o.WrapIn != "" && format != v1alpha1.OutputArray, path+"wrapIn", string(format), "format: Array")
+		p.forbid(o.MaxRecords != nil && format == v1alpha1.OutputObject, path+"maxRecords", string(format), "format: Array")
+	}
+	if o.MaxRecords != nil && (*o.MaxRecords < 1 || *o.MaxRecords > 100_000) {
+		p.add(path+"maxRecords", "is out of range: write a whole number from 1 to 100000")
 	}
 }
 

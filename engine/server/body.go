@@ -33,17 +33,22 @@ func formatOf(r *http.Request) record.Format {
 	}
 }
 
-// readRecords frames a whole body before any of it is judged, so that a request
-// that fails leaves nothing behind.
-func (s *Server) readRecords(w http.ResponseWriter, r *http.Request) ([]record.Record, error) {
+// checkBody refuses what the headers alone show to be unreadable.
+func checkBody(r *http.Request) error {
 	encoding := strings.ToLower(r.Header.Get("Content-Encoding"))
 	if !slices.Contains([]string{"", "identity", "gzip", "x-gzip"}, encoding) {
-		return nil, refuse(http.StatusUnsupportedMediaType, fmt.Sprintf("the encoding %.32q is not read: send gzip, or none", encoding))
+		return refuse(http.StatusUnsupportedMediaType, fmt.Sprintf("the encoding %.32q is not read: send gzip, or none", encoding))
 	}
 	if r.ContentLength > maxBodySize {
-		return nil, errBodyTooLarge
+		return errBodyTooLarge
 	}
-	records, err := s.frame(w, r)
+	return nil
+}
+
+// readRecords frames a whole body before any of it is judged, so that a request
+// that fails leaves nothing behind.
+func (s *Server) readRecords(w http.ResponseWriter, r *http.Request, a *account) ([]record.Record, error) {
+	records, err := s.frame(&pacedBody{ReadCloser: r.Body, control: http.NewResponseController(w)}, formatOf(r), a)
 	if p, ok := errors.AsType[*problem](err); ok {
 		return nil, p
 	}
@@ -59,12 +64,12 @@ func (s *Server) readRecords(w http.ResponseWriter, r *http.Request) ([]record.R
 	return records, nil
 }
 
-func (s *Server) frame(w http.ResponseWriter, r *http.Request) ([]record.Record, error) {
-	body, err := record.Decompress(http.MaxBytesReader(w, r.Body, maxBodySize))
+func (s *Server) frame(wire io.ReadCloser, format record.Format, a *account) ([]record.Record, error) {
+	body, err := record.Decompress(http.MaxBytesReader(nil, wire, maxBodySize))
 	if err != nil {
 		return nil, err
 	}
-	reader, err := record.NewReader(http.MaxBytesReader(w, io.NopCloser(body), maxBodySize), formatOf(r))
+	reader, err := record.NewReader(paidReader{http.MaxBytesReader(nil, io.NopCloser(body), maxBodySize), a}, format)
 	if err != nil {
 		return nil, err
 	}
@@ -81,6 +86,9 @@ func (s *Server) frame(w http.ResponseWriter, r *http.Request) ([]record.Record,
 		case len(records) == maxRecords:
 			return nil, refuse(http.StatusRequestEntityTooLarge, "the body holds more than 100,000 records: send it in parts")
 		default:
+			if err := a.spend(recordCost); err != nil {
+				return nil, err
+			}
 			records = append(records, rec)
 		}
 	}

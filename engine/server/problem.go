@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"metering.dev/dedup/engine"
 )
 
 // problem is the answer to a request of which nothing was remembered (RFC 9457).
@@ -22,23 +25,36 @@ func refuse(status int, detail string) *problem {
 
 func (p *problem) Error() string { return p.Detail }
 
-// handle answers a handler's error. One that is not the request's fault is the state's.
-func (s *Server) handle(h handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		err := h(w, r)
-		if err == nil {
-			return
-		}
-		p, ok := errors.AsType[*problem](err)
-		if !ok {
-			if !errors.Is(err, context.Canceled) {
-				s.log.Error("a request failed", "route", r.Pattern, "error", err)
+// handle paces a handler's client, answers its error and times it.
+func (s *Server) handle(route string, h handler) http.HandlerFunc {
+	return func(plain http.ResponseWriter, r *http.Request) {
+		start, w := time.Now(), &pacedWriter{ResponseWriter: plain, status: http.StatusOK}
+		if err := h(w, r); err != nil {
+			p := s.explain(route, err)
+			if p.Status == http.StatusServiceUnavailable || p.Status == http.StatusTooManyRequests {
+				w.Header().Set("Retry-After", "2")
 			}
-			p = refuse(http.StatusServiceUnavailable, err.Error())
-			w.Header().Set("Retry-After", "5")
+			writeJSON(w, p.Status, "application/problem+json", p)
 		}
-		writeJSON(w, p.Status, "application/problem+json", p)
+		s.metrics.observe(route, w.status, time.Since(start))
 	}
+}
+
+// explain takes an error that is not the request's fault for the state's.
+func (s *Server) explain(route string, err error) *problem {
+	switch p, ok := errors.AsType[*problem](err); {
+	case ok:
+		return p
+	case errors.Is(err, engine.ErrKeyReused):
+		return refuse(http.StatusUnprocessableEntity, err.Error())
+	case errors.Is(err, engine.ErrOutboxFull):
+		return refuse(http.StatusTooManyRequests, err.Error())
+	case errors.Is(err, engine.ErrOverLimit):
+		return refuse(http.StatusRequestEntityTooLarge, err.Error())
+	case !errors.Is(err, context.Canceled):
+		s.options.Log.Error("a request failed", "route", route, "error", err)
+	}
+	return refuse(http.StatusServiceUnavailable, err.Error())
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, contentType string, body T) {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"mime"
 	"net/http"
 	"strconv"
@@ -20,32 +21,94 @@ type answer struct {
 	Rejected []engine.Rejection `json:"rejected"`
 }
 
-func (s *Server) judge(w http.ResponseWriter, r *http.Request) error {
-	wantsRecords := quality(r, ndjsonType) > quality(r, jsonType)
-	if wantsRecords && formatOf(r) == record.CSV {
-		return refuse(http.StatusNotAcceptable, "CSV rows cannot be answered as "+ndjsonType+": accept "+jsonType+", which lists the rejected rows")
+type forgetAnswer struct {
+	Records   int64              `json:"records"`
+	Forgotten int64              `json:"forgotten"`
+	Unknown   int64              `json:"unknown"`
+	Invalid   int64              `json:"invalid"`
+	Rejected  []engine.Rejection `json:"rejected"`
+}
+
+// records returns the handler of a route that takes records.
+func (s *Server) records(action engine.Action) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		wantsRecords := action != engine.Forget && quality(r, ndjsonType) > quality(r, jsonType)
+		if wantsRecords && formatOf(r) == record.CSV {
+			return refuse(http.StatusNotAcceptable, "CSV rows cannot be answered as "+ndjsonType+": accept "+jsonType+", which lists the rejected rows")
+		}
+		key, err := idempotencyKey(r)
+		if err = cmp.Or(err, checkBody(r)); err != nil {
+			return err
+		}
+		account, err := s.budget.open(r)
+		if err != nil {
+			return err
+		}
+		defer account.close()
+		records, err := s.readRecords(w, r, account)
+		if err != nil {
+			return err
+		}
+		result, err := s.meter.Do(r.Context(), engine.Request{Action: action, Records: records, IdempotencyKey: key})
+		if err != nil {
+			return err
+		}
+		if s.metrics.count(action, result); result.Replayed {
+			w.Header().Set("Idempotent-Replayed", "true")
+		}
+		switch {
+		case action == engine.Forget:
+			writeJSON(w, http.StatusOK, jsonType, forgetAnswerOf(records, result.Verdicts))
+		case wantsRecords:
+			setCounts(w.Header(), summarize(result.Verdicts))
+			writeOutput(w, records, result.Verdicts)
+		default:
+			a := answer{summarize(result.Verdicts), rejections(records, result.Verdicts)}
+			setCounts(w.Header(), a.Summary)
+			writeJSON(w, http.StatusOK, jsonType, &a)
+		}
+		return nil
 	}
-	records, err := s.readRecords(w, r)
-	if err != nil {
-		return err
+}
+
+func idempotencyKey(r *http.Request) (string, error) {
+	switch keys := r.Header.Values("Idempotency-Key"); {
+	case len(keys) == 0:
+		return "", nil
+	case len(keys) > 1 || keys[0] == "" || len(keys[0]) > 255 || !isPrintable(keys[0]):
+		return "", refuse(http.StatusBadRequest, "send one Idempotency-Key of 1 to 255 printable ASCII characters, such as a UUID")
+	default:
+		return keys[0], nil
 	}
-	verdicts, err := s.meter.Judge(r.Context(), records)
-	if err != nil {
-		return err
+}
+
+func summarize(verdicts []engine.Verdict) (s engine.Summary) {
+	for i := range verdicts {
+		s.Add(verdicts[i].Code)
 	}
-	var a answer
+	return s
+}
+
+func rejections(records []record.Record, verdicts []engine.Verdict) (entries []engine.Rejection) {
 	for i, verdict := range verdicts {
-		if a.Add(verdict.Code); verdict.Code != engine.Accepted && !wantsRecords {
-			a.Rejected = append(a.Rejected, verdict.Rejection(records[i], int64(i)))
+		if verdict.Code != engine.Accepted {
+			entries = append(entries, verdict.Rejection(records[i], int64(i)))
 		}
 	}
-	setCounts(w.Header(), a.Summary)
-	if wantsRecords {
-		writeOutput(w, records, verdicts)
-	} else {
-		writeJSON(w, http.StatusOK, jsonType, &a)
+	return entries
+}
+
+func forgetAnswerOf(records []record.Record, verdicts []engine.Verdict) forgetAnswer {
+	a := forgetAnswer{Records: int64(len(records)), Rejected: rejections(records, verdicts)}
+	for _, entry := range a.Rejected {
+		if entry.Code == engine.NotRemembered {
+			a.Unknown++
+		} else {
+			a.Invalid++
+		}
 	}
-	return nil
+	a.Forgotten = a.Records - a.Unknown - a.Invalid
+	return a
 }
 
 // setCounts lets a caller who asked for the accepted records see that others were not.

@@ -1,49 +1,83 @@
-// Package server is the HTTP way in to a streaming meter.
+// Package server is the HTTP way in to a streaming meter. The API is written down in
+// docs/openapi.yaml.
 package server
 
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"metering.dev/dedup/engine"
 )
 
-// drainTimeout is within the 30 seconds that Kubernetes gives a pod to stop.
+// drainTimeout leaves, of the 30 seconds that Kubernetes gives a pod to stop, enough
+// for a last delivery.
 const drainTimeout = 25 * time.Second
 
-// Options adjust a server.
+// Options adjust a server. Its files are read again as they change.
 type Options struct {
-	// Token is the bearer token that requests must carry. Without one, all are served.
-	Token string
+	// TokenFile holds the bearer token of senders. Without one, all may send.
+	TokenFile string
+	// AdminTokenFile holds the token that opens every route. Without one, the admin
+	// routes are open if there is no TokenFile, and otherwise closed.
+	AdminTokenFile string
+	// CertFile and KeyFile, in PEM, make [Server.Serve] speak TLS.
+	CertFile, KeyFile string
 	// Log receives failures, and never a record's contents. The default discards them.
 	Log *slog.Logger
 }
 
+// Check reports a file that a server would not be able to use as things stand. The
+// admin token may be absent, which closes the admin routes until it appears.
+func (o Options) Check() error {
+	if o.TokenFile != "" {
+		if _, err := ReadToken(o.TokenFile); err != nil {
+			return err
+		}
+	}
+	if _, err := readAdminToken(o.AdminTokenFile); err != nil {
+		return err
+	}
+	if o.CertFile != "" || o.KeyFile != "" {
+		_, err := (&certificate{options: o}).get(nil)
+		return err
+	}
+	return nil
+}
+
 // Server answers HTTP requests with one meter's verdicts.
 type Server struct {
-	meter *engine.Meter
-	token string
-	log   *slog.Logger
-	mux   *http.ServeMux
+	meter   *engine.Meter
+	options Options
+	mux     *http.ServeMux
+	metrics *metrics
+	budget  *budget
+	// searching and copying admit one search of the errors and one snapshot at a time.
+	searching, copying semaphore
 }
 
 // New returns a Server. The caller closes the meter.
 func New(meter *engine.Meter, options Options) *Server {
-	s := &Server{meter: meter, token: options.Token, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), mux: http.NewServeMux()}
-	s.route(http.MethodPost, "/v1/records", s.authorized(s.judge))
-	s.route(http.MethodGet, "/healthz", s.health)
-	s.route(http.MethodGet, "/readyz", s.health)
-	s.mux.Handle("/", s.handle(func(http.ResponseWriter, *http.Request) error {
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	s := &Server{
+		meter: meter, options: options, mux: http.NewServeMux(), metrics: newMetrics(meter),
+		budget: newBudget(), searching: make(semaphore, 1), copying: make(semaphore, 1),
+	}
+	for _, r := range s.routes() {
+		s.mux.Handle(r.method+" "+r.path, s.handle(r.path, s.authorized(r.role, r.handler)))
+		s.mux.Handle(r.path, s.handle(r.path, func(w http.ResponseWriter, _ *http.Request) error {
+			w.Header().Set("Allow", r.method)
+			return refuse(http.StatusMethodNotAllowed, r.path+" takes "+r.method)
+		}))
+	}
+	s.mux.Handle("/", s.handle("other", func(http.ResponseWriter, *http.Request) error {
 		return refuse(http.StatusNotFound, "there is no such route; records go to POST /v1/records")
 	}))
 	return s
@@ -52,12 +86,25 @@ func New(meter *engine.Meter, options Options) *Server {
 // handler returns an error only if it has not begun its answer.
 type handler func(http.ResponseWriter, *http.Request) error
 
-func (s *Server) route(method, path string, h handler) {
-	s.mux.Handle(method+" "+path, s.handle(h))
-	s.mux.Handle(path, s.handle(func(w http.ResponseWriter, _ *http.Request) error {
-		w.Header().Set("Allow", method)
-		return refuse(http.StatusMethodNotAllowed, path+" takes "+method)
-	}))
+type route struct {
+	method, path string
+	role         role
+	handler      handler
+}
+
+func (s *Server) routes() []route {
+	return []route{
+		{http.MethodPost, "/v1/records", sender, s.records(engine.Judge)},
+		{http.MethodPost, "/v1/lookup", sender, s.records(engine.Lookup)},
+		{http.MethodGet, "/v1/stats", sender, s.stats},
+		{http.MethodPost, "/v1/remember", admin, s.records(engine.Remember)},
+		{http.MethodPost, "/v1/forget", admin, s.records(engine.Forget)},
+		{http.MethodGet, "/v1/errors", admin, s.errors},
+		{http.MethodGet, "/v1/snapshot", admin, s.snapshot},
+		{http.MethodGet, "/healthz", anyone, s.health},
+		{http.MethodGet, "/readyz", anyone, s.health},
+		{http.MethodGet, "/metrics", anyone, s.metrics.serve},
+	}
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
@@ -65,12 +112,16 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.Serve
 // Serve answers requests until ctx ends, and then those that are in progress.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler:           s,
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       2 * time.Minute,
-		WriteTimeout:      4 * time.Minute,
-		IdleTimeout:       2 * time.Minute,
-		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		Handler: s,
+		// Bodies and answers are paced. This is for headers, and bodies that no one reads.
+		ReadTimeout:    patience,
+		IdleTimeout:    2 * time.Minute,
+		MaxHeaderBytes: 32 << 10,
+		ErrorLog:       slog.NewLogLogger(s.options.Log.Handler(), slog.LevelWarn),
+	}
+	if s.options.CertFile != "" {
+		// HTTP/2 is not offered: it would buffer bodies outside the budget.
+		listener = tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: (&certificate{options: s.options}).get})
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
@@ -79,7 +130,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		return err
 	case <-ctx.Done():
 	}
-	s.log.Info("draining")
+	s.options.Log.Info("draining")
 	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 	defer cancel()
 	if err := server.Shutdown(drain); err != nil {
@@ -88,24 +139,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	return nil
 }
 
-func (s *Server) authorized(next handler) handler {
-	if s.token == "" {
-		return next
-	}
-	// Comparing hashes hides the token's length as well.
-	want := sha256.Sum256([]byte(s.token))
-	return func(w http.ResponseWriter, r *http.Request) error {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		got := sha256.Sum256([]byte(strings.TrimSpace(token)))
-		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			return refuse(http.StatusUnauthorized, "send the meter's token in the header Authorization: Bearer TOKEN")
-		}
-		return next(w, r)
-	}
-}
-
-// health fails only for what a restart may mend or an operator must see.
+// health fails only once the state has proved unusable. A full disk or outbox passes
+// by itself, and senders must still be able to reach the pod to hear of it.
 func (s *Server) health(w http.ResponseWriter, _ *http.Request) error {
 	if err := s.meter.Err(); err != nil {
 		return err

@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/http/httptrace"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -106,6 +108,13 @@ func (r reply) wantProblem(t *testing.T, status int, detail string) {
 	}
 }
 
+func writeFile(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "file")
+	must(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
 func zipped(t *testing.T, text string) string {
 	t.Helper()
 	var b bytes.Buffer
@@ -189,7 +198,7 @@ func TestARefusedRequestIsNotRemembered(t *testing.T) {
 
 func TestRoutes(t *testing.T) {
 	meter := openMeter(t)
-	s := serve(t, meter, Options{Token: "secret"})
+	s := serve(t, meter, Options{TokenFile: writeFile(t, "secret\n")})
 	for _, header := range []string{"X: y", "Authorization: Bearer", "Authorization: Bearer secre", "Authorization: Basic secret"} {
 		s.post(`{"id":1}`, header).wantProblem(t, 401, "Authorization: Bearer")
 	}

@@ -57,7 +57,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 			return err
 		},
 	}
-	root.AddCommand(runCommand(), serveCommand(), validateCommand())
+	root.AddCommand(runCommand(), serveCommand(), validateCommand(), sendCommand(), inspectCommand(), restoreCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -78,7 +78,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 func exitStatus(err error) int {
 	_, misused := errors.AsType[usageError](err)
 	switch {
-	case misused, errors.Is(err, engine.ErrRuleChanged), errors.Is(err, batch.ErrSameFile):
+	case misused, errors.Is(err, engine.ErrRuleChanged), errors.Is(err, engine.ErrNoOutput), errors.Is(err, batch.ErrSameFile):
 		return exitUsage
 	case errors.Is(err, batch.ErrTooManyInvalid):
 		return exitInvalid

@@ -31,8 +31,8 @@ record was valid, or more than maxInvalidPercent were invalid.`,
 		Example: `  dedup run usage.ndjson > billable.ndjson
   dedup run -f meter.yaml --output billable.csv --errors errors.ndjson 'in/*.csv.gz'`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !slices.Contains([]record.Format{record.Detect, record.NDJSON, record.JSON, record.CSV}, job.Format) {
-				return usageError{fmt.Errorf("--format is %q: write ndjson, json or csv", job.Format)}
+			if err := checkFormat(job.Format); err != nil {
+				return err
 			}
 			spec, rule, err := loadRule(path, cmd.InOrStdin())
 			if err != nil {
@@ -50,13 +50,24 @@ record was valid, or more than maxInvalidPercent were invalid.`,
 			return err
 		},
 	}
+	cmd.Flags().StringVarP(&path, "filename", "f", "", "the `MANIFEST` that holds the rule")
+	addJobFlags(cmd, &job)
+	return cmd
+}
+
+func addJobFlags(cmd *cobra.Command, job *batch.Job) {
 	flags := cmd.Flags()
-	flags.StringVarP(&path, "filename", "f", "", "the `MANIFEST` that holds the rule")
 	flags.StringVarP(&job.Output, "output", "o", "", "the `FILE` for the accepted records")
 	flags.StringVar(&job.Errors, "errors", "", "the `FILE` for all other records, as JSON lines")
 	flags.StringVar(&job.Summary, "summary", "", "the `FILE` for the counts, as JSON")
 	flags.StringVar((*string)(&job.Format), "format", "", "the inputs' `FORMAT`, where their names do not say: ndjson, json or csv")
-	return cmd
+}
+
+func checkFormat(format record.Format) error {
+	if !slices.Contains([]record.Format{record.Detect, record.NDJSON, record.JSON, record.CSV}, format) {
+		return usageError{fmt.Errorf("--format is %q: write ndjson, json or csv", format)}
+	}
+	return nil
 }
 
 // fillJob takes the manifest's outputs only along with its inputs, so that trying a

@@ -1,23 +1,33 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
-	"strings"
+	"runtime/debug"
+	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/webhook"
 	"metering.dev/dedup/engine/server"
+	"metering.dev/dedup/engine/window"
 )
 
+// heapTarget is what requests may hold in memory at their worst, with some to spare.
+const heapTarget = 384 << 20
+
 type serveFlags struct {
-	manifest, state, listen, tokenFile string
-	open                               bool
+	manifest, state, listen, headersDir string
+	open                                bool
+	server                              server.Options
 }
 
 func serveCommand() *cobra.Command {
@@ -25,10 +35,12 @@ func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve [-f MANIFEST] --state DIR",
 		Short: "Judge records over HTTP, with state that lasts",
-		Long: `Judge the records posted to /v1/records, and remember their keys in DIR. Without a
-manifest, whole records are compared over a rolling 30 days.
+		Long: `Judge the records posted to /v1/records, remember their keys in DIR, and deliver the
+accepted ones to the manifest's output, if it has one. Without a manifest, whole
+records are compared over a rolling 30 days.
 
-On SIGTERM or an interrupt, requests in progress are answered first.`,
+Tokens, certificates and headers are read again as their files change. On SIGTERM or
+an interrupt, requests in progress are answered first.`,
 		Example: "  dedup serve -f meter.yaml --state ./state\n  curl --data-binary @usage.ndjson localhost:8080/v1/records",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return serve(cmd, f) },
@@ -37,16 +49,18 @@ On SIGTERM or an interrupt, requests in progress are answered first.`,
 	flags.StringVarP(&f.manifest, "filename", "f", "", "the `MANIFEST` that holds the rule")
 	flags.StringVar(&f.state, "state", "", "the `DIR` that holds the state (required)")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "the `ADDRESS` to serve on")
-	flags.StringVar(&f.tokenFile, "token-file", "", "the `FILE` that holds the bearer token")
+	flags.StringVar(&f.server.TokenFile, "token-file", "", "the `FILE` that holds the senders' bearer token")
+	flags.StringVar(&f.server.AdminTokenFile, "admin-token-file", "", "the `FILE` that holds the token of the admin routes")
 	flags.BoolVar(&f.open, "allow-unauthenticated", false, "serve beyond loopback with no token")
+	flags.StringVar(&f.server.CertFile, "tls-cert-file", "", "the PEM `FILE` of the certificate with which to serve HTTPS")
+	flags.StringVar(&f.server.KeyFile, "tls-key-file", "", "the PEM `FILE` of that certificate's key")
+	flags.StringVar(&f.headersDir, "output-headers-dir", "", "a `DIR` with a file for each header to send to the output")
 	cmd.MarkFlagsMutuallyExclusive("token-file", "allow-unauthenticated")
+	cmd.MarkFlagsRequiredTogether("tls-cert-file", "tls-key-file")
 	return cmd
 }
 
 func serve(cmd *cobra.Command, f serveFlags) (err error) {
-	if f.state == "" {
-		return usageError{errors.New("name the folder for the state with --state")}
-	}
 	spec, rule, err := loadRule(f.manifest, cmd.InOrStdin())
 	if err != nil {
 		return err
@@ -54,20 +68,20 @@ func serve(cmd *cobra.Command, f serveFlags) (err error) {
 	if spec.Mode == v1alpha1.ModeBatch {
 		return manifestError(f.manifest, errors.New("spec.mode: is Batch: use dedup run, or write mode: Streaming"))
 	}
-	token, err := readToken(f.tokenFile)
+	settings := cmp.Or(cmp.Or(spec.Streaming, &v1alpha1.Streaming{}).HTTP, &v1alpha1.HTTP{})
+	address, err := f.check(settings)
 	if err != nil {
-		return err
-	}
-	address, err := net.ResolveTCPAddr("tcp", f.listen)
-	if err != nil {
-		return usageError{fmt.Errorf("--listen: %w", err)}
-	}
-	if !address.IP.IsLoopback() && token == "" && !f.open {
-		return usageError{fmt.Errorf("anyone who reaches %s could use up keys: add --token-file, or --allow-unauthenticated", f.listen)}
+		return usageError{err}
 	}
 
 	log := slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
-	meter, err := engine.Open(f.state, rule, engine.Options{Log: log})
+	options := engine.Options{Log: log, Outbox: settings.Output != nil}
+	if settings.ErrorRetention != "" {
+		if options.ErrorRetention, err = window.ParseDuration(string(settings.ErrorRetention)); err != nil {
+			return err
+		}
+	}
+	meter, err := engine.Open(f.state, rule, options)
 	if err != nil {
 		return err
 	}
@@ -77,21 +91,65 @@ func serve(cmd *cobra.Command, f serveFlags) (err error) {
 		return err
 	}
 	log.Info("listening", "address", listener.Addr().String(), "window", rule.Window.String())
-	return server.New(meter, server.Options{Token: token, Log: log}).Serve(cmd.Context(), listener)
+	if _, err := os.Stat(f.server.AdminTokenFile); err != nil && f.server.AdminTokenFile != "" {
+		log.Warn("the admin routes are closed until there is an admin token", "error", err)
+	}
+
+	// Delivery goes on while requests drain.
+	background, stop := context.WithCancel(context.WithoutCancel(cmd.Context()))
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() { limitMemory(background, meter) })
+	if output := settings.Output; output != nil {
+		running.Go(func() { meter.Deliver(background, f.receiver(output)) })
+	}
+	f.server.Log = log
+	return server.New(meter, f.server).Serve(cmd.Context(), listener)
 }
 
-// readToken never takes an empty file to mean that no token is needed.
-func readToken(path string) (string, error) {
-	if path == "" {
-		return "", nil
+// check returns the address to listen on, if the flags suit it and the manifest.
+func (f serveFlags) check(settings *v1alpha1.HTTP) (*net.TCPAddr, error) {
+	address, err := net.ResolveTCPAddr("tcp", f.listen)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("--listen: %w", err)
+	case f.state == "":
+		return nil, errors.New("name the folder for the state with --state")
+	case !address.IP.IsLoopback() && f.server.TokenFile == "" && !f.open:
+		return nil, fmt.Errorf("anyone who reaches %s could use up keys: add --token-file, or --allow-unauthenticated", f.listen)
+	case settings.Output == nil && f.headersDir != "":
+		return nil, errors.New("--output-headers-dir has no effect: write spec.streaming.http.output in the manifest")
+	// Without its credentials, a receiver might refuse every record for good.
+	case settings.Output != nil && settings.Output.HeadersSecretName != "" && f.headersDir == "":
+		return nil, errors.New("the manifest names a Secret of headers, which only a cluster can read: add --output-headers-dir")
 	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return "", usageError{fmt.Errorf("--token-file: %w", err)}
+	if _, err := webhook.ReadHeaders(f.headersDir); err != nil {
+		return nil, fmt.Errorf("--output-headers-dir: %w", err)
 	}
-	token := strings.TrimSpace(string(data))
-	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return "", usageError{fmt.Errorf("--token-file: %s must hold one line of printable ASCII", path)}
+	return address, f.server.Check()
+}
+
+func (f serveFlags) receiver(output *v1alpha1.Output) webhook.Receiver {
+	return webhook.Receiver{
+		URL: output.URL, Format: webhook.Format(output.Format), WrapIn: output.WrapIn,
+		Limit: int(*cmp.Or(output.MaxRecords, new(int32))), HeadersDir: f.headersDir,
 	}
-	return token, nil
+}
+
+// limitMemory keeps the garbage collector from letting the heap grow to twice what is
+// in use. The limit follows the index, lest a large meter do nothing but collect.
+func limitMemory(ctx context.Context, meter *engine.Meter) {
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+	for ticks := time.Tick(10 * time.Second); ctx.Err() == nil; {
+		if stats, err := meter.Stats(); err == nil {
+			debug.SetMemoryLimit(heapTarget + stats.Storage.IndexBytes)
+		}
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+		}
+	}
 }

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/schollz/progressbar/v3"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/client"
+	"metering.dev/dedup/engine/record"
+)
+
+// acceptAll is the judge of a run that only reads its inputs through.
+type acceptAll struct{}
+
+func (acceptAll) CheckHeader(*record.Header) error { return nil }
+
+func (acceptAll) Judge(_ context.Context, records []record.Record) ([]engine.Verdict, error) {
+	return make([]engine.Verdict, len(records)), nil
+}
+
+// remote is a judge that asks a running meter. Its requests' idempotency keys follow
+// from its id, so a run that is repeated with that id gets the same verdicts.
+type remote struct {
+	acceptAll
+	post     func(context.Context, client.Batch) (client.Answer, error)
+	id       string
+	requests int
+	timeout  time.Duration
+	bar      *progressbar.ProgressBar
+}
+
+func (r *remote) Judge(ctx context.Context, records []record.Record) ([]engine.Verdict, error) {
+	r.requests++
+	request := client.Batch{Key: fmt.Sprint(r.id, "-", r.requests), ContentType: "application/x-ndjson"}
+	if len(records) > 0 && records[0].Header != nil {
+		request.Body, request.ContentType = records[0].Header.AppendText(nil), "text/csv"
+	}
+	verdicts := make([]engine.Verdict, len(records))
+	var sent []*engine.Verdict
+	for i, rec := range records {
+		if verdicts[i] = judgeLocally(rec); verdicts[i].Output {
+			request.Body = append(append(request.Body, oneLine(rec)...), '\n')
+			sent = append(sent, &verdicts[i])
+		}
+	}
+
+	ctx, cancel := context.WithTimeoutCause(ctx, r.timeout, fmt.Errorf("there was no answer within %v", r.timeout))
+	defer cancel()
+	answer, err := r.post(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if answer.Records != len(sent) {
+		return nil, fmt.Errorf("the meter answered for %d of %d records", answer.Records, len(sent))
+	}
+	for _, entry := range answer.Rejected {
+		if entry.Index < 0 || entry.Index >= len(sent) {
+			return nil, fmt.Errorf("the meter answered for record %d of %d", entry.Index, len(sent))
+		}
+		*sent[entry.Index] = engine.Verdict{
+			Code: engine.Code(entry.Code), Message: entry.Message, Output: entry.Passed, FirstSeen: entry.FirstSeen, Expires: entry.Expires,
+		}
+	}
+	_ = r.bar.Add(len(records)) // The bar is only for show.
+	return verdicts, nil
+}
+
+// judgeLocally rejects the records that could not travel as they are, and accepts the
+// rest until the meter says otherwise.
+func judgeLocally(r record.Record) engine.Verdict {
+	switch {
+	case errors.Is(r.Err, record.ErrTooLarge):
+		return engine.Verdict{Code: engine.RecordTooLarge, Message: r.Err.Error()}
+	case r.Err != nil:
+		return engine.Verdict{Code: engine.MalformedRecord, Message: r.Err.Error()}
+	case r.Header == nil && !bytes.HasPrefix(bytes.TrimSpace(r.Bytes), []byte("{")):
+		return engine.Verdict{Code: engine.MalformedRecord, Message: "the record is not a JSON object"}
+	default:
+		return engine.Verdict{Output: true}
+	}
+}
+
+// oneLine compacts only JSON that is valid: without its spaces, "1 2" would be 12.
+func oneLine(r record.Record) []byte {
+	if r.Header != nil || bytes.IndexByte(r.Bytes, '\n') < 0 {
+		return r.Bytes
+	}
+	if line := jsontext.Value(bytes.Clone(r.Bytes)); line.Compact() == nil {
+		return line
+	}
+	return bytes.ReplaceAll(r.Bytes, []byte("\n"), []byte(" "))
+}

@@ -1,0 +1,179 @@
+// Package webhook delivers a meter's output to a URL.
+package webhook
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/net/http/httpguts"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/backoff"
+)
+
+// Format is the shape of a delivery's body.
+type Format string
+
+// The formats.
+const (
+	NDJSON Format = "NDJSON"
+	Array  Format = "Array"
+	Object Format = "Object"
+)
+
+const (
+	defaultMaxRecords = 1000
+	timeout           = 30 * time.Second
+	// stopGrace lets a delivery in progress be answered when the meter stops.
+	stopGrace = 3 * time.Second
+	// maxAnswer is how much of a refusal is kept.
+	maxAnswer = 1 << 10
+)
+
+// Receiver posts deliveries to a URL.
+type Receiver struct {
+	URL string
+	// Format is NDJSON by default.
+	Format Format
+	// WrapIn, if set, is the member of an object in which an Array stands.
+	WrapIn string
+	// Limit is the most records in a body, if not the default.
+	Limit int
+	// HeadersDir, if set, holds a file for each header, as a mounted Secret does. It
+	// is read for every attempt.
+	HeadersDir string
+}
+
+// A redirect could turn the POST into a GET that succeeds, or take the headers elsewhere.
+var client = &http.Client{
+	Timeout:       timeout,
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+// MaxRecords implements [engine.Receiver].
+func (r Receiver) MaxRecords() int {
+	if r.Format == Object {
+		return 1
+	}
+	return cmp.Or(r.Limit, defaultMaxRecords)
+}
+
+// Receive implements [engine.Receiver]. Its errors hold no part of the URL's path or
+// query, of a header or of the answer, any of which may be secret.
+func (r Receiver) Receive(ctx context.Context, delivery engine.Delivery) error {
+	attempt, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })()
+
+	secrets, err := ReadHeaders(r.HeadersDir)
+	if err != nil {
+		return err
+	}
+	body, contentType := r.encode(delivery.Records)
+	request, err := http.NewRequestWithContext(attempt, http.MethodPost, r.URL, bytes.NewReader(body))
+	if err != nil {
+		return withoutURL(err)
+	}
+	request.Header = secrets.Clone()
+	request.Host = cmp.Or(secrets.Get("Host"), request.Host)
+	request.Header.Set("Content-Type", cmp.Or(secrets.Get("Content-Type"), contentType))
+	request.Header.Set("Idempotency-Key", delivery.Key)
+	response, err := client.Do(request)
+	if err != nil {
+		return withoutURL(err)
+	}
+	defer response.Body.Close()
+	// The status is the verdict, even if the rest of the answer is lost.
+	answer, _ := io.ReadAll(io.LimitReader(response.Body, 64*maxAnswer))
+
+	status := fmt.Sprintf("the receiver answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+	switch code := response.StatusCode; {
+	case code >= 200 && code < 300:
+		return nil
+	case code == http.StatusBadRequest || code == http.StatusRequestEntityTooLarge || code == http.StatusUnprocessableEntity:
+		text := redact(strings.TrimSpace(string(answer)), secrets, request.URL)
+		return &engine.RefusalError{Answer: status + ": " + strings.ToValidUTF8(text[:min(len(text), maxAnswer)], "\uFFFD")}
+	case code >= 300 && code < 400:
+		return errors.New(status + ", and redirects are not followed: write the final address as the url")
+	default:
+		return backoff.WithRetryAfter(errors.New(status), response.Header)
+	}
+}
+
+func (r Receiver) encode(records [][]byte) (body []byte, contentType string) {
+	switch r.Format {
+	case Object:
+		return records[0], "application/json"
+	case Array:
+		body = slices.Concat([]byte("["), bytes.Join(records, []byte(",")), []byte("]"))
+		if r.WrapIn != "" {
+			name, _ := jsontext.AppendQuote(nil, r.WrapIn) // A manifest is valid UTF-8.
+			body = slices.Concat([]byte("{"), name, []byte(":"), body, []byte("}"))
+		}
+		return body, "application/json"
+	default:
+		return append(bytes.Join(records, []byte("\n")), '\n'), "application/x-ndjson"
+	}
+}
+
+// ReadHeaders returns a header for each file in dir, which may be "" for none.
+func ReadHeaders(dir string) (http.Header, error) {
+	header := http.Header{}
+	if dir == "" {
+		return header, nil
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") { // The kubelet's bookkeeping.
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		value := strings.TrimSpace(string(data))
+		if !httpguts.ValidHeaderFieldName(entry.Name()) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf("%s is not a header: name the file as the header, and write its value on one line", path)
+		}
+		header.Set(entry.Name(), value)
+	}
+	return header, nil
+}
+
+func withoutURL(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		return wrapper.Err
+	}
+	return err
+}
+
+// redact removes the secrets that a receiver has echoed. A word too short to be one,
+// such as "Bearer", stays.
+func redact(text string, header http.Header, address *url.URL) string {
+	for _, values := range []map[string][]string{header, address.Query()} {
+		for name, value := range values {
+			for word := range strings.FieldsSeq(strings.Join(value, " ")) {
+				if len(word) > len("Bearer") && name != "Content-Type" {
+					text = strings.ReplaceAll(text, word, "[redacted]")
+				}
+			}
+		}
+	}
+	return text
+}

@@ -1,0 +1,119 @@
+package server
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"strings"
+	"sync/atomic"
+)
+
+// role is who may use a route.
+type role int
+
+const (
+	anyone role = iota
+	sender
+	admin
+)
+
+// ReadToken returns the bearer token in a file. It never takes an empty file to mean
+// that none is needed.
+func ReadToken(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", fmt.Errorf("reading a token: %w", err)
+	}
+	token := strings.TrimSpace(string(data))
+	if token == "" || !isPrintable(token) {
+		return "", fmt.Errorf("the token file %s must hold one line of printable ASCII", path)
+	}
+	return token, nil
+}
+
+func isPrintable(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+}
+
+// readAdminToken returns "" if there is none.
+func readAdminToken(path string) (string, error) {
+	token, err := ReadToken(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return token, err
+}
+
+func (s *Server) authorized(needs role, next handler) handler {
+	if needs == anyone || s.options.TokenFile == "" && (needs == sender || s.options.AdminTokenFile == "") {
+		return next
+	}
+	return func(w http.ResponseWriter, r *http.Request) error {
+		switch has, err := s.roleOf(r, needs); {
+		case err != nil:
+			s.options.Log.Error("a token cannot be read", "error", err)
+			return refuse(http.StatusServiceUnavailable, "the meter cannot read its tokens")
+		case has == anyone:
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			return refuse(http.StatusUnauthorized, "send the meter's token in the header Authorization: Bearer TOKEN")
+		case has < needs:
+			return refuse(http.StatusForbidden, "this route needs the admin token")
+		default:
+			return next(w, r)
+		}
+	}
+}
+
+// roleOf reads the tokens for each request, so that a rotation counts at once.
+func (s *Server) roleOf(r *http.Request, needs role) (role, error) {
+	has := anyone
+	if s.options.TokenFile != "" {
+		token, err := ReadToken(s.options.TokenFile)
+		if err != nil {
+			return anyone, err
+		}
+		if bears(r, token) {
+			has = sender
+		}
+	}
+	if has >= needs {
+		return has, nil
+	}
+	token, err := readAdminToken(s.options.AdminTokenFile)
+	if token != "" && bears(r, token) {
+		return admin, nil
+	}
+	return has, err
+}
+
+func bears(r *http.Request, token string) bool {
+	scheme, offered, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	// Comparing hashes hides the token's length as well.
+	got, want := sha256.Sum256([]byte(strings.TrimSpace(offered))), sha256.Sum256([]byte(token))
+	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
+}
+
+// certificate reads the key pair for each handshake. In the midst of a renewal the two
+// files may not match, and the last good pair serves.
+type certificate struct {
+	options Options
+	last    atomic.Pointer[tls.Certificate]
+}
+
+func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	pair, err := tls.LoadX509KeyPair(c.options.CertFile, c.options.KeyFile)
+	if err == nil {
+		c.last.Store(&pair)
+		return &pair, nil
+	}
+	if last := c.last.Load(); last != nil {
+		c.options.Log.Warn("the TLS certificate cannot be read, so the last one serves", "error", err)
+		return last, nil
+	}
+	return nil, fmt.Errorf("reading the TLS certificate: %w", err)
+}

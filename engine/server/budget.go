@@ -1,0 +1,134 @@
+package server
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"time"
+)
+
+// What a request holds in memory is not known until it has been read, so it pays as
+// it goes: the bytes of its body after decompression, and recordCost for each record.
+// The first unit comes with its slot, so small requests never wait for large ones.
+// Further units come from a pool. If requests could only wait for each other's units
+// they would deadlock, so one at a time may take the lane instead, in which it is free
+// to run to the limits of a request.
+const (
+	slots      = 384
+	unit       = 64 << 10
+	poolUnits  = 384
+	mostUnits  = 64
+	recordCost = 512
+	// longestWait is how long a request queues before it is told to come back.
+	longestWait = 15 * time.Second
+)
+
+var errBusy = refuse(http.StatusServiceUnavailable, "the meter is busy with other requests")
+
+// semaphore is full when all its places are taken.
+type semaphore chan struct{}
+
+func (s semaphore) acquire(ctx context.Context) error {
+	_, err := acquireEither(ctx, s, nil)
+	return err
+}
+
+func (s semaphore) release() { <-s }
+
+// acquireEither takes a place in preferred or, if that is full, in whichever has one first.
+func acquireEither(ctx context.Context, preferred, other semaphore) (semaphore, error) {
+	select {
+	case preferred <- struct{}{}:
+		return preferred, nil
+	default:
+	}
+	select {
+	case preferred <- struct{}{}:
+		return preferred, nil
+	case other <- struct{}{}:
+		return other, nil
+	case <-time.After(longestWait):
+		return nil, errBusy
+	case <-ctx.Done():
+		return nil, errBusy
+	}
+}
+
+// budget bounds the memory of all requests together.
+type budget struct{ slots, pool, lane semaphore }
+
+func newBudget() *budget {
+	return &budget{slots: make(semaphore, slots), pool: make(semaphore, poolUnits), lane: make(semaphore, 1)}
+}
+
+// account is one request's share of a budget.
+type account struct {
+	budget  *budget
+	request *http.Request
+	spent   int64
+	units   int64
+	inLane  bool
+}
+
+func (b *budget) open(r *http.Request) (*account, error) {
+	a := &account{budget: b, request: r}
+	// One that is known to need the lane waits for it with nothing else in hand.
+	if a.inLane = r.ContentLength > mostUnits*unit; a.inLane {
+		if err := b.lane.acquire(r.Context()); err != nil {
+			return nil, err
+		}
+	}
+	if err := b.slots.acquire(r.Context()); err != nil {
+		if a.inLane {
+			b.lane.release()
+		}
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *account) spend(n int) error {
+	for a.spent += int64(n); !a.inLane && a.spent > (1+a.units)*unit; {
+		pool := a.budget.pool
+		if a.units == mostUnits {
+			pool = nil
+		}
+		from, err := acquireEither(a.request.Context(), pool, a.budget.lane)
+		if err != nil {
+			return err
+		}
+		if a.inLane = from == a.budget.lane; a.inLane {
+			a.releaseUnits()
+		} else {
+			a.units++
+		}
+	}
+	return nil
+}
+
+func (a *account) releaseUnits() {
+	for ; a.units > 0; a.units-- {
+		a.budget.pool.release()
+	}
+}
+
+func (a *account) close() {
+	if a.releaseUnits(); a.inLane {
+		a.budget.lane.release()
+	}
+	a.budget.slots.release()
+}
+
+// paidReader charges an account for what is read.
+type paidReader struct {
+	io.Reader
+	account *account
+}
+
+func (r paidReader) Read(b []byte) (int, error) {
+	n, err := r.Reader.Read(b)
+	if refusal := r.account.spend(n); refusal != nil {
+		return 0, refusal
+	}
+	return n, err
+}

@@ -1,0 +1,122 @@
+package server
+
+import (
+	"cmp"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"metering.dev/dedup/engine"
+)
+
+// metrics take their labels from fixed sets only, never from a request.
+type metrics struct {
+	verdicts  *prometheus.CounterVec
+	replays   prometheus.Counter
+	durations *prometheus.HistogramVec
+	handler   http.Handler
+}
+
+func newMetrics(meter *engine.Meter) *metrics {
+	m := &metrics{
+		verdicts: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "dedup_verdicts_total", Help: "Records judged by POST /v1/records, by verdict. A replayed answer counts none.",
+		}, []string{"code"}),
+		replays: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "dedup_replays_total", Help: "Requests that were given an earlier answer because of their idempotency key.",
+		}),
+		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "dedup_request_duration_seconds", Help: "Time from a request's headers to the end of its answer.",
+			Buckets: prometheus.ExponentialBuckets(0.001, 2, 15),
+		}, []string{"route", "status"}),
+	}
+	// A series that starts at zero lets rate() see the first event.
+	for _, code := range append(engine.ErrorCodes(), engine.Accepted) {
+		if code != engine.DeliveryRefused {
+			m.verdict(code)
+		}
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(m.verdicts, m.replays, m.durations, stateCollector{meter},
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 16})
+	return m
+}
+
+func (m *metrics) verdict(code engine.Code) prometheus.Counter {
+	return m.verdicts.WithLabelValues(cmp.Or(string(code), "ACCEPTED"))
+}
+
+func (m *metrics) count(action engine.Action, answer engine.Answer) {
+	if answer.Replayed {
+		m.replays.Inc()
+		return
+	}
+	if action != engine.Judge {
+		return
+	}
+	counts := map[engine.Code]int{}
+	for i := range answer.Verdicts {
+		counts[answer.Verdicts[i].Code]++
+	}
+	for code, n := range counts {
+		m.verdict(code).Add(float64(n))
+	}
+}
+
+func (m *metrics) observe(route string, status int, took time.Duration) {
+	m.durations.WithLabelValues(route, strconv.Itoa(status)).Observe(took.Seconds())
+}
+
+func (m *metrics) serve(w http.ResponseWriter, r *http.Request) error {
+	m.handler.ServeHTTP(w, r)
+	return nil
+}
+
+// stateCollector reads the meter's stats once for each scrape.
+type stateCollector struct{ meter *engine.Meter }
+
+// Describe describes nothing, since all but one series end if the state fails.
+func (stateCollector) Describe(chan<- *prometheus.Desc) {}
+
+func (c stateCollector) Collect(out chan<- prometheus.Metric) {
+	emit := func(kind prometheus.ValueType, name, help string, value float64) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("dedup_"+name, help, nil, nil), kind, value)
+	}
+	gauge := func(name, help string, value int64) { emit(prometheus.GaugeValue, name, help, float64(value)) }
+	counter := func(name, help string, value int64) { emit(prometheus.CounterValue, name, help, float64(value)) }
+
+	stats, err := c.meter.Stats()
+	if gauge("state_usable", "1 unless the state has proved damaged or must be opened again.", oneIf(err == nil)); err != nil {
+		return
+	}
+	storage, outbox := stats.Storage, stats.Outbox
+	gauge("keys", "Keys in the state, expired ones included until they are reclaimed.", stats.Keys)
+	gauge("state_file_bytes", "Size of the state file.", storage.FileBytes)
+	gauge("state_free_bytes", "Room within the state file.", storage.FreeBytes)
+	gauge("volume_free_bytes", "Room on the state's volume, outside the file.", storage.VolumeFreeBytes)
+	gauge("state_full", "1 if the last write failed for lack of room.", oneIf(storage.Full))
+	gauge("error_output_bytes", "Size of the stored error entries.", storage.ErrorBytes)
+	gauge("outbox_records", "Records that wait for delivery.", outbox.Records)
+	gauge("outbox_bytes", "Size of the outbox.", outbox.Bytes)
+	gauge("outbox_held_records", "Records of a restored snapshot that wait to be sent or dropped.", outbox.Held)
+	var age time.Duration
+	if outbox.Records > 0 {
+		age = max(0, time.Since(outbox.Oldest))
+	}
+	emit(prometheus.GaugeValue, "outbox_age_seconds", "How long the oldest record has waited for delivery.", age.Seconds())
+	counter("delivered_records_total", "Records that the receiver has acknowledged.", outbox.Delivered)
+	counter("refused_records_total", "Records that the receiver has refused.", outbox.Refused)
+	counter("delivery_failures_total", "Attempts at delivery that failed and were tried again.", outbox.Failures)
+}
+
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
