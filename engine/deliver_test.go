@@ -1,0 +1,244 @@
+package engine_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/backoff"
+)
+
+// receiver applies each key once, and fails the test if a key's body changes.
+type receiver struct {
+	t      *testing.T
+	limit  int
+	answer func(body string) error
+
+	attempts []time.Time
+	bodies   map[string]string
+	applied  map[string]bool
+	got      string
+}
+
+var (
+	errDown            = errors.New("down")
+	errAcknowledgeLost = errors.New("the acknowledgement was lost")
+)
+
+func newReceiver(t *testing.T, limit int, answer func(body string) error) *receiver {
+	t.Helper()
+	if answer == nil {
+		answer = func(string) error { return nil }
+	}
+	return &receiver{t: t, limit: limit, answer: answer, bodies: map[string]string{}, applied: map[string]bool{}}
+}
+
+func (r *receiver) MaxRecords() int { return r.limit }
+
+func (r *receiver) Receive(_ context.Context, d engine.Delivery) error {
+	body := string(bytes.Join(d.Records, []byte("\n"))) + "\n"
+	if before, known := r.bodies[d.Key]; known && before != body || d.Key == "" || len(d.Records) > r.limit {
+		r.t.Errorf("the key %q had the body %.80q, and has %.80q", d.Key, before, body)
+	}
+	r.bodies[d.Key], r.attempts = body, append(r.attempts, time.Now())
+	err := r.answer(body)
+	if (err == nil || errors.Is(err, errAcknowledgeLost)) && !r.applied[d.Key] {
+		r.applied[d.Key], r.got = true, r.got+body
+	}
+	return err
+}
+
+// deliver runs the deliverer while during does, and then for a span of the bubble's fake time.
+func (m *live) deliver(to *receiver, span time.Duration, during ...func()) {
+	ctx, stop := context.WithCancel(m.t.Context())
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		m.Deliver(ctx, to)
+	}()
+	for _, fn := range during {
+		synctest.Wait()
+		fn()
+	}
+	time.Sleep(span)
+	synctest.Wait()
+	stop()
+	<-stopped
+}
+
+func refusing(part string) func(string) error {
+	return func(body string) error {
+		if strings.Contains(body, part) {
+			return &engine.RefusalError{Answer: "no such customer"}
+		}
+		return nil
+	}
+}
+
+func TestDeliveryIsOnceAndInOrderWhateverFails(t *testing.T) {
+	for seed := range uint64(10) {
+		synctest.Test(t, func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			m := start(t, engine.Options{Outbox: true})
+			to := newReceiver(t, 1+random.IntN(40), func(body string) error {
+				if err := []error{nil, nil, errDown}[random.IntN(3)]; err != nil {
+					return err
+				}
+				if err := refusing("bad")(body); err != nil {
+					return err
+				}
+				return []error{nil, errAcknowledgeLost}[random.IntN(2)]
+			})
+			var want, refused []string
+			for id := 0; id < 150; {
+				var request []string
+				for range random.IntN(30) {
+					note := []string{"bad", strings.Repeat("x", 50_000), "", "", "", "", "", ""}[random.IntN(8)]
+					line := fmt.Sprintf(`{"id":%d,"note":%q}`, id, note)
+					if id, request = id+1, append(request, line, line); note == "bad" {
+						refused = append(refused, line)
+					} else {
+						want = append(want, line+"\n")
+					}
+				}
+				m.send(strings.Join(request, "\n"))
+				m.deliver(to, time.Duration(random.IntN(1000))*time.Millisecond)
+				m.restart()
+			}
+			m.deliver(to, time.Hour)
+
+			var got []string
+			for _, entry := range m.errors(engine.ErrorQuery{Code: engine.DeliveryRefused}) {
+				if got = append(got, entry.Record); entry.Message != "no such customer" {
+					t.Errorf("the entry says %q", entry.Message)
+				}
+			}
+			if to.got != strings.Join(want, "") || !slices.Equal(got, refused) {
+				t.Errorf("seed %d: %d of %d delivered, %d of %d refused", seed, strings.Count(to.got, "\n"), len(want), len(got), len(refused))
+			}
+			if got := m.stats().Outbox; got.Records != 0 || got.Bytes != 0 || got.Delivered != int64(len(want)) || got.Refused != int64(len(refused)) {
+				t.Errorf("seed %d: the outbox is %+v", seed, got)
+			}
+			if log := m.log.String(); strings.Contains(log, "note") || strings.Contains(log, "customer") || !strings.Contains(log, "DELIVERY_REFUSED") {
+				t.Errorf("the log must tell of refusals, and quote neither records nor answers:\n%.500s", log)
+			}
+		})
+	}
+}
+
+func TestAnIdleDelivererWakesAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, to := start(t, engine.Options{Outbox: true}), newReceiver(t, 10, nil)
+		m.deliver(to, 0, func() { m.send("{\n  \"id\": 0\n}") }, func() { m.send(ids(0, 25)) })
+		if to.got != ids(0, 25) || len(to.attempts) != 4 {
+			t.Errorf("%d deliveries gave %q", len(to.attempts), to.got)
+		}
+	})
+}
+
+func TestRetriesBackOffAndRespectRetryAfter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := start(t, engine.Options{Outbox: true})
+		m.send(ids(0, 1))
+		down := newReceiver(t, 1, func(string) error { return errDown })
+		m.deliver(down, time.Hour)
+		n := len(down.attempts)
+		if first, last := down.attempts[1].Sub(down.attempts[0]), down.attempts[n-1].Sub(down.attempts[n-2]); first > 100*time.Millisecond || last < 15*time.Second || last > 30*time.Second {
+			t.Errorf("the waits run from %v to %v", first, last)
+		}
+		if got := m.stats().Outbox; got.Failures != int64(n) || got.Records != 1 || !got.Oldest.Equal(m.now) {
+			t.Errorf("after %d failures the outbox is %+v", n, got)
+		}
+
+		for _, header := range []func() string{
+			func() string { return "120" },
+			func() string { return time.Now().Add(2 * time.Minute).UTC().Format(http.TimeFormat) },
+		} {
+			busy := newReceiver(t, 1, func(string) error { return backoff.WithRetryAfter(errDown, http.Header{"Retry-After": {header()}}) })
+			if m.deliver(busy, 5*time.Minute); len(busy.attempts) != 3 {
+				t.Errorf("Retry-After %s: attempts at %v", header(), busy.attempts)
+			}
+		}
+	})
+}
+
+func TestAFullOutboxRefusesAndLosesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := start(t, engine.Options{Outbox: true, OutboxSize: 1000})
+		first, err := m.do(engine.Judge, "first", ids(0, 100))
+		must(t, err)
+		if _, err := m.do(engine.Judge, "second", ids(100, 101)); !errors.Is(err, engine.ErrOutboxFull) {
+			t.Fatalf("got %v", err)
+		}
+		if again, err := m.do(engine.Judge, "first", ids(0, 100)); err != nil || !slices.Equal(again.Verdicts, first.Verdicts) {
+			t.Errorf("a retry of what was taken: %v", err)
+		}
+		m.expect(engine.Remember, "", ids(-1, 0), "OK")
+
+		must(t, m.Close())
+		if m.settings.Outbox = false; !errors.Is(m.open(), engine.ErrNoOutput) {
+			t.Error("a meter with undelivered records and no output started")
+		}
+		m.settings.Outbox = true
+		must(t, m.open())
+		to := newReceiver(t, 1000, nil)
+		m.deliver(to, 0, func() { m.expect(engine.Judge, "second", ids(100, 101), "OK") })
+		if m.settings.Outbox = false; to.got != ids(0, 101) {
+			t.Errorf("got %q", to.got)
+		}
+		m.restart()
+	})
+}
+
+func TestRefusalsWaitRatherThanEvictEachOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := start(t, engine.Options{Outbox: true, ErrorSize: 200})
+		m.send(ids(0, 20))
+		m.deliver(newReceiver(t, 100, refusing("id")), time.Minute)
+		refused := len(m.errors(engine.ErrorQuery{}))
+		mended := newReceiver(t, 100, nil)
+		if m.deliver(mended, 0); refused == 0 || refused == 20 || mended.got != ids(refused, 20) {
+			t.Errorf("%d were refused, and then came %q", refused, mended.got)
+		}
+	})
+}
+
+func TestALowerLimitSplitsThePlannedDelivery(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := start(t, engine.Options{Outbox: true})
+		m.send(ids(0, 10))
+		m.deliver(newReceiver(t, 10, func(string) error { return errDown }), 0)
+		to := newReceiver(t, 1, nil)
+		if m.deliver(to, 0); to.got != ids(0, 10) {
+			t.Errorf("got %q", to.got)
+		}
+	})
+}
+
+func TestWhatIsDelivered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := start(t, engine.Options{Outbox: true})
+		m.spec = "{match: {type: SpecificFields, fields: [id], onMissingField: Accept}, onDuplicate: Pass}"
+		m.restart()
+		m.expect(engine.Judge, "", "ID; Note;\n007;\"a\"\"\né\";\n8;caf\xe9\n8", "OK MALFORMED_RECORD OK")
+		m.expect(engine.Judge, "", "{ \"id\": \"8\" }\n{}\n7", "DUPLICATE OK MALFORMED_RECORD")
+		to := newReceiver(t, 10, nil)
+		m.deliver(to, 0)
+		if want := `{"ID":"007","Note":"a\"\né"}` + "\n" + `{"ID":"8","Note":""}` + "\n{ \"id\": \"8\" }\n{}\n"; to.got != want {
+			t.Errorf("got %q, want %q", to.got, want)
+		}
+		if entries := m.errors(engine.ErrorQuery{Code: engine.Duplicate}); len(entries) != 1 || !entries[0].Passed {
+			t.Errorf("the passed duplicate is reported as %+v", entries)
+		}
+	})
+}
+
