@@ -1,0 +1,156 @@
+package soak
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/client"
+)
+
+// faults counts each way in which the promise can be broken.
+type faults struct {
+	// Keys, by the senders' answers and by a last look-up.
+	NeverAccepted, AcceptedAgain, Forgotten int
+	// Accepted records against the receiver's books, and duplicates against the error output.
+	Output, Errors discrepancy
+	OutOfOrder     int
+	ChangedBodies  int
+	// Miscounted is whether the meter's counts differ from the sum of its answers.
+	Miscounted bool
+}
+
+// discrepancy is how far a place is from holding each of its records once, and no other.
+type discrepancy struct{ Lost, Extra int }
+
+func compare(want, got []string) (d discrepancy) {
+	surplus := make(map[string]int, len(want))
+	for _, record := range got {
+		surplus[record]++
+	}
+	for _, record := range want {
+		surplus[record]--
+	}
+	for _, n := range surplus {
+		d.Lost += max(0, -n)
+		d.Extra += max(0, n)
+	}
+	return d
+}
+
+// audit holds what the senders were told against the meter and the receiver. The
+// traffic must have finished, with its duplicates within the error output's bound.
+func audit(t *testing.T, tr *traffic, m *meter, to *receiver) (f faults) {
+	t.Helper()
+	var accepted, duplicates []string
+	wins := map[int64]int{}
+	for _, r := range tr.answered {
+		for i, record := range r.records {
+			if wins[r.ids[i]] += 0; r.accepted[i] {
+				wins[r.ids[i]]++
+				accepted = append(accepted, record)
+			} else {
+				duplicates = append(duplicates, record)
+			}
+		}
+	}
+	if len(accepted) == 0 || len(duplicates) == 0 {
+		t.Fatalf("%d accepted records and %d duplicates prove nothing", len(accepted), len(duplicates))
+	}
+	for _, n := range wins {
+		f.NeverAccepted += max(0, 1-n)
+		f.AcceptedAgain += max(0, n-1)
+	}
+	f.Forgotten = countUnknown(t, m, slices.Collect(maps.Keys(wins)))
+	f.Errors = compare(duplicates, m.errorOutput(t))
+
+	m.awaitEmptyOutbox(t)
+	told := engine.Summary{Records: int64(len(accepted) + len(duplicates)), Accepted: int64(len(accepted)), Duplicates: int64(len(duplicates))}
+	stats := m.stats(t)
+	f.Miscounted = stats.Summary != told || stats.Outbox.Delivered != told.Accepted
+
+	to.mu.Lock()
+	defer to.mu.Unlock()
+	f.Output, f.OutOfOrder, f.ChangedBodies = compare(accepted, to.records), countOutOfOrder(tr.answered, to.records), to.changed
+	t.Logf("%d requests (%d answered from a receipt), %d accepted, %d duplicates, %d deliveries (%d repeats)",
+		len(tr.answered), tr.replays.Load(), len(accepted), len(duplicates), len(to.deliveries), to.repeats)
+	t.Logf("faults: %+v", f)
+	return f
+}
+
+func wantNoFaults(t *testing.T, f faults) {
+	t.Helper()
+	if f != (faults{}) {
+		t.Errorf("the promise is broken: %+v", f)
+	}
+}
+
+func countUnknown(t *testing.T, m *meter, ids []int64) (unknown int) {
+	t.Helper()
+	for part := range slices.Chunk(ids, 10_000) {
+		var body []byte
+		for _, id := range part {
+			body = fmt.Appendf(body, "{\"id\":%d}\n", id)
+		}
+		answer, err := m.Lookup(t.Context(), client.Batch{Body: body})
+		must(t, err)
+		unknown += len(part) - answer.Duplicates
+	}
+	return unknown
+}
+
+// countOutOfOrder wants a request's records together and in order, and before those
+// of every request that was sent after it had been answered.
+func countOutOfOrder(requests []*request, delivered []string) (n int) {
+	type origin struct {
+		*request
+		rank int
+	}
+	origins := make(map[string]origin, len(delivered))
+	for _, r := range requests {
+		rank := 0
+		for i, record := range r.records {
+			if r.accepted[i] {
+				origins[record] = origin{r, rank}
+				rank++
+			}
+		}
+	}
+	var previous origin
+	var latestSent int64
+	for _, record := range delivered {
+		o, ok := origins[record]
+		if !ok {
+			continue // It is counted as extra.
+		}
+		if o.answered < latestSent || o.rank > 0 && previous != (origin{o.request, o.rank - 1}) {
+			n++
+		}
+		previous, latestSent = o, max(latestSent, o.sent)
+	}
+	return n
+}
+
+func TestTheAuditSeesDisorder(t *testing.T) {
+	requests := []*request{
+		{records: []string{"a1", "a2"}, accepted: []bool{true, true}, sent: 1, answered: 3},
+		{records: []string{"b"}, accepted: []bool{true}, sent: 2, answered: 5},
+		{records: []string{"c"}, accepted: []bool{true}, sent: 4, answered: 6},
+	}
+	for _, c := range []struct {
+		delivered []string
+		inOrder   bool
+	}{
+		{[]string{"a1", "a2", "c", "b"}, true},
+		{[]string{"b", "a1", "a2", "c"}, true},
+		{[]string{"a2", "a1", "b", "c"}, false},
+		{[]string{"a1", "b", "a2", "c"}, false},
+		{[]string{"c", "a1", "a2", "b"}, false},
+	} {
+		if n := countOutOfOrder(requests, c.delivered); (n == 0) != c.inOrder {
+			t.Errorf("%v: %d are out of order", c.delivered, n)
+		}
+	}
+}

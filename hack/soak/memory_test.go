@@ -1,0 +1,239 @@
+//go:build soak
+
+package soak
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"metering.dev/dedup/engine/client"
+	"metering.dev/dedup/engine/record"
+)
+
+const (
+	memoryTarget = 512 << 20
+	crowd        = 200
+	maxBody      = 64 << 20
+	maxRecords   = 100_000
+)
+
+// load is what each of a crowd of clients sends.
+type load struct {
+	name string
+	// want is the status of a request that is not told to come back.
+	want int
+	// body is made once. Each request has its own number in place of every stamp.
+	body        func() string
+	contentType string
+}
+
+const stamp = "@@@@@@"
+
+var loads = []load{
+	{name: "small", want: 200, body: func() string { return lines(1, 100) }},
+	{name: "1000 records", want: 200, body: func() string { return lines(1000, 200) }},
+	{name: "4 MiB", want: 200, body: func() string { return lines(4, 1_000_000) }},
+	{name: "64 MiB", want: 200, body: func() string { return lines(maxRecords, maxBody/maxRecords-1) }},
+	{name: "records of 8 MiB", want: 200, body: func() string { return lines(8, record.MaxSize-1) }},
+	{name: "records of many members", want: 200, body: func() string {
+		return strings.Repeat(`{"id":"`+stamp+`"`+series(`,"%x":0`, 760_000)+"}\n", 8)
+	}},
+	{name: "all invalid", want: 200, body: func() string { return strings.ReplaceAll(lines(maxRecords, maxBody/maxRecords-1), "}", "]") }},
+	{name: "all duplicates", want: 200, body: func() string { return strings.Repeat(lines(1, maxBody/maxRecords-1), maxRecords) }},
+	{name: "huge exponents", want: 200, body: func() string { return series(`{"id":"`+stamp+`-%d","n":1e999999999}`+"\n", 1000) }},
+	{name: "the widest CSV", want: 200, contentType: "text/csv", body: func() string { return "id" + series(",%x", 16_383) + "\n" + stamp + "\n" }},
+	{name: "endless nesting", want: 413, body: func() string { return strings.Repeat(`{"a":`, record.MaxSize/5) }},
+	{name: "a bomb of nesting", want: 413, body: func() string { return bomb("[") }},
+	{name: "a bomb of one line", want: 413, body: func() string { return bomb("a") }},
+	{name: "a bomb of blank lines", want: 413, body: func() string { return bomb("\n") }},
+	{name: "a bomb of tiny records", want: 413, body: func() string { return bomb("{}\n") }},
+}
+
+// lines returns n records of the given size.
+func lines(n, size int) string {
+	start := `{"id":"` + stamp + `-%06d","pad":"`
+	return series(start+strings.Repeat("x", size-len(fmt.Sprintf(start, 0))-len(`"}`))+"\"}\n", n)
+}
+
+func series(format string, n int) string {
+	var text strings.Builder
+	for i := range n {
+		fmt.Fprintf(&text, format, i)
+	}
+	return text.String()
+}
+
+// bomb returns gzip that unpacks to at least 1 GiB of the given text.
+func bomb(text string) string {
+	var member bytes.Buffer
+	w := gzip.NewWriter(&member)
+	_, _ = w.Write(bytes.Repeat([]byte(text), 8<<20))
+	_ = w.Close()
+	return strings.Repeat(member.String(), 128)
+}
+
+// stamped reads a body with a number for its stamps, since a crowd's copies of it
+// would not fit in memory.
+type stamped struct {
+	parts  []string
+	number string
+	// pending is the rest of the number, and then the rest of a part.
+	pending [2]string
+}
+
+func (s *stamped) Read(b []byte) (n int, err error) {
+	for n < len(b) {
+		if s.pending == [2]string{} {
+			if len(s.parts) == 0 {
+				return n, io.EOF
+			}
+			s.pending, s.parts = [2]string{s.number, s.parts[0]}, s.parts[1:]
+		}
+		for i, text := range s.pending {
+			copied := copy(b[n:], text)
+			s.pending[i], n = text[copied:], n+copied
+		}
+	}
+	return n, nil
+}
+
+func TestMemoryUnderLoad(t *testing.T) {
+	for _, l := range loads {
+		t.Run(l.name, func(t *testing.T) {
+			m := startWatchedMeter(t)
+			statuses := l.storm(t, m)
+			t.Logf("statuses: %v", statuses)
+			for status := range statuses {
+				if status != l.want && status != http.StatusServiceUnavailable && status != http.StatusTooManyRequests && status != cutOff {
+					t.Errorf("some requests got %d", status)
+				}
+			}
+			if statuses[l.want] == 0 {
+				t.Errorf("no request got %d", l.want)
+			}
+		})
+	}
+}
+
+// cutOff stands for the status of a request that was refused while it was still being
+// sent, and whose answer the client therefore missed.
+const cutOff = 0
+
+// storm has a crowd send the load at once, and again as each is answered. It counts
+// the answers by status.
+func (l load) storm(t *testing.T, m *meter) map[int]int {
+	t.Helper()
+	body := l.body()
+	parts := strings.Split(body, stamp)
+	ctx, cancel := context.WithTimeout(t.Context(), forever)
+	defer cancel()
+	end := time.Now().Add(time.Duration(length(2, 16)) * time.Second)
+	var mu sync.Mutex
+	statuses := map[int]int{}
+	var clients sync.WaitGroup
+	for id := range crowd {
+		clients.Go(func() {
+			for round := 0; round < 1000 && ctx.Err() == nil; round++ {
+				reader := &stamped{parts: parts[1:], number: fmt.Sprintf("%03d%03d", id, round), pending: [2]string{"", parts[0]}}
+				status := l.post(ctx, m, reader, len(body))
+				mu.Lock()
+				if ctx.Err() == nil {
+					statuses[status]++
+				}
+				if statuses[l.want] >= 3 && time.Now().After(end) {
+					cancel()
+				}
+				mu.Unlock()
+			}
+		})
+	}
+	clients.Wait()
+	return statuses
+}
+
+func (l load) post(ctx context.Context, m *meter, body *stamped, size int) (status int) {
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, meterURL+"/v1/records", body)
+	request.Header = http.Header{"Idempotency-Key": {body.number}, "Content-Type": {l.contentType}}
+	// Half of the crowd does not say how much it will send.
+	if body.number[2]%2 == 0 {
+		request.ContentLength = int64(size)
+	}
+	response, err := m.HTTP.Do(request)
+	if err != nil {
+		return cutOff
+	}
+	defer response.Body.Close()
+	_, _ = io.Copy(io.Discard, response.Body)
+	return response.StatusCode
+}
+
+// startWatchedMeter returns the engine as released, comparing whole records and
+// delivering them. Until the test ends, it must answer small requests and stay within
+// the memory target.
+func startWatchedMeter(t *testing.T) *meter {
+	t.Helper()
+	sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
+	t.Cleanup(sink.Close)
+	m := startMeter(t, build(t, "dedup"), fmt.Sprintf("{streaming: {http: {output: {url: %q}}}}", sink.URL), t.TempDir())
+	var watching sync.WaitGroup
+	stop := make(chan struct{})
+	watching.Go(func() { probe(t, m, stop) })
+	t.Cleanup(func() {
+		close(stop)
+		watching.Wait()
+		peak := peakMemory(t, m.process)
+		if t.Logf("peak RSS: %d MiB", peak>>20); peak >= memoryTarget {
+			t.Errorf("the meter took more than %d MiB", memoryTarget>>20)
+		}
+	})
+	return m
+}
+
+// probe sends small requests until it is stopped. A full outbox is the only excuse for
+// not judging one.
+func probe(t *testing.T, m *meter, stop <-chan struct{}) {
+	t.Helper()
+	var slowest time.Duration
+	statuses := map[int]int{}
+	for ticks := time.Tick(50 * time.Millisecond); ; {
+		start := time.Now()
+		// A request that takes as long as the meter lets a large one queue has been starved.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), 15*time.Second)
+		got, err := m.try(ctx, http.MethodPost, "/v1/records", nil, strings.NewReader(`{"probe":"`+client.NewKey()+`"}`))
+		if cancel(); err != nil || got.status != http.StatusOK && got.status != http.StatusTooManyRequests {
+			t.Errorf("a small request got %d %s, %v", got.status, got.body, err)
+			return
+		}
+		slowest = max(slowest, time.Since(start))
+		statuses[got.status]++
+		select {
+		case <-ticks:
+		case <-stop:
+			t.Logf("small requests: %v, the slowest in %v", statuses, slowest.Round(time.Millisecond))
+			return
+		}
+	}
+}
+
+func peakMemory(t *testing.T, p *process) int {
+	t.Helper()
+	status := readFile(t, fmt.Sprintf("/proc/%d/status", p.Process.Pid))
+	found := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindStringSubmatch(status)
+	if found == nil {
+		t.Fatalf("the meter has ended:\n%s", status)
+	}
+	kibibytes, err := strconv.Atoi(found[1])
+	must(t, err)
+	return kibibytes << 10
+}

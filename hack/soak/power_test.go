@@ -1,0 +1,88 @@
+//go:build soak
+
+package soak
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+func TestPowerLoss(t *testing.T) {
+	t.Run("as released", func(t *testing.T) {
+		wantNoFaults(t, losePower(t, build(t, "dedup"), length(6, 25)))
+	})
+	t.Run("flushing and merging", func(t *testing.T) {
+		wantNoFaults(t, losePower(t, build(t, "restless", restless...), length(6, 25)))
+	})
+}
+
+func TestPowerLossExposesAnEngineThatDoesNotSync(t *testing.T) {
+	// The file is still created with syncs, so that what fails is the audit and not the start.
+	unsynced := edit{"store/file.go", "var options bolt.Options", "options := bolt.Options{NoSync: true, NoGrowSync: true}"}
+	if f := losePower(t, build(t, "unsynced", unsynced), 3); f.Forgotten == 0 || f.Output.Lost == 0 {
+		t.Errorf("the audit found too little: %+v", f)
+	}
+}
+
+// losePower cuts the power under traffic, again and again, each time carrying on from
+// what had reached the disk.
+func losePower(t *testing.T, program string, cuts int) faults {
+	t.Helper()
+	v, to, tr, random := newVolume(t, "512M"), startReceiver(t), new(traffic), newRandom(0)
+	m := startMeter(t, program, byID(to.url), v.state())
+	finish := tr.flow(t, m.Client)
+	awaitAnswers := func() {
+		goal := tr.count() + 50
+		eventually(t, "requests are answered", func() bool { return tr.count() >= goal })
+	}
+	var undelivered int64
+	for cut := range cuts {
+		awaitAnswers()
+		// Every other cut finds a backlog, and the rest find deliveries under way.
+		to.down.Store(cut%2 == 0)
+		awaitAnswers()
+		undelivered += m.stats(t).Outbox.Records
+		sleepUpTo(random, 20*time.Millisecond)
+		m.restart(t, func() { v.cutPower(t, m.process) })
+		to.down.Store(false)
+	}
+	finish()
+	if t.Logf("%d cuts, just before which %d records were undelivered in all", cuts, undelivered); undelivered == 0 {
+		t.Error("the outbox was not put to the test")
+	}
+	return audit(t, tr, m, to)
+}
+
+// cutPower ends the process, and leaves the volume with only what had been written to
+// its device. SIGKILL alone would leave the page cache too.
+func (v *volume) cutPower(t *testing.T, p *process) {
+	t.Helper()
+	must(t, p.Process.Signal(syscall.SIGSTOP))
+	eventually(t, "every thread has stopped", func() bool { return isStopped(p) })
+	copied := v.image + ".copy"
+	eventually(t, "the image is copied at rest", func() bool {
+		counters := filepath.Join("/sys/block", filepath.Base(v.device), "stat")
+		before := readFile(t, counters)
+		run(t, "cp", "--sparse=always", v.image, copied)
+		return readFile(t, counters) == before
+	})
+	p.kill(t)
+	v.unmount(t)
+	must(t, os.Rename(copied, v.image))
+	v.mount(t)
+}
+
+func isStopped(p *process) bool {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", p.Process.Pid))
+	for _, thread := range threads {
+		if status, _ := os.ReadFile(thread); !strings.Contains(string(status), "State:\tT") {
+			return false
+		}
+	}
+	return len(threads) > 0
+}
