@@ -36,11 +36,17 @@ func must(t *testing.T, err error) {
 // openMeter returns a meter by id, on a clock that stands still.
 func openMeter(t *testing.T) *engine.Meter {
 	t.Helper()
+	return openMeterWith(t, engine.Options{})
+}
+
+func openMeterWith(t *testing.T, options engine.Options) *engine.Meter {
+	t.Helper()
+	options.Now = func() time.Time { return time.Date(2026, 5, 18, 9, 0, 0, 0, time.UTC) }
 	id, err := key.ParsePath("id")
 	must(t, err)
 	meter, err := engine.Open(t.TempDir(),
 		engine.Rule{Match: key.Match{Fields: []key.Path{id}}, Window: window.Window{Duration: time.Hour}},
-		engine.Options{Now: func() time.Time { return time.Date(2026, 5, 18, 9, 0, 0, 0, time.UTC) }})
+		options)
 	must(t, err)
 	t.Cleanup(func() { must(t, meter.Close()) })
 	return meter
@@ -84,7 +90,9 @@ func (s site) do(ctx context.Context, route string, body io.Reader, headers ...s
 	if err != nil {
 		s.t.Error(err)
 	}
-	return reply{response.StatusCode, response.Header, string(text)}
+	got := reply{response.StatusCode, response.Header, string(text)}
+	checkDocumented(s.t, request, got)
+	return got
 }
 
 func (s site) post(body string, headers ...string) reply {
@@ -184,6 +192,10 @@ func TestARefusedRequestIsNotRemembered(t *testing.T) {
 		{"id\na\n\"b", []string{"Content-Type: text/csv"}, 400, "line 3: a quote is not closed"},
 		{"name\na", []string{"Content-Type: text/csv"}, 400, `there is no column "id"`},
 		{"id\na", []string{"Content-Type: text/csv", "Accept: application/x-ndjson"}, 406, "CSV rows"},
+		{first, []string{"Idempotency-Key: " + strings.Repeat("k", 256)}, 400, "1 to 255"},
+		{first, []string{"Idempotency-Key: a", "Idempotency-Key: b"}, 400, "send one"},
+		{`{"id":"a","x":` + strings.Repeat("[", 1<<20), nil, 413, "nested 256 deep"},
+		{`{"id":"a","x":"` + strings.Repeat("x", 8<<20) + `"}`, nil, 413, "RECORD_TOO_LARGE"},
 		{first, []string{"Content-Encoding: br"}, 415, "send gzip"},
 		{first + strings.Repeat("{}\n", maxRecords), nil, 413, "100,000 records"},
 		{zipped(t, first+strings.Repeat("x", maxBodySize)), []string{"Content-Type: " + ndjsonType}, 413, "64 MiB"},
