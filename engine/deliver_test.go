@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,38 +85,46 @@ func refusing(part string) func(string) error {
 	}
 }
 
+// unreliable is often down, refuses bad records and loses half of its acknowledgements.
+func unreliable(random *rand.Rand) func(string) error {
+	return func(body string) error {
+		return cmp.Or([]error{nil, nil, errDown}[random.IntN(3)], refusing("bad")(body), []error{nil, errAcknowledgeLost}[random.IntN(2)])
+	}
+}
+
+// traffic keeps the records that it has made, by what the receiver will think of them.
+type traffic struct{ good, bad []string }
+
+// request returns some new records, each twice.
+func (u *traffic) request(random *rand.Rand) string {
+	var lines []string
+	for range random.IntN(30) {
+		note := []string{"bad", strings.Repeat("x", 50_000), "", "", "", "", "", ""}[random.IntN(8)]
+		line := fmt.Sprintf(`{"id":%d,"note":%q}`, len(u.good)+len(u.bad), note)
+		if lines = append(lines, line, line); note == "bad" {
+			u.bad = append(u.bad, line)
+		} else {
+			u.good = append(u.good, line+"\n")
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
 func TestDeliveryIsOnceAndInOrderWhateverFails(t *testing.T) {
 	for seed := range uint64(10) {
 		synctest.Test(t, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			m := start(t, engine.Options{Outbox: true})
-			to := newReceiver(t, 1+random.IntN(40), func(body string) error {
-				if err := []error{nil, nil, errDown}[random.IntN(3)]; err != nil {
-					return err
-				}
-				if err := refusing("bad")(body); err != nil {
-					return err
-				}
-				return []error{nil, errAcknowledgeLost}[random.IntN(2)]
-			})
-			var want, refused []string
-			for id := 0; id < 150; {
-				var request []string
-				for range random.IntN(30) {
-					note := []string{"bad", strings.Repeat("x", 50_000), "", "", "", "", "", ""}[random.IntN(8)]
-					line := fmt.Sprintf(`{"id":%d,"note":%q}`, id, note)
-					if id, request = id+1, append(request, line, line); note == "bad" {
-						refused = append(refused, line)
-					} else {
-						want = append(want, line+"\n")
-					}
-				}
-				m.send(strings.Join(request, "\n"))
+			to := newReceiver(t, 1+random.IntN(40), unreliable(random))
+			var u traffic
+			for len(u.good) < 130 {
+				m.send(u.request(random))
 				m.deliver(to, time.Duration(random.IntN(1000))*time.Millisecond)
 				m.restart()
 			}
 			m.deliver(to, time.Hour)
 
+			want, refused := u.good, u.bad
 			var got []string
 			for _, entry := range m.errors(engine.ErrorQuery{Code: engine.DeliveryRefused}) {
 				if got = append(got, entry.Record); entry.Message != "no such customer" {
@@ -241,4 +250,3 @@ func TestWhatIsDelivered(t *testing.T) {
 		}
 	})
 }
-

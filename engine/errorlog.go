@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sort"
 	"time"
 
 	"metering.dev/dedup/engine/store"
@@ -38,7 +37,7 @@ func (w *errorWriter) finish(size int64) {
 		return
 	}
 	w.flush()
-	for span := w.tx.Span(w.log); span.Bytes > size && span.Start+1 < span.End; span = w.tx.Span(w.log) {
+	for span := w.tx.Span(w.log); span.Bytes > size && span.Len() > 1; span = w.tx.Span(w.log) {
 		if !w.tx.TrimFirst(w.log) {
 			return
 		}
@@ -142,14 +141,12 @@ func (m *Meter) searchErrors(ctx context.Context, log store.Log, q ErrorQuery, l
 
 // valueHolding returns the last value whose first entry is not after id, or else the first.
 func valueHolding(tx *store.Tx, log store.Log, id int64) uint64 {
-	span := tx.Span(log)
-	n := sort.Search(int(span.End-span.Start), func(i int) bool {
-		value, ok := tx.Read(log, span.Start+uint64(i))
+	after := tx.Search(log, func(value store.Value) bool {
 		d := decoder(value.Data)
 		d.bytes()
-		return !ok || d.int() > id
+		return d.int() > id
 	})
-	return span.Start + uint64(max(n-1, 0))
+	return max(after, tx.Span(log).Start+1) - 1
 }
 
 func (p *errorPage) addMatches(value store.Value, q ErrorQuery, last int64) {

@@ -59,7 +59,7 @@ func readStats(tx *store.Tx) Stats {
 	oldest, _ := tx.Read(outboxLog, outbox.Start)
 	stats := Stats{
 		Summary:  l.Summary,
-		Receipts: int64(receipts.End - receipts.Start),
+		Receipts: int64(receipts.Len()),
 		Outbox: OutboxStats{
 			Records: l.Outbox.Records, Bytes: outbox.Bytes, Oldest: oldest.At,
 			Held: l.Outbox.Held, Delivered: l.Outbox.Delivered, Refused: l.Outbox.Refused,

@@ -11,6 +11,6 @@ func volumeSpace(dir string) (size, free int64) {
 	if syscall.Statfs(dir, &fs) != nil {
 		return 0, 0
 	}
-	block := uint64(fs.Bsize)
-	return int64(fs.Blocks * block), int64(fs.Bavail * block)
+	bytes := func(blocks uint64) int64 { return int64(blocks * uint64(fs.Bsize)) } //nolint:gosec // No volume has 8 EiB.
+	return bytes(fs.Blocks), bytes(fs.Bavail)
 }

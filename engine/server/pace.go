@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -36,7 +37,7 @@ type pacedBody struct {
 
 func (r *pacedBody) Read(b []byte) (int, error) {
 	n, err := r.transfer(r.control.SetReadDeadline, 0, func() (int, error) { return r.ReadCloser.Read(b) })
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		// From here on, net/http would take the deadline for the client's going away.
 		_ = r.control.SetReadDeadline(time.Time{})
 	}

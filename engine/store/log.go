@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"slices"
-	"sort"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -14,17 +13,19 @@ import (
 // commits as its keys. Callers may use those from 1 to 7.
 type Log uint8
 
-const (
-	// journal holds the entries of the commits that are not yet in a run.
-	journal Log = 0
-	logs        = 8
-)
+const logs = 8
+
+// journal holds the entries of the commits that are not yet in a run.
+const journal Log = 0
 
 // Span says that a log holds the values from Start up to End, which take Bytes bytes.
 type Span struct {
 	Start, End uint64
 	Bytes      int64
 }
+
+// Len returns the number of values.
+func (s Span) Len() int { return int(s.End - s.Start) }
 
 // Value is a value in a log, and when it was appended.
 type Value struct {
@@ -76,19 +77,6 @@ func (l Log) trim(tx *bolt.Tx, span *Span, end uint64) error {
 		}
 	}
 	return nil
-}
-
-// appendedBy returns the end of the values that were appended by the given time. Being
-// a binary search, it is not held up by a few that a wrong clock put in the future.
-func (l Log) appendedBy(tx *bolt.Tx, span Span, deadline int64) (end uint64, err error) {
-	n := sort.Search(int(span.End-span.Start), func(i int) bool {
-		var value Value
-		if err == nil {
-			value, err = l.read(tx, span.Start+uint64(i))
-		}
-		return err != nil || value.At.UnixMicro() > deadline
-	})
-	return span.Start + uint64(n), err
 }
 
 // partSize lets two parts fill a page. A long value in one piece would need a run of

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"os"
+	"slices"
 )
 
 // This file reads bbolt's own structure before bbolt does. It trusts its pages, so
@@ -119,7 +120,7 @@ func (w *pageWalk) read(id uint64) ([]byte, error) {
 			return nil, err
 		}
 	}
-	page = append(page, make([]byte, overflow*pageSize)...)
+	page = slices.Grow(page, int(overflow)*pageSize)[:(1+overflow)*pageSize]
 	_, err := w.handle.ReadAt(page[pageSize:], int64(id+1)*pageSize)
 	return page, err
 }

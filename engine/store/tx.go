@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sort"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -86,8 +87,19 @@ func (tx *Tx) Read(log Log, number uint64) (value Value, ok bool) {
 		return tx.appended[log][number-stored.End], true
 	default:
 		value, tx.err = log.read(tx.bolt, number)
+		tx.store.file.noteRead(tx.bolt, value.size())
 		return value, tx.err == nil
 	}
+}
+
+// Search returns the number of a log's first value for which fn is true, or the log's
+// end. It is a binary search, so fn should be false up to some value and true from it.
+func (tx *Tx) Search(log Log, fn func(Value) bool) uint64 {
+	span := tx.Span(log)
+	return span.Start + uint64(sort.Search(span.Len(), func(i int) bool {
+		value, ok := tx.Read(log, span.Start+uint64(i))
+		return !ok || fn(value)
+	}))
 }
 
 // TrimFirst deletes a log's first value, and reports whether there was one.

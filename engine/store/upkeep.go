@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"slices"
 	"sort"
 	"time"
@@ -107,8 +106,8 @@ func (s *Store) trimLogs(horizon int64) (trimmed bool, err error) {
 	err = s.Release(func(tx *Tx) {
 		for log, retention := range s.retention {
 			span := tx.Span(log)
-			end, err := log.appendedBy(tx.bolt, span, horizon-retention.Microseconds())
-			tx.err = cmp.Or(tx.err, err)
+			// A search is not held up by a few values that a wrong clock put in the future.
+			end := tx.Search(log, func(v Value) bool { return v.At.Add(retention).UnixMicro() > horizon })
 			for tx.Span(log).Start < end && span.Bytes-tx.Span(log).Bytes < maxTrimmed && tx.TrimFirst(log) {
 				trimmed = true
 			}

@@ -130,7 +130,7 @@ func regularFiles(patterns []string) ([]string, error) {
 func newBar(out io.Writer, records int64) *progressbar.ProgressBar {
 	file, ok := out.(*os.File)
 	return progressbar.NewOptions64(max(records, 1),
-		progressbar.OptionSetVisibility(ok && term.IsTerminal(int(file.Fd()))), //nolint:gosec // A descriptor is small.
+		progressbar.OptionSetVisibility(ok && term.IsTerminal(int(file.Fd()))),
 		progressbar.OptionSetWriter(out),
 		progressbar.OptionShowCount(),
 		progressbar.OptionShowIts(),
