@@ -33,30 +33,38 @@ func newHeader(line []byte, separator byte) (*Header, error) {
 		return nil, errors.New("it is longer than 256 KiB")
 	}
 	h := &Header{line: line, separator: separator}
-	spellings := map[string]map[string]bool{}
 	for rest, more := line, true; more; {
 		if len(h.names) == maxColumns {
 			return nil, fmt.Errorf("there are more than %d columns", maxColumns)
 		}
 		var cell []byte
 		cell, rest, more = cutCell(rest, separator)
-		name := string(cell)
-		if spellings[fold(name)] == nil {
-			spellings[fold(name)] = map[string]bool{}
-		}
-		spellings[fold(name)][name] = true
-		h.names = append(h.names, name)
+		h.names = append(h.names, string(cell))
 	}
-	for _, name := range h.names {
-		if len(spellings[fold(name)]) == 1 {
-			name = fold(name)
-		}
-		h.keys = append(h.keys, name)
-	}
+	h.keys = keysOf(h.names)
 	if len(h.keys) > 1 && !slices.ContainsFunc(h.keys[1:], func(key string) bool { return key != "" }) {
 		return nil, fmt.Errorf("only the first of %d columns has a name, %.64q: if that is a title, remove it", len(h.keys), h.names[0])
 	}
 	return h, nil
+}
+
+// keysOf folds each name, unless another spelling folds to the same.
+func keysOf(names []string) []string {
+	keys := make([]string, len(names))
+	spelling, clashes := make(map[string]string, len(names)), map[string]bool{}
+	for i, name := range names {
+		keys[i] = fold(name)
+		if other, seen := spelling[keys[i]]; seen && other != name {
+			clashes[keys[i]] = true
+		}
+		spelling[keys[i]] = name
+	}
+	for i, key := range keys {
+		if clashes[key] {
+			keys[i] = names[i]
+		}
+	}
+	return keys
 }
 
 // fold drops what does not count in a column's name. Bytes that are not UTF-8 must

@@ -69,10 +69,12 @@ func (s *Server) frame(wire io.ReadCloser, format record.Format, a *account) ([]
 	if err != nil {
 		return nil, err
 	}
-	reader, err := record.NewReader(paidReader{http.MaxBytesReader(nil, io.NopCloser(body), maxBodySize), a}, format)
+	paid := &paidReader{Reader: http.MaxBytesReader(nil, io.NopCloser(body), maxBodySize), account: a, inHeader: format == record.CSV}
+	reader, err := record.NewReader(paid, format)
 	if err != nil {
 		return nil, err
 	}
+	paid.inHeader = false
 	if err := s.meter.CheckHeader(reader.Layout().Header()); err != nil {
 		return nil, err
 	}

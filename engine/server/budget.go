@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net/http"
@@ -8,7 +9,9 @@ import (
 )
 
 // What a request holds in memory is not known until it has been read, so it pays as
-// it goes: the bytes of its body after decompression, and recordCost for each record.
+// it goes: the bytes of its body after decompression, recordCost for each record and
+// columnCost for each column of a CSV header.
+//
 // The first unit comes with its slot, so small requests never wait for large ones.
 // Further units come from a pool. If requests could only wait for each other's units
 // they would deadlock, so one at a time may take the lane instead, in which it is free
@@ -19,6 +22,7 @@ const (
 	poolUnits  = 384
 	mostUnits  = 64
 	recordCost = 512
+	columnCost = 128
 	// longestWait is how long a request queues before it is told to come back.
 	longestWait = 15 * time.Second
 )
@@ -123,11 +127,20 @@ func (a *account) close() {
 type paidReader struct {
 	io.Reader
 	account *account
+	// inHeader makes it charge for every byte that may start a column, since a header
+	// takes its memory before its width is known.
+	inHeader bool
 }
 
-func (r paidReader) Read(b []byte) (int, error) {
+func (r *paidReader) Read(b []byte) (int, error) {
 	n, err := r.Reader.Read(b)
-	if refusal := r.account.spend(n); refusal != nil {
+	cost := n
+	if r.inHeader {
+		for _, separator := range []byte(",;\t|") {
+			cost += columnCost * bytes.Count(b[:n], []byte{separator})
+		}
+	}
+	if refusal := r.account.spend(cost); refusal != nil {
 		return 0, refusal
 	}
 	return n, err

@@ -53,6 +53,7 @@ var loads = []load{
 	{name: "all duplicates", want: 200, body: func() string { return strings.Repeat(lines(1, maxBody/maxRecords-1), maxRecords) }},
 	{name: "huge exponents", want: 200, body: func() string { return series(`{"id":"`+stamp+`-%d","n":1e999999999}`+"\n", 1000) }},
 	{name: "the widest CSV", want: 200, contentType: "text/csv", body: func() string { return "id" + series(",%x", 16_383) + "\n" + stamp + "\n" }},
+	{name: "a CSV of blank columns", want: 200, contentType: "text/csv", body: func() string { return "id,n" + strings.Repeat(",", 16_382) + "\n" + stamp + "\n" }},
 	{name: "endless nesting", want: 413, body: func() string { return strings.Repeat(`{"a":`, record.MaxSize/5) }},
 	{name: "a bomb of nesting", want: 413, body: func() string { return bomb("[") }},
 	{name: "a bomb of one line", want: 413, body: func() string { return bomb("a") }},
