@@ -100,6 +100,7 @@ type DeduplicatorSpec struct {
 	// +optional
 	// +kubebuilder:default=0
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	StateEpoch int32 `json:"stateEpoch,omitempty"`
 
 	// Streaming holds the settings of Streaming mode.

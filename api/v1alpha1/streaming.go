@@ -18,11 +18,11 @@ type Storage struct {
 	// Size is the capacity to claim. The default is 10Gi. It can grow where the
 	// storage class allows that, and cannot shrink.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self > 0 : isQuantity(self) && quantity(self).isGreaterThan(quantity('0'))",message="write a size above zero, such as 10Gi"
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self > 0 && self <= 1152921504606846976 : self.matches('^[+.0-9]{1,24}([KMGTPE]i|[numkMGTPE])?$') && isQuantity(self) && quantity(self).isGreaterThan(quantity('0')) && !quantity(self).isGreaterThan(quantity('1Ei'))",message="write a size above zero and up to 1Ei, with no exponent, such as 10Gi"
 	Size *resource.Quantity `json:"size,omitempty"`
 
 	// StorageClassName is the claim's class. The default is the cluster's. It
-	// cannot change once the claim exists.
+	// cannot change once the claim has one.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$`

@@ -379,6 +379,7 @@ spec:
                   match.ignoreFields, referenceTime, strategy or calendar. Keys remembered
                   under another epoch are not recognised, so their duplicates pass.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               strategy:
@@ -491,13 +492,16 @@ spec:
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
-                        - message: write a size above zero, such as 10Gi
-                          rule: 'type(self) == int ? self > 0 : isQuantity(self) &&
-                            quantity(self).isGreaterThan(quantity(''0''))'
+                        - message: write a size above zero and up to 1Ei, with no
+                            exponent, such as 10Gi
+                          rule: 'type(self) == int ? self > 0 && self <= 1152921504606846976
+                            : self.matches(''^[+.0-9]{1,24}([KMGTPE]i|[numkMGTPE])?$'')
+                            && isQuantity(self) && quantity(self).isGreaterThan(quantity(''0''))
+                            && !quantity(self).isGreaterThan(quantity(''1Ei''))'
                       storageClassName:
                         description: |-
                           StorageClassName is the claim's class. The default is the cluster's. It
-                          cannot change once the claim exists.
+                          cannot change once the claim has one.
                         maxLength: 253
                         pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                         type: string

@@ -42,6 +42,14 @@
 - case: negative epoch
   spec: {stateEpoch: -1}
   refused: spec.stateEpoch
+- case: largest epoch
+  spec: {stateEpoch: 2147483647}
+- case: epoch beyond 32 bits
+  spec: {stateEpoch: 202612251314}
+  refused: spec.stateEpoch
+- case: epoch beyond 64 bits
+  spec: {stateEpoch: 1.0e+30}
+  refused: spec.stateEpoch
 
 # Matching
 - case: names, paths and pointers
@@ -83,6 +91,8 @@
   spec: {rolling: {duration: 1d12h}}
 - case: duration 99999d
   spec: {rolling: {duration: 99999d}}
+- case: longest duration
+  spec: {rolling: {duration: 99999d99999h999999m99999999s}}
 - case: duration 0s
   spec: {rolling: {duration: 0s}}
   refused: spec.rolling.duration
@@ -305,6 +315,34 @@
 - case: size 1e1.5
   spec: {streaming: {storage: {size: "1e1.5"}}}
   refused: spec.streaming.storage.size
+- case: size 1Ei
+  spec: {streaming: {storage: {size: 1Ei}}}
+- case: size 1E
+  spec: {streaming: {storage: {size: 1E}}}
+- case: size 2Ei
+  spec: {streaming: {storage: {size: 2Ei}}}
+  refused: spec.streaming.storage.size
+- case: size 1000E
+  spec: {streaming: {storage: {size: 1000E}}}
+  refused: spec.streaming.storage.size
+- case: size 1152921504606846977
+  spec: {streaming: {storage: {size: 1152921504606846977}}}
+  refused: spec.streaming.storage.size
+- case: size 99999999999999999999
+  spec: {streaming: {storage: {size: 99999999999999999999}}}
+  refused: spec.streaming.storage.size
+- case: size 1e9
+  spec: {streaming: {storage: {size: "1e9"}}}
+  refused: spec.streaming.storage.size
+- case: size 1e-99
+  spec: {streaming: {storage: {size: "1e-99"}}}
+  refused: spec.streaming.storage.size
+- case: size 1e999999999
+  spec: {streaming: {storage: {size: "1e999999999"}}}
+  refused: spec.streaming.storage.size
+- case: size 1e99999999999999999999
+  spec: {streaming: {storage: {size: "1e99999999999999999999"}}}
+  refused: spec.streaming.storage.size
 - case: bad class name
   spec: {streaming: {storage: {storageClassName: Fast}}}
   refused: spec.streaming.storage.storageClassName
@@ -314,6 +352,98 @@
 - case: bad Secret name
   spec: {streaming: {http: {tokenSecretName: my_token}}}
   refused: spec.streaming.http.tokenSecretName
+
+# TLS, errors and the output
+- case: every http setting
+  spec: {streaming: {http: {tlsSecretName: my.tls, errorRetention: 1d12h, output: {url: "http://billing.example.com", headersSecretName: h, format: Array, wrapIn: events, maxRecords: 100000}}}}
+- case: bad TLS Secret name
+  spec: {streaming: {http: {tlsSecretName: My_TLS}}}
+  refused: spec.streaming.http.tlsSecretName
+- case: errorRetention 0d
+  spec: {streaming: {http: {errorRetention: 0d}}}
+  refused: spec.streaming.http.errorRetention
+- case: errorRetention 1w
+  spec: {streaming: {http: {errorRetention: 1w}}}
+  refused: spec.streaming.http.errorRetention
+- case: output without a url
+  spec: {streaming: {http: {output: {format: Array}}}}
+  refused: spec.streaming.http.output.url
+- case: url https://billing.example.com:8443/v1/events?key=a@b
+  spec: {streaming: {http: {output: {url: "https://billing.example.com:8443/v1/events?key=a@b"}}}}
+- case: url http://billing?key=1
+  spec: {streaming: {http: {output: {url: "http://billing?key=1"}}}}
+- case: url http://[2001:db8::1]:8080/
+  spec: {streaming: {http: {output: {url: "http://[2001:db8::1]:8080/"}}}}
+- case: empty url
+  spec: {streaming: {http: {output: {url: ""}}}}
+  refused: spec.streaming.http.output.url
+- case: url billing.example.com/events
+  spec: {streaming: {http: {output: {url: "billing.example.com/events"}}}}
+  refused: spec.streaming.http.output.url
+- case: url ftp://billing.example.com
+  spec: {streaming: {http: {output: {url: "ftp://billing.example.com"}}}}
+  refused: spec.streaming.http.output.url
+- case: url HTTP://billing.example.com
+  spec: {streaming: {http: {output: {url: "HTTP://billing.example.com"}}}}
+  refused: spec.streaming.http.output.url
+- case: url http:///events
+  spec: {streaming: {http: {output: {url: "http:///events"}}}}
+  refused: spec.streaming.http.output.url
+- case: url http://:8080
+  spec: {streaming: {http: {output: {url: "http://:8080"}}}}
+  refused: spec.streaming.http.output.url
+- case: url https://user:password@billing.example.com
+  spec: {streaming: {http: {output: {url: "https://user:password@billing.example.com"}}}}
+  refused: spec.streaming.http.output.url
+- case: url http://billing.example.com/a b
+  spec: {streaming: {http: {output: {url: "http://billing.example.com/a b"}}}}
+  refused: spec.streaming.http.output.url
+- case: url http://billing.example.com/#top
+  spec: {streaming: {http: {output: {url: "http://billing.example.com/#top"}}}}
+  refused: spec.streaming.http.output.url
+- case: url http://billing.example.com:port
+  spec: {streaming: {http: {output: {url: "http://billing.example.com:port"}}}}
+  refused: spec.streaming.http.output.url
+- case: url http://billing.example.com/%zz
+  spec: {streaming: {http: {output: {url: "http://billing.example.com/%zz"}}}}
+  refused: spec.streaming.http.output.url
+- case: url http://[2001:db8::1/
+  spec: {streaming: {http: {output: {url: "http://[2001:db8::1/"}}}}
+  refused: spec.streaming.http.output.url
+- case: url with a line break
+  spec: {streaming: {http: {output: {url: "http://billing.example.com/\n"}}}}
+  refused: spec.streaming.http.output.url
+- case: bad headers Secret name
+  spec: {streaming: {http: {output: {url: "http://billing.example.com", headersSecretName: My_Headers}}}}
+  refused: spec.streaming.http.output.headersSecretName
+- case: one object a request
+  spec: {streaming: {http: {output: {url: "http://billing.example.com", format: Object}}}}
+- case: maxRecords under the default format
+  spec: {streaming: {http: {output: {url: "http://billing.example.com", maxRecords: 1}}}}
+- case: unknown output format
+  spec: {streaming: {http: {output: {url: "http://billing.example.com", format: CSV}}}}
+  refused: spec.streaming.http.output.format
+- case: wrapIn under the default format
+  spec: {streaming: {http: {output: {url: "http://billing.example.com", wrapIn: events}}}}
+  refused: spec.streaming.http.output.wrapIn
+- case: wrapIn under Object
+  spec: {streaming: {http: {output: {url: "http://billing.example.com", format: Object, wrapIn: events}}}}
+  refused: spec.streaming.http.output.wrapIn
+- case: empty wrapIn
+  spec: {streaming: {http: {output: {url: "http://billing.example.com", format: Array, wrapIn: ""}}}}
+  refused: spec.streaming.http.output.wrapIn
+- case: maxRecords under Object
+  spec: {streaming: {http: {output: {url: "http://billing.example.com", format: Object, maxRecords: 1}}}}
+  refused: spec.streaming.http.output.maxRecords
+- case: maxRecords 0
+  spec: {streaming: {http: {output: {url: "http://billing.example.com", maxRecords: 0}}}}
+  refused: spec.streaming.http.output.maxRecords
+- case: maxRecords 100001
+  spec: {streaming: {http: {output: {url: "http://billing.example.com", maxRecords: 100001}}}}
+  refused: spec.streaming.http.output.maxRecords
+- case: maxRecords 4294967297
+  spec: {streaming: {http: {output: {url: "http://billing.example.com", maxRecords: 4294967297}}}}
+  refused: spec.streaming.http.output.maxRecords
 
 # Batch
 - case: every batch setting
@@ -356,4 +486,7 @@
   refused: spec.batch.runID
 - case: more than 100 percent
   spec: {mode: Batch, batch: {claimName: c, input: [in], output: out, maxInvalidPercent: 101}}
+  refused: spec.batch.maxInvalidPercent
+- case: percent beyond 32 bits
+  spec: {mode: Batch, batch: {claimName: c, input: [in], output: out, maxInvalidPercent: 4294967297}}
   refused: spec.batch.maxInvalidPercent

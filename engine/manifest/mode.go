@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"metering.dev/dedup/api/v1alpha1"
@@ -66,8 +67,9 @@ func (p *problems) checkMode(spec v1alpha1.DeduplicatorSpec) {
 
 func (p *problems) checkStreaming(s *v1alpha1.Streaming) {
 	if storage := s.Storage; storage != nil {
-		if storage.Size != nil && storage.Size.Sign() <= 0 {
-			p.add("spec.streaming.storage.size", "is not above zero: write a size such as 10Gi")
+		// The exponent is looked at first: comparing 1e999999999 would write it out.
+		if size := storage.Size; size != nil && (size.Format == resource.DecimalExponent || size.Sign() <= 0 || size.CmpInt64(1<<60) > 0) {
+			p.add("spec.streaming.storage.size", "write a size above zero and up to 1Ei, with no exponent, such as 10Gi")
 		}
 		if storage.StorageClassName != nil {
 			p.checkObjectName("spec.streaming.storage.storageClassName", v1alpha1.ObjectName(*storage.StorageClassName))
