@@ -196,8 +196,8 @@ func (f *fixture) awaitEvent(eventType, reason, text string) {
 }
 
 // checkAtRest reconciles the meter as an operator that has just started would,
-// and fails if that sends anything but reads.
-func (f *fixture) checkAtRest() {
+// and fails if that sends anything but reads. It returns the wait until the next look.
+func (f *fixture) checkAtRest() time.Duration {
 	f.Helper()
 	config := rest.CopyConfig(operatorConfig)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return readsOnly{f, next} })
@@ -206,9 +206,10 @@ func (f *fixture) checkAtRest() {
 	recorder := events.NewFakeRecorder(16)
 
 	r := &reconciler{client: c, live: c, events: recorder, image: testImage}
-	_, err = r.Reconcile(f.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Namespace: f.namespace, Name: meterName}})
+	result, err := r.Reconcile(f.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Namespace: f.namespace, Name: meterName}})
 	f.must(err)
 	equal(f, "events at rest", len(recorder.Events), 0)
+	return result.RequeueAfter
 }
 
 type readsOnly struct {

@@ -47,6 +47,8 @@ func withOperator(runTests func()) (err error) {
 		ErrorIfCRDPathMissing: true,
 		UseExistingCluster:    new(false),
 	}
+	// With this plugin, which OpenShift has on, a change of owner needs the right to delete.
+	env.ControlPlane.GetAPIServer().Configure().Append("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
 	config, err := env.Start()
 	if err != nil {
 		return errors.Join(fmt.Errorf(`starting the API server, which "make test" installs: %w`, err), env.Stop())

@@ -114,7 +114,8 @@ func register(mgr manager.Manager, r *reconciler) error {
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: o.GetNamespace(), Name: name}}}
 	})
 	return builder.ControllerManagedBy(mgr).
-		For(&v1alpha1.Deduplicator{}, builder.WithPredicates(predicate.Or[client.Object](
+		// In a watch of whole objects, one that cannot be decoded would stop all meters.
+		For(&v1alpha1.Deduplicator{}, builder.OnlyMetadata, builder.WithPredicates(predicate.Or[client.Object](
 			predicate.GenerationChangedPredicate{}, replaced))).
 		Watches(&appsv1.StatefulSet{}, byLabel).
 		Watches(&batchv1.Job{}, byLabel).

@@ -22,10 +22,9 @@ type object[T any] interface {
 	client.Object
 }
 
-// find returns the meter's own object of that name, or nil if the name is free.
-// An object that is not the meter's to use is an obstacle.
-func find[T any, P object[T]](ctx context.Context, m *meter, name string) (P, error) {
-	found, kind := P(new(T)), reflect.TypeFor[T]().Name()
+// read returns the object of that name, whoever made it, or nil if there is none.
+func read[T any, P object[T]](ctx context.Context, m *meter, name string) (P, error) {
+	found := P(new(T))
 	err := m.client.Get(ctx, m.key(name), found)
 	if apierrors.IsNotFound(err) {
 		// The cache may lag, and never holds what others have made.
@@ -35,7 +34,19 @@ func find[T any, P object[T]](ctx context.Context, m *meter, name string) (P, er
 	case apierrors.IsNotFound(err):
 		return nil, nil
 	case err != nil:
-		return nil, fmt.Errorf("reading %s %s: %w", kind, name, err)
+		return nil, fmt.Errorf("reading %s %s: %w", reflect.TypeFor[T]().Name(), name, err)
+	default:
+		return found, nil
+	}
+}
+
+// find returns the meter's own object of that name, or nil if the name is free.
+// An object that is not the meter's to use is an obstacle.
+func find[T any, P object[T]](ctx context.Context, m *meter, name string) (P, error) {
+	found, err := read[T, P](ctx, m, name)
+	switch kind := reflect.TypeFor[T]().Name(); {
+	case found == nil:
+		return nil, err
 	case m.isForeign(found):
 		return nil, stalled(v1alpha1.ReasonNameTaken,
 			"%s %s exists and does not belong to this Deduplicator: delete it, or give the Deduplicator another name",
@@ -100,7 +111,11 @@ func apply[T any, P object[T], A runtime.ApplyConfiguration](
 		}
 		opts = append(opts, client.ForceOwnership)
 	}
-	if err := m.client.Apply(ctx, want, opts...); err != nil {
+	err := m.client.Apply(ctx, want, opts...)
+	if apierrors.IsForbidden(err) && current != nil && !metav1.IsControlledBy(current, m.d) {
+		return nil, ownerChangeRefused(kind, current.GetName(), "cannot be adopted", err)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("applying the %s: %w", kind, err)
 	}
 	// Apply has decoded the server's answer into want.

@@ -15,8 +15,12 @@ import (
 	"metering.dev/dedup/engine/manifest"
 )
 
-// pollInterval is how often a meter looks at an object that is not watched.
-const pollInterval = 10 * time.Second
+// How often a meter looks at an object that is not watched: while it waits for
+// that object, and while it only depends on it.
+const (
+	pollInterval     = 10 * time.Second
+	idlePollInterval = time.Minute
+)
 
 type reconciler struct {
 	client client.Client // reads from a cache that holds only labelled objects
@@ -59,14 +63,18 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	switch {
 	case apierrors.IsConflict(err):
 		return reconcile.Result{RequeueAfter: time.Second}, nil
-	case err == nil && state.poll:
-		return reconcile.Result{RequeueAfter: pollInterval}, nil
-	default:
+	case err != nil:
 		return reconcile.Result{}, err
+	default:
+		return reconcile.Result{RequeueAfter: state.poll}, nil
 	}
 }
 
 func (m *meter) converge(ctx context.Context) (state, error) {
+	// Retain waits for nothing, since a meter that is stuck is the likeliest to be deleted.
+	if err := m.releaseState(ctx); err != nil {
+		return state{}, err
+	}
 	// A run that has started is seen to its end, whatever the spec has become.
 	if err := m.followRun(ctx); err != nil {
 		return state{}, err

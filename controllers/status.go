@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -25,7 +26,7 @@ type state struct {
 	condition string // the one that is true: Ready, Reconciling or Stalled
 	reason    string
 	message   string
-	poll      bool // no watch will tell when the state ends
+	poll      time.Duration // when to look again, if no watch will tell that the state has ended
 }
 
 func ready(reason, format string, args ...any) state {
@@ -43,7 +44,7 @@ func stalled(reason, format string, args ...any) state {
 }
 
 func (s state) polled() state {
-	s.poll = true
+	s.poll = pollInterval
 	return s
 }
 

@@ -6,77 +6,100 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/controllers/internal/resources"
 )
 
-// createClaim makes the claim ahead of the StatefulSet, whose template may date
-// from older settings.
-func (m *meter) createClaim(ctx context.Context) (*corev1.PersistentVolumeClaim, error) {
-	claim, err := create[corev1.PersistentVolumeClaim](ctx, m, resources.Claim(m.d))
-	if err != nil {
-		return nil, err
+// updateClaim brings the claim to the class and size in the spec, and refuses the
+// changes that a volume cannot follow. They are not refused at admission, because
+// only the claim knows what it has.
+func (m *meter) updateClaim(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+	if err := m.setClass(ctx, claim); err != nil {
+		return err
 	}
-	return claim, m.applyWhenDeleted(ctx, claim)
+	return m.resize(ctx, claim)
 }
 
-// applyWhenDeleted makes the Deduplicator the owner of o under Delete, and not
-// under Retain. The StatefulSet's own retention policy would not do, because
-// deleting just the StatefulSet would then lose the state.
-func (m *meter) applyWhenDeleted(ctx context.Context, o client.Object) error {
-	shouldOwn := resources.Storage(m.d).WhenDeleted == v1alpha1.WhenDeletedDelete
-	if shouldOwn == metav1.IsControlledBy(o, m.d) {
-		return nil
-	}
-	patch := client.MergeFromWithOptions(o.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{}) //nolint:forcetypeassert // A copy has its original's type.
-	var err error
-	if shouldOwn {
-		err = controllerutil.SetControllerReference(m.d, o, m.client.Scheme())
-	} else {
-		err = controllerutil.RemoveControllerReference(m.d, o, m.client.Scheme())
-	}
-	if err == nil {
-		err = m.client.Patch(ctx, o, patch)
-	}
-	if err != nil {
-		return fmt.Errorf("applying whenDeleted to %s: %w", o.GetName(), err)
-	}
-	return nil
-}
-
-// growClaim brings the claim to the size in the spec, and refuses the changes
-// that a volume cannot follow. They are not refused at admission, because only
-// the claim knows what it has: a growth that failed must be free to be undone.
-func (m *meter) growClaim(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
-	want := resources.Storage(m.d)
-	class, size := ptr.Deref(claim.Spec.StorageClassName, ""), claim.Spec.Resources.Requests.Storage()
+func (m *meter) setClass(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+	const field = "storageClassName"
+	want, have := resources.Storage(m.d).StorageClassName, claim.Spec.StorageClassName
 	switch {
-	case ptr.Deref(want.StorageClassName, class) != class:
-		return stalled(v1alpha1.ReasonStorageChangeRefused,
-			"spec.streaming.storage.storageClassName: claim %s cannot change its class: write %q", claim.Name, class).err()
-	case want.Size.Cmp(*size) < 0:
-		return stalled(v1alpha1.ReasonStorageChangeRefused,
-			"spec.streaming.storage.size: claim %s cannot shrink: write %s or more", claim.Name, size).err()
-	case want.Size.Cmp(*size) == 0:
+	case want == nil:
 		return nil
+	case have == nil && neverBound(claim):
+		patch := client.MergeFrom(claim.DeepCopy())
+		claim.Spec.StorageClassName = want
+		if err := m.client.Patch(ctx, claim, patch); err != nil {
+			return fmt.Errorf("setting the class of claim %s: %w", claim.Name, err)
+		}
+		return nil
+	case *want == ptr.Deref(have, ""):
+		return nil
+	case neverBound(claim):
+		return storageRefused(field, claim, "cannot change its class, but holds nothing yet: "+m.replaceClaim()).err()
+	default:
+		return storageRefused(field, claim, fmt.Sprintf("cannot change its class: write %q", ptr.Deref(have, ""))).err()
+	}
+}
+
+func (m *meter) resize(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+	const field = "size"
+	want, request, capacity := resources.Storage(m.d).Size, claim.Spec.Resources.Requests.Storage(), claim.Status.Capacity.Storage()
+	switch change := want.Cmp(*request); {
+	case change == 0:
+		return nil
+	case change < 0 && neverBound(claim):
+		return storageRefused(field, claim, "cannot shrink, but holds nothing yet: "+m.replaceClaim()).err()
+	case change < 0 && request.Cmp(*capacity) <= 0:
+		return storageRefused(field, claim, fmt.Sprintf("cannot shrink: write %s or more", request)).err()
+	case change < 0 && want.Cmp(*capacity) <= 0:
+		return storageRefused(field, claim, fmt.Sprintf(
+			"has not grown to %s, and Kubernetes lowers a request only to above the capacity: write more than %s", request, capacity)).err()
 	case claim.Status.Phase != corev1.ClaimBound:
-		return reconciling(v1alpha1.ReasonClaimNotBound, "claim %s can grow to %s once it is bound", claim.Name, want.Size).err()
+		return m.awaitBinding(claim).err()
 	}
 
-	grown := claim.DeepCopy()
-	grown.Spec.Resources.Requests[corev1.ResourceStorage] = *want.Size
-	err := m.client.Patch(ctx, grown, client.MergeFrom(claim))
+	resized := claim.DeepCopy()
+	resized.Spec.Resources.Requests[corev1.ResourceStorage] = *want
+	err := m.client.Patch(ctx, resized, client.MergeFrom(claim))
 	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
-		return stalled(v1alpha1.ReasonStorageChangeRefused,
-			"spec.streaming.storage.size: claim %s cannot grow (%v): lift that limit, or write %s", claim.Name, err, size).polled().err()
+		return storageRefused(field, claim, fmt.Sprintf("cannot grow to %s (%v): lift that limit, or write %s", want, err, request)).polled().err()
 	}
 	if err != nil {
-		return fmt.Errorf("growing claim %s: %w", claim.Name, err)
+		return fmt.Errorf("resizing claim %s: %w", claim.Name, err)
 	}
 	return nil
+}
+
+// awaitBinding is the state of a meter whose claim has no volume.
+func (m *meter) awaitBinding(claim *corev1.PersistentVolumeClaim) state {
+	waiting := fmt.Sprintf("waiting for claim %s to be bound", claim.Name)
+	switch class := claim.Spec.StorageClassName; {
+	case !neverBound(claim):
+		return reconciling(v1alpha1.ReasonClaimNotBound, "%s: if this lasts, see kubectl describe pvc %s", waiting, claim.Name)
+	case class == nil:
+		return reconciling(v1alpha1.ReasonClaimNotBound,
+			"%s: the cluster has no default storage class, so write spec.streaming.storage.storageClassName", waiting)
+	default:
+		return reconciling(v1alpha1.ReasonClaimNotBound,
+			"%s: if this lasts, see kubectl describe pvc %s; if its class %q or its size is wrong, correct spec.streaming.storage and %s",
+			waiting, claim.Name, *class, m.replaceClaim())
+	}
+}
+
+// neverBound reports whether claim can be deleted without losing state.
+func neverBound(claim *corev1.PersistentVolumeClaim) bool {
+	return claim.Spec.VolumeName == "" && claim.Status.Phase == corev1.ClaimPending
+}
+
+// replaceClaim names the StatefulSet too, whose template would bring the old claim back.
+func (m *meter) replaceClaim() string {
+	return fmt.Sprintf("run kubectl delete -n %s statefulset/%s pvc/%s", m.d.Namespace, m.d.Name, resources.ClaimName(m.d))
+}
+
+func storageRefused(field string, claim *corev1.PersistentVolumeClaim, why string) state {
+	return stalled(v1alpha1.ReasonStorageChangeRefused, "spec.streaming.storage.%s: claim %s %s", field, claim.Name, why)
 }

@@ -9,8 +9,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"metering.dev/dedup/api/v1alpha1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 func newClaim() *corev1.PersistentVolumeClaim {
@@ -31,11 +30,15 @@ func (f *fixture) newClass(expandable bool) func(size string) string {
 	}
 }
 
+// bindClaim gives the claim a volume of the size that it asks for, unless it has one.
 func (f *fixture) bindClaim() {
 	f.Helper()
-	claim := get[corev1.PersistentVolumeClaim](f, stateClaim)
-	claim.Status.Phase = corev1.ClaimBound
-	f.must(admin.Status().Update(f.Context(), claim))
+	f.eventually(func() (bool, string) { return exists[corev1.PersistentVolumeClaim](f, stateClaim), "no claim" })
+	if claim := get[corev1.PersistentVolumeClaim](f, stateClaim); claim.Status.Phase != corev1.ClaimBound {
+		patch := client.MergeFrom(claim.DeepCopy())
+		claim.Status = corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound, Capacity: claim.Spec.Resources.Requests}
+		f.must(admin.Status().Patch(f.Context(), claim, patch))
+	}
 }
 
 func (f *fixture) claimSize() string {
@@ -50,19 +53,82 @@ func TestClaimGrowsWithoutARestart(t *testing.T) {
 	before := get[appsv1.StatefulSet](f, meterName)
 
 	f.setSpec(sized("2Gi"))
-	f.await("Reconciling", "ClaimNotBound", "2Gi")
-	f.bindClaim()
 	f.await("Ready", "Serving", "")
 	equal(f, "size", f.claimSize(), "2Gi")
 	equal(f, "StatefulSet version", get[appsv1.StatefulSet](f, meterName).ResourceVersion, before.ResourceVersion)
 	f.checkAtRest()
 }
 
+func TestClaimGrowsOnceBound(t *testing.T) {
+	f := newFixture(t)
+	sized := f.newClass(true)
+	for _, size := range []string{"1Gi", "2Gi"} {
+		f.setSpec(sized(size))
+		f.await("Reconciling", "ClaimNotBound", stateClaim)
+	}
+	f.rollOut()
+	equal(f, "size", f.claimSize(), "2Gi")
+}
+
+func TestFailedGrowthIsTakenBack(t *testing.T) {
+	f := newFixture(t)
+	sized := f.newClass(true)
+	f.serve(sized("1Gi"))
+	f.setSpec(sized("100Ti"))
+	f.await("Ready", "Serving", "")
+	equal(f, "size", f.claimSize(), "100Ti")
+
+	f.setSpec(sized("1Gi"))
+	f.await("Stalled", "StorageChangeRefused", "write more than 1Gi")
+	f.setSpec(sized("2Gi"))
+	f.await("Ready", "Serving", "")
+	equal(f, "size", f.claimSize(), "2Gi")
+	f.checkAtRest()
+}
+
+func TestClaimWithNoClassIsGivenOne(t *testing.T) {
+	f := newFixture(t)
+	f.setSpec("{}")
+	f.await("Reconciling", "ClaimNotBound", "write spec.streaming.storage.storageClassName")
+
+	f.setSpec("{streaming: {storage: {storageClassName: fast}}}")
+	f.await("Reconciling", "ClaimNotBound", `class "fast"`)
+	equal(f, "class", get[corev1.PersistentVolumeClaim](f, stateClaim).Spec.StorageClassName, new("fast"))
+	f.rollOut()
+	f.checkAtRest()
+}
+
+func TestClaimThatNeverBoundIsReplaced(t *testing.T) {
+	t.Parallel()
+	for slip, storage := range map[string]string{
+		"class": "{storageClassName: fsat, size: 1Gi}",
+		"size":  "{storageClassName: fast, size: 1Pi}",
+	} {
+		t.Run(slip, func(t *testing.T) {
+			f := newFixture(t)
+			mend := "kubectl delete -n " + f.namespace + " statefulset/meter pvc/" + stateClaim
+			f.setSpec("{streaming: {storage: " + storage + "}}")
+			f.await("Reconciling", "ClaimNotBound", mend)
+			f.setSpec("{streaming: {storage: {storageClassName: fast, size: 1Gi}}}")
+			f.await("Stalled", "StorageChangeRefused", mend)
+
+			claim := get[corev1.PersistentVolumeClaim](f, stateClaim)
+			f.patch(claim, `{"metadata":{"finalizers":null}}`) // The protection controller's part.
+			f.remove(get[appsv1.StatefulSet](f, meterName))
+			f.remove(claim)
+			f.rollOut()
+			want := get[corev1.PersistentVolumeClaim](f, stateClaim).Spec
+			equal(f, "class", want.StorageClassName, new("fast"))
+			equal(f, "size", f.claimSize(), "1Gi")
+			equal(f, "claim template", get[appsv1.StatefulSet](f, meterName).Spec.VolumeClaimTemplates[0].Spec, want)
+		})
+	}
+}
+
 func TestImpossibleStorageChangesAreRefused(t *testing.T) {
 	f := newFixture(t)
 	sized := f.newClass(false)
 	f.serve(sized("2Gi"))
-	f.bindClaim()
 
 	f.setSpec(sized("1Gi"))
 	f.await("Stalled", "StorageChangeRefused", "cannot shrink: write 2Gi")
@@ -73,57 +139,10 @@ func TestImpossibleStorageChangesAreRefused(t *testing.T) {
 
 	before := get[appsv1.StatefulSet](f, meterName)
 	f.setSpec("{onDuplicate: Pass, streaming: {storage: {size: 2Gi, storageClassName: other}}}")
-	f.await("Stalled", "StorageChangeRefused", "cannot change its class")
+	f.await("Stalled", "StorageChangeRefused", "cannot change its class: write")
 	equal(f, "generation after the edit beside it", get[appsv1.StatefulSet](f, meterName).Generation, before.Generation+1)
 	equal(f, "size", f.claimSize(), "2Gi")
 
 	f.serve("{onDuplicate: Pass, streaming: {storage: {size: 2Gi}}}")
-	f.checkAtRest()
-}
-
-func TestWhenDeletedDecidesWhoOwnsTheState(t *testing.T) {
-	f := newFixture(t)
-	f.serve("{}")
-	for _, fate := range []string{"Retain", "Delete", "Retain"} {
-		f.setSpec("{streaming: {storage: {whenDeleted: " + fate + "}}}")
-		d := f.await("Ready", "Serving", "")
-		equal(f, "claim is owned under "+fate, metav1.IsControlledBy(get[corev1.PersistentVolumeClaim](f, stateClaim), d), fate == "Delete")
-		equal(f, "Secret is owned under "+fate, metav1.IsControlledBy(get[corev1.Secret](f, tokenSecret), d), fate == "Delete")
-		f.checkAtRest()
-	}
-}
-
-func TestSuccessorTakesOverRetainedState(t *testing.T) {
-	f := newFixture(t)
-	f.remove(f.serve("{}"))
-	claim, secret := get[corev1.PersistentVolumeClaim](f, stateClaim), get[corev1.Secret](f, tokenSecret)
-
-	f.setSpec("{streaming: {storage: {whenDeleted: Delete}}}")
-	f.await("Reconciling", "AwaitingDeletion", "StatefulSet meter")
-	// The garbage collector's part.
-	f.remove(get[appsv1.StatefulSet](f, meterName))
-	f.remove(get[corev1.Service](f, meterName))
-
-	d := f.rollOut()
-	taken := get[corev1.PersistentVolumeClaim](f, stateClaim)
-	equal(f, "claim", taken.UID, claim.UID)
-	equal(f, "claim is owned", metav1.IsControlledBy(taken, d), true)
-	equal(f, "tokens", get[corev1.Secret](f, tokenSecret).Data, secret.Data)
-}
-
-func TestSuccessorAdoptsOrphans(t *testing.T) {
-	f := newFixture(t)
-	f.remove(f.serve("{}"))
-	// What kubectl delete --cascade=orphan leaves, and what a restore brings back.
-	const orphan = `{"metadata":{"ownerReferences":null,"managedFields":[{}]}}`
-	set := get[appsv1.StatefulSet](f, meterName)
-	f.patch(set, orphan)
-	f.patch(get[corev1.Service](f, meterName), orphan)
-
-	f.setSpec("{}")
-	f.await("Ready", "Serving", "")
-	adopted := get[appsv1.StatefulSet](f, meterName)
-	equal(f, "StatefulSet is owned", metav1.IsControlledBy(adopted, get[v1alpha1.Deduplicator](f, meterName)), true)
-	equal(f, "generation", adopted.Generation, set.Generation)
 	f.checkAtRest()
 }

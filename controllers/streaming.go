@@ -31,46 +31,54 @@ func (m *meter) serve(ctx context.Context) (state, error) {
 	if err := cmp.Or(setErr, serviceErr, claimErr); err != nil {
 		return state{}, err
 	}
-	// A change to Retain must not wait for a missing token.
-	if claim != nil {
-		if err := m.applyWhenDeleted(ctx, claim); err != nil {
-			return state{}, err
-		}
-	}
-
-	token, err := m.ensureToken(ctx)
-	if err != nil {
+	// Rolling out with a Secret that the engine cannot use would take a working pod down.
+	if err := m.ensureSecrets(ctx); err != nil {
 		return state{}, err
 	}
+
+	var err error
 	if claim == nil {
-		if claim, err = m.createClaim(ctx); err != nil {
+		// It is made ahead of the StatefulSet, whose template may date from older settings.
+		if claim, err = create[corev1.PersistentVolumeClaim](ctx, m, resources.Claim(m.d)); err != nil {
 			return state{}, err
 		}
 	}
 	if _, err := apply(ctx, m, service, resources.Service(m.d), corev1ac.ExtractService); err != nil {
 		return state{}, err
 	}
-	if set, err = m.applyStatefulSet(ctx, set, token); err != nil {
+	if set, err = m.applyStatefulSet(ctx, set); err != nil {
 		return state{}, err
 	}
-	// This comes last, so that a refused change of storage holds up no other.
-	if err := m.growClaim(ctx, claim); err != nil {
+	// These come last, so that a refused change of storage holds up no other.
+	if err := cmp.Or(m.updateClaim(ctx, claim), m.adoptState(ctx)); err != nil {
 		return state{}, err
 	}
 
-	if !isRolledOut(set) {
-		return reconciling(v1alpha1.ReasonPodNotReady, "waiting for pod %s to be up to date and ready", resources.PodName(m.d)), nil
+	s := m.podState(set, claim)
+	if len(namedSecrets(m.d)) > 0 {
+		s.poll = idlePollInterval
 	}
-	return ready(v1alpha1.ReasonServing, "serving on http://%s.%s.svc:%d", m.d.Name, m.d.Namespace, resources.Port), nil
+	return s, nil
 }
 
-func (m *meter) applyStatefulSet(ctx context.Context, current *appsv1.StatefulSet, token *corev1.Secret) (*appsv1.StatefulSet, error) {
-	want, err := resources.StatefulSet(m.d, m.image, token)
+func (m *meter) podState(set *appsv1.StatefulSet, claim *corev1.PersistentVolumeClaim) state {
+	switch {
+	case isRolledOut(set):
+		return ready(v1alpha1.ReasonServing, "serving on %s", resources.URL(m.d))
+	case claim.Status.Phase != corev1.ClaimBound:
+		return m.awaitBinding(claim)
+	default:
+		return reconciling(v1alpha1.ReasonPodNotReady, "waiting for pod %s to be up to date and ready", resources.PodName(m.d))
+	}
+}
+
+func (m *meter) applyStatefulSet(ctx context.Context, current *appsv1.StatefulSet) (*appsv1.StatefulSet, error) {
+	want, err := resources.StatefulSet(m.d, m.image)
 	if err != nil {
 		return nil, err
 	}
 	if current != nil {
-		// Claim templates are immutable: the first stays, and growClaim does the rest.
+		// Claim templates are immutable: the first stays, and updateClaim does the rest.
 		owned, err := appsv1ac.ExtractStatefulSet(current, resources.Manager)
 		if err != nil {
 			return nil, fmt.Errorf("reading the claim template: %w", err)

@@ -27,9 +27,10 @@ func (f *fixture) serve(spec string) *v1alpha1.Deduplicator {
 
 func (f *fixture) rollOut() *v1alpha1.Deduplicator {
 	f.Helper()
+	f.bindClaim()
 	f.await("Reconciling", "PodNotReady", "meter-0")
 	f.setReadyReplicas(1)
-	return f.await("Ready", "Serving", "http://meter."+f.namespace+".svc:8080")
+	return f.await("Ready", "Serving", "://meter."+f.namespace+".svc:8080")
 }
 
 func (f *fixture) setReadyReplicas(n int32) {
@@ -43,8 +44,8 @@ func TestEmptySpecServes(t *testing.T) {
 	f := newFixture(t)
 	d := f.serve("")
 	equal(f, "window", d.Status.Window, "30d")
-	f.awaitEvent("Normal", "Serving", "")
-	f.checkAtRest()
+	f.awaitEvent("Normal", "Serving", "http://meter.")
+	equal(f, "wait until the next look", f.checkAtRest(), 0)
 
 	set := get[appsv1.StatefulSet](f, meterName)
 	equal(f, "StatefulSet is owned", metav1.IsControlledBy(set, d), true)
@@ -136,41 +137,4 @@ func TestNameIsUsedOnceFree(t *testing.T) {
 
 	f.remove(other)
 	f.rollOut()
-}
-
-func TestGeneratedToken(t *testing.T) {
-	f := newFixture(t)
-	f.serve("{}")
-	first := get[corev1.Secret](f, tokenSecret)
-	token, adminToken := string(first.Data["token"]), string(first.Data["adminToken"])
-	if len(token) < 26 || len(adminToken) < 26 || token == adminToken {
-		t.Errorf("the tokens are %q and %q", token, adminToken)
-	}
-
-	f.patch(first, `{"stringData":{"token":"rotated"}}`)
-	f.serve("{onDuplicate: Pass}")
-	equal(f, "tokens", get[corev1.Secret](f, tokenSecret).Data, map[string][]byte{"token": []byte("rotated"), "adminToken": []byte(adminToken)})
-
-	// The pod must not go on with a token that no client can read any more.
-	f.remove(first)
-	f.rollOut()
-	equal(f, "a new Secret was made", get[corev1.Secret](f, tokenSecret).UID != first.UID, true)
-}
-
-func TestUsersToken(t *testing.T) {
-	f := newFixture(t)
-	f.serve("{}")
-	before := get[appsv1.StatefulSet](f, meterName)
-
-	f.setSpec("{streaming: {http: {tokenSecretName: mine}, storage: {whenDeleted: Delete}}}")
-	d := f.await("Reconciling", "TokenSecretMissing", "Secret mine")
-	equal(f, "generation without a token", get[appsv1.StatefulSet](f, meterName).Generation, before.Generation)
-	equal(f, "the generated Secret is owned", metav1.IsControlledBy(get[corev1.Secret](f, tokenSecret), d), true)
-
-	mine := &corev1.Secret{ObjectMeta: f.named("mine"), StringData: map[string]string{"token": "secret"}}
-	f.must(admin.Create(t.Context(), mine))
-	f.rollOut()
-	equal(f, "mounted Secret", get[appsv1.StatefulSet](f, meterName).Spec.Template.Spec.Volumes[1].Secret.SecretName, "mine")
-	equal(f, "the user's Secret", get[corev1.Secret](f, "mine").ResourceVersion, mine.ResourceVersion)
-	f.checkAtRest()
 }

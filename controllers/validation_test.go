@@ -12,9 +12,11 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/manifest"
 )
@@ -94,6 +96,26 @@ func TestBatchRuleChangesFreelyButItsModeCannot(t *testing.T) {
 	f.setSpec(batchSpec("1"))
 	f.setSpec(strings.Replace(batchSpec("1"), "{", "{match: {ignoreFields: [sentAt]}, ", 1))
 	f.checkAnswer("the API server", f.trySpec("{}"), "spec.mode")
+}
+
+// The schema's date-time admits lower-case letters, which Go's does not.
+func TestUndecodableMeterStopsNoOther(t *testing.T) {
+	const status = `{"status":{"runs":[{"name":"a","phase":"Running","startTime":"2026-05-18t04:00:00z"}]}}`
+	f := newFixture(t)
+	bad := f.document("bad", batchSpec("1"))
+	f.must(admin.Create(t.Context(), bad))
+	defer f.remove(bad)
+	f.must(admin.Status().Patch(t.Context(), bad, client.RawPatch(types.MergePatchType, []byte(status))))
+	if admin.Get(t.Context(), client.ObjectKeyFromObject(bad), &v1alpha1.Deduplicator{}) == nil {
+		t.Fatal("the status was decoded")
+	}
+	f.serve("{}")
+}
+
+// Merely parsing this size would tie up a core, so the schema must refuse it by its looks.
+func TestTinyExponentIsRefusedUnparsed(t *testing.T) {
+	f := newFixture(t)
+	f.checkAnswer("the API server", f.trySpec(`{streaming: {storage: {size: "1e-999999999"}}}`), "spec.streaming.storage.size")
 }
 
 func TestSamples(t *testing.T) {

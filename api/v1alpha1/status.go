@@ -104,19 +104,21 @@ const (
 
 // The reasons of a meter that is Reconciling.
 const (
-	ReasonPodNotReady        = "PodNotReady"
-	ReasonRunInProgress      = "RunInProgress"
-	ReasonTokenSecretMissing = "TokenSecretMissing"
-	ReasonClaimMissing       = "ClaimMissing"
-	ReasonClaimNotBound      = "ClaimNotBound"
-	ReasonAwaitingDeletion   = "AwaitingDeletion"
-	ReasonRetrying           = "Retrying"
+	ReasonPodNotReady      = "PodNotReady"
+	ReasonRunInProgress    = "RunInProgress"
+	ReasonSecretMissing    = "SecretMissing"
+	ReasonClaimMissing     = "ClaimMissing"
+	ReasonClaimNotBound    = "ClaimNotBound"
+	ReasonAwaitingDeletion = "AwaitingDeletion"
+	ReasonRetrying         = "Retrying"
 )
 
 // The reasons of a meter that is Stalled.
 const (
 	ReasonInvalidSpec          = "InvalidSpec"
 	ReasonNameTaken            = "NameTaken"
+	ReasonSecretInvalid        = "SecretInvalid"
+	ReasonOwnerChangeRefused   = "OwnerChangeRefused"
 	ReasonStorageChangeRefused = "StorageChangeRefused"
 	ReasonRunFailed            = "RunFailed"
 )

@@ -20,8 +20,22 @@ func Storage(d *v1alpha1.Deduplicator) v1alpha1.Storage {
 	return storage
 }
 
-// Claim holds a streaming meter's state. It has no owner, since it may outlive d.
+// OwnsState reports whether d's claim and generated token are deleted with it.
+func OwnsState(d *v1alpha1.Deduplicator) bool {
+	return Storage(d).WhenDeleted == v1alpha1.WhenDeletedDelete
+}
+
+// Claim holds a streaming meter's state.
 func Claim(d *v1alpha1.Deduplicator) *corev1ac.PersistentVolumeClaimApplyConfiguration {
+	claim := claimTemplate(d).WithName(ClaimName(d)).WithNamespace(d.Namespace)
+	if OwnsState(d) {
+		claim.WithOwnerReferences(ownerReference(d))
+	}
+	return claim
+}
+
+// claimTemplate has no owner, because a StatefulSet's templates cannot change.
+func claimTemplate(d *v1alpha1.Deduplicator) *corev1ac.PersistentVolumeClaimApplyConfiguration {
 	storage := Storage(d)
 	spec := corev1ac.PersistentVolumeClaimSpec().
 		WithAccessModes(corev1.ReadWriteOnce).
@@ -29,5 +43,7 @@ func Claim(d *v1alpha1.Deduplicator) *corev1ac.PersistentVolumeClaimApplyConfigu
 			WithRequests(corev1.ResourceList{corev1.ResourceStorage: *storage.Size}))
 	spec.StorageClassName = storage.StorageClassName
 
-	return corev1ac.PersistentVolumeClaim(ClaimName(d), d.Namespace).WithLabels(Labels(d)).WithSpec(spec)
+	claim := corev1ac.PersistentVolumeClaim(stateVolume, "").WithLabels(Labels(d)).WithSpec(spec)
+	claim.Namespace = nil
+	return claim
 }

@@ -26,7 +26,7 @@ const (
 // Job makes one run of a batch meter. It has no time to live, which could run
 // out before the operator has recorded the outcome.
 func Job(d *v1alpha1.Deduplicator, image Image, name string) (*batchv1ac.JobApplyConfiguration, error) {
-	engine := engineContainer(image).
+	engine := engineContainer(image, "128Mi").
 		WithArgs("run", "-f", manifestPath, "--summary", corev1.TerminationMessagePathDefault).
 		WithWorkingDir(dataDir).
 		WithVolumeMounts(mount(dataVolume, dataDir), mount(scratchVolume, scratchDir))

@@ -45,7 +45,7 @@ func PodLabels(d *v1alpha1.Deduplicator) map[string]string {
 }
 
 // engineContainer returns what the engine's container has in both modes.
-func engineContainer(image Image) *corev1ac.ContainerApplyConfiguration {
+func engineContainer(image Image, memory string) *corev1ac.ContainerApplyConfiguration {
 	return corev1ac.Container().
 		WithName(Container).
 		WithImage(image.Name).
@@ -55,7 +55,7 @@ func engineContainer(image Image) *corev1ac.ContainerApplyConfiguration {
 		WithTerminationMessagePolicy(corev1.TerminationMessageFallbackToLogsOnError).
 		WithResources(corev1ac.ResourceRequirements().WithRequests(corev1.ResourceList{
 			corev1.ResourceCPU:    resource.MustParse("100m"),
-			corev1.ResourceMemory: resource.MustParse("128Mi"),
+			corev1.ResourceMemory: resource.MustParse(memory),
 		})).
 		WithSecurityContext(corev1ac.SecurityContext().
 			WithAllowPrivilegeEscalation(false).
@@ -102,6 +102,9 @@ func podTemplate(
 func engineManifest(d *v1alpha1.Deduplicator) (string, error) {
 	spec := d.Spec
 	spec.Streaming = nil
+	if http := HTTP(d); http.ErrorRetention != "" || http.Output != nil {
+		spec.Streaming = &v1alpha1.Streaming{HTTP: &v1alpha1.HTTP{ErrorRetention: http.ErrorRetention, Output: http.Output}}
+	}
 	text, err := yaml.Marshal(v1alpha1.Deduplicator{
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind},
 		ObjectMeta: metav1.ObjectMeta{Name: d.Name},

@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
@@ -21,12 +20,14 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 var image = Image{Name: "dedup:test", PullPolicy: corev1.PullIfNotPresent}
 
 func TestStreamingObjects(t *testing.T) {
-	d := load(t, "streaming")
-	set, err := StatefulSet(d, image, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: TokenSecretName(d), UID: "secret-uid"}})
-	if err != nil {
-		t.Fatal(err)
+	for _, name := range []string{"streaming", "delivering"} {
+		d := load(t, name)
+		set, err := StatefulSet(d, image)
+		if err != nil {
+			t.Fatal(err)
+		}
+		compareGolden(t, name, TokenSecret(d, "for senders", "for admins"), Claim(d), Service(d), set)
 	}
-	compareGolden(t, "streaming", TokenSecret(d, "for senders", "for admins"), Claim(d), Service(d), set)
 }
 
 func TestBatchObjects(t *testing.T) {

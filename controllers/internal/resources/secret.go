@@ -6,13 +6,19 @@ import (
 	"metering.dev/dedup/api/v1alpha1"
 )
 
-// TokenKey is the key of the bearer token in its Secret.
-const TokenKey = "token"
+// The keys of the bearer tokens in their Secret.
+const (
+	TokenKey      = "token"
+	AdminTokenKey = "adminToken"
+)
 
-// TokenSecret holds a streaming meter's tokens. It has no owner, since it may
-// outlive d.
+// TokenSecret holds a streaming meter's tokens.
 func TokenSecret(d *v1alpha1.Deduplicator, token, adminToken string) *corev1ac.SecretApplyConfiguration {
-	return corev1ac.Secret(TokenSecretName(d), d.Namespace).
+	secret := corev1ac.Secret(TokenSecretName(d), d.Namespace).
 		WithLabels(Labels(d)).
-		WithData(map[string][]byte{TokenKey: []byte(token), "adminToken": []byte(adminToken)})
+		WithData(map[string][]byte{TokenKey: []byte(token), AdminTokenKey: []byte(adminToken)})
+	if OwnsState(d) {
+		secret.WithOwnerReferences(ownerReference(d))
+	}
+	return secret
 }

@@ -8,11 +8,6 @@ import (
 	"metering.dev/dedup/api/v1alpha1"
 )
 
-// Port is the port of a streaming meter's API, on its pod and on its Service.
-const Port = 8080
-
-const portName = "http"
-
 // Service gives a streaming meter's API its address.
 func Service(d *v1alpha1.Deduplicator) *corev1ac.ServiceApplyConfiguration {
 	return corev1ac.Service(d.Name, d.Namespace).
@@ -23,6 +18,8 @@ func Service(d *v1alpha1.Deduplicator) *corev1ac.ServiceApplyConfiguration {
 			WithPorts(corev1ac.ServicePort().
 				WithName(portName).
 				WithProtocol(corev1.ProtocolTCP).
-				WithPort(Port).
+				// A mesh would otherwise go by the name, and take TLS for plain HTTP.
+				WithAppProtocol(scheme(d)).
+				WithPort(port).
 				WithTargetPort(intstr.FromString(portName))))
 }

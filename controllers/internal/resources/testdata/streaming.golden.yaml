@@ -46,7 +46,8 @@ metadata:
     uid: meter-uid
 spec:
   ports:
-  - name: http
+  - appProtocol: http
+    name: http
     port: 8080
     protocol: TCP
     targetPort: http
@@ -98,7 +99,6 @@ spec:
               type: SpecificFields
             mode: Streaming
             stateEpoch: 2
-        dedup.metering.dev/token-secret-uid: secret-uid
       labels:
         app.kubernetes.io/component: streaming
         app.kubernetes.io/managed-by: dedup-operator
@@ -117,6 +117,8 @@ spec:
         - :8080
         - --token-file
         - /etc/dedup/auth/token
+        - --admin-token-file
+        - /etc/dedup/auth/adminToken
         command:
         - /dedup
         image: dedup:test
@@ -126,6 +128,7 @@ spec:
           httpGet:
             path: /healthz
             port: http
+            scheme: HTTP
           periodSeconds: 10
           timeoutSeconds: 5
         name: dedup
@@ -137,12 +140,13 @@ spec:
           httpGet:
             path: /readyz
             port: http
+            scheme: HTTP
           periodSeconds: 5
           timeoutSeconds: 5
         resources:
           requests:
             cpu: 100m
-            memory: 128Mi
+            memory: 256Mi
         securityContext:
           allowPrivilegeEscalation: false
           capabilities:
@@ -154,6 +158,7 @@ spec:
           httpGet:
             path: /healthz
             port: http
+            scheme: HTTP
           periodSeconds: 1
           timeoutSeconds: 5
         terminationMessagePolicy: FallbackToLogsOnError
@@ -164,7 +169,7 @@ spec:
         - mountPath: /var/lib/dedup
           name: state
         - mountPath: /etc/dedup/auth
-          name: token
+          name: auth
           readOnly: true
       enableServiceLinks: false
       securityContext:
@@ -184,13 +189,21 @@ spec:
               fieldPath: metadata.annotations['dedup.metering.dev/manifest']
             path: deduplicator.yaml
         name: manifest
-      - name: token
-        secret:
+      - name: auth
+        projected:
           defaultMode: 288
-          items:
-          - key: token
-            path: token
-          secretName: api-calls-token
+          sources:
+          - secret:
+              items:
+              - key: token
+                path: token
+              name: api-calls-token
+          - secret:
+              items:
+              - key: adminToken
+                path: adminToken
+              name: api-calls-token
+              optional: true
   volumeClaimTemplates:
   - apiVersion: v1
     kind: PersistentVolumeClaim

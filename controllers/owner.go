@@ -1,0 +1,79 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/controllers/internal/resources"
+)
+
+// releaseState lets the claim and the generated token outlive a meter under Retain.
+func (m *meter) releaseState(ctx context.Context) error {
+	if m.d.Spec.Mode == v1alpha1.ModeBatch || resources.OwnsState(m.d) {
+		return nil
+	}
+	return m.applyWhenDeleted(ctx)
+}
+
+// adoptState makes the claim and the generated token go with a meter under Delete.
+func (m *meter) adoptState(ctx context.Context) error {
+	if !resources.OwnsState(m.d) {
+		return nil
+	}
+	return m.applyWhenDeleted(ctx)
+}
+
+// applyWhenDeleted works through owner references. The StatefulSet's own retention
+// policy would not do, because deleting just the StatefulSet would then lose the state.
+func (m *meter) applyWhenDeleted(ctx context.Context) error {
+	return cmp.Or(
+		settleOwner[corev1.PersistentVolumeClaim](ctx, m, resources.ClaimName(m.d)),
+		settleOwner[corev1.Secret](ctx, m, resources.TokenSecretName(m.d)))
+}
+
+func settleOwner[T any, P object[T]](ctx context.Context, m *meter, name string) error {
+	o, err := read[T, P](ctx, m, name)
+	shouldOwn := resources.OwnsState(m.d)
+	if o == nil || shouldOwn == metav1.IsControlledBy(o, m.d) || shouldOwn && (m.isForeign(o) || m.isLeaving(o)) {
+		return err
+	}
+
+	patch := client.MergeFromWithOptions(o.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{}) //nolint:forcetypeassert // A copy has its original's type.
+	var ifRefused string
+	if shouldOwn {
+		ifRefused = "will outlive this Deduplicator despite whenDeleted: Delete"
+		err = controllerutil.SetControllerReference(m.d, o, m.client.Scheme())
+	} else {
+		ifRefused = "will be deleted with this Deduplicator despite whenDeleted: Retain"
+		err = controllerutil.RemoveControllerReference(m.d, o, m.client.Scheme())
+	}
+	if err == nil {
+		err = m.client.Patch(ctx, o, patch)
+	}
+	switch {
+	case apierrors.IsForbidden(err):
+		return ownerChangeRefused(reflect.TypeFor[T]().Name(), name, ifRefused, err)
+	case err != nil:
+		return fmt.Errorf("applying whenDeleted to %s: %w", name, err)
+	default:
+		return nil
+	}
+}
+
+// ownerChangeRefused is the obstacle of a cluster in which only those who may delete an
+// object may change its owner. The operator asks for that right by name, when it needs
+// it, rather than holding it over every claim and Secret.
+func ownerChangeRefused(kind, name, consequence string, err error) error {
+	return stalled(v1alpha1.ReasonOwnerChangeRefused,
+		"%s %s %s: grant the operator the verb delete on it, which a change of owner needs here (%v)",
+		kind, name, consequence, err).polled().err()
+}

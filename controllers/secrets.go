@@ -1,0 +1,128 @@
+package controllers
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+	corev1 "k8s.io/api/core/v1"
+
+	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/controllers/internal/resources"
+)
+
+// A namedSecret is one of the user's Secrets, and what the engine needs of it.
+type namedSecret struct {
+	field string // under spec.streaming.http
+	name  v1alpha1.ObjectName
+	// check returns an obstacle that may name keys, and never shows a value.
+	check func(*corev1.Secret) error
+}
+
+func namedSecrets(d *v1alpha1.Deduplicator) []namedSecret {
+	http := resources.HTTP(d)
+	return slices.DeleteFunc([]namedSecret{
+		{"tokenSecretName", http.TokenSecretName, checkTokens},
+		{"tlsSecretName", http.TLSSecretName, checkKeyPair},
+		{"output.headersSecretName", resources.HeadersSecretName(d), checkHeaders},
+	}, func(s namedSecret) bool { return s.name == "" })
+}
+
+// ensureSecrets passes once the engine can start with every Secret that its pod mounts.
+func (m *meter) ensureSecrets(ctx context.Context) error {
+	if resources.HTTP(m.d).TokenSecretName == "" {
+		if err := m.ensureGeneratedTokens(ctx); err != nil {
+			return err
+		}
+	}
+	for _, named := range namedSecrets(m.d) {
+		secret, err := read[corev1.Secret](ctx, m, string(named.name))
+		if err != nil {
+			return err
+		}
+		if secret == nil {
+			return secretMissing("waiting for Secret %s: create it, or correct spec.streaming.http.%s", named.name, named.field)
+		}
+		if err := named.check(secret); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ensureGeneratedTokens writes the operator's own Secret once, and never again.
+func (m *meter) ensureGeneratedTokens(ctx context.Context) error {
+	secret, err := find[corev1.Secret](ctx, m, resources.TokenSecretName(m.d))
+	if err == nil && secret == nil {
+		secret, err = create[corev1.Secret](ctx, m, resources.TokenSecret(m.d, rand.Text(), rand.Text()))
+	}
+	if err != nil {
+		return err
+	}
+	return checkTokens(secret)
+}
+
+func checkTokens(secret *corev1.Secret) error {
+	if err := requireKeys(secret, resources.TokenKey); err != nil {
+		return err
+	}
+	isUnprintable := func(r rune) bool { return r < ' ' || r > '~' }
+	for _, key := range []string{resources.TokenKey, resources.AdminTokenKey} {
+		_, present := secret.Data[key]
+		if token := valueOf(secret, key); present && (token == "" || strings.ContainsFunc(token, isUnprintable)) {
+			return secretInvalid("the key %q of Secret %s is not a token: write one line of printable ASCII", key, secret.Name)
+		}
+	}
+	return nil
+}
+
+func checkKeyPair(secret *corev1.Secret) error {
+	if err := requireKeys(secret, corev1.TLSCertKey, corev1.TLSPrivateKeyKey); err != nil {
+		return err
+	}
+	// The parser's error is left out, since it can quote its input.
+	if _, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey]); err != nil {
+		return secretInvalid("Secret %s holds no key pair: write a PEM certificate in %q, and its private key in %q",
+			secret.Name, corev1.TLSCertKey, corev1.TLSPrivateKeyKey)
+	}
+	return nil
+}
+
+func checkHeaders(secret *corev1.Secret) error {
+	if len(secret.Data) == 0 {
+		return secretMissing("waiting for Secret %s to have a key for each header, such as Authorization", secret.Name)
+	}
+	// Every key that a Secret can have is a valid name for a header.
+	for _, key := range slices.Sorted(maps.Keys(secret.Data)) {
+		if !httpguts.ValidHeaderFieldValue(valueOf(secret, key)) {
+			return secretInvalid("the key %q of Secret %s is not a header: write its value on one line", key, secret.Name)
+		}
+	}
+	return nil
+}
+
+func requireKeys(secret *corev1.Secret, keys ...string) error {
+	for _, key := range keys {
+		if valueOf(secret, key) == "" {
+			return secretMissing("waiting for Secret %s to have a value for the key %q", secret.Name, key)
+		}
+	}
+	return nil
+}
+
+// valueOf trims a value as the engine does.
+func valueOf(secret *corev1.Secret, key string) string {
+	return strings.TrimSpace(string(secret.Data[key]))
+}
+
+func secretMissing(format string, args ...any) error {
+	return reconciling(v1alpha1.ReasonSecretMissing, format, args...).polled().err()
+}
+
+func secretInvalid(format string, args ...any) error {
+	return stalled(v1alpha1.ReasonSecretInvalid, format, args...).polled().err()
+}
