@@ -111,6 +111,18 @@ func (u user) apply(manifest string) {
 	u.run(manifest, "kubectl", inNamespace("apply", "-f", "-")...)
 }
 
+func (u user) secret(name, key string) string {
+	u.Helper()
+	return u.kubectl("get", "secret", name, "-o", "go-template={{.data."+key+" | base64decode}}")
+}
+
+func (u user) applySecret(name string, data map[string]string) {
+	u.Helper()
+	text, err := json.Marshal(data)
+	u.must(err)
+	u.apply(fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {name: %s}\nstringData: %s", name, text))
+}
+
 func (u user) shell(args ...string) string {
 	u.Helper()
 	return u.run("", "kubectl", inShell(args...)...)

@@ -39,6 +39,8 @@ func TestCluster(t *testing.T) {
 		for name, scenario := range map[string]func(user){
 			"Streaming":      testStreaming,
 			"UsersToken":     testUsersToken,
+			"Delivery":       func(u user) { testDelivery(u, usage) },
+			"MisspeltClass":  testMisspeltClass,
 			"BadRuleIsFixed": testBadRuleIsFixed,
 			"Batch":          func(u user) { testBatch(u, usage) },
 			"InvalidRecords": testInvalidRecords,
@@ -85,6 +87,24 @@ func testUsersToken(u user) {
 	u.apply(deduplicator("own-token", rule+"  streaming: {http: {tokenSecretName: mine}}"))
 	u.await("own-token", v1alpha1.ReasonServing)
 	equal(u, "the post", u.post("own-token", "a-token-of-my-own-choosing"), firstTime)
+}
+
+// testMisspeltClass follows the mend that the status gives, while the StatefulSet's
+// controller is there to bring the old claim back.
+func testMisspeltClass(u user) {
+	u.apply(deduplicator("misspelt", "{streaming: {storage: {storageClassName: fsat}}}"))
+	message := u.await("misspelt", v1alpha1.ReasonClaimNotBound).Conditions[0].Message
+	u.kubectl("wait", "--for=create", "--timeout=2m", "pod/misspelt-0")
+	_, mend, found := strings.Cut(message, "run kubectl ")
+	if !found {
+		u.Fatalf("the message has no mend: %q", message)
+	}
+
+	class := u.kubectl("get", "pvc", "usage-files", "-o", "jsonpath={.spec.storageClassName}")
+	u.apply(deduplicator("misspelt", "{streaming: {storage: {storageClassName: "+class+"}}}"))
+	u.await("misspelt", v1alpha1.ReasonStorageChangeRefused)
+	u.run("", "kubectl", strings.Fields(mend)...)
+	u.kubectl("wait", "--for=condition=Ready", "--timeout=2m", "dedup/misspelt")
 }
 
 // testBadRuleIsFixed gets a rule past the API server's guard by deleting the
@@ -170,7 +190,7 @@ func (u user) counts(run v1alpha1.Run) summary {
 
 func (u user) token(meter string) string {
 	u.Helper()
-	return u.kubectl("get", "secret", meter+"-token", "-o", "go-template={{.data.token | base64decode}}")
+	return u.secret(meter+"-token", "token")
 }
 
 func (u user) tryPost(meter, token string) (string, error) {
