@@ -97,7 +97,7 @@ func ResolveHeld(dir string, send bool) (held int64, err error) {
 	err = changeLedger(path, func(tx *store.Tx, l *ledger) {
 		if held, l.Outbox.Held = l.Outbox.Held, 0; held > 0 && !send {
 			l.Outbox.remove(tx, held)
-			l.Outbox.Plan = nil
+			l.Outbox.Current, l.Outbox.Halves = plannedDelivery{}, nil
 		}
 	})
 	return held, err

@@ -127,7 +127,7 @@ func TestStateOfFormat1Opens(t *testing.T) {
 			t.Errorf("the errors are %s", got)
 		}
 		to := newReceiver(t, 10, nil)
-		if m.deliver(to, 0); to.got != ids(3, 5)+`{"id":"x","n":"1"}`+"\n" || to.bodies["UCFGGFL6ORKESU75DAISEW44QE"] != ids(3, 4) {
+		if m.deliver(to, 0); to.got != ids(3, 5)+`{"id":"x","n":"1"}`+"\n" || to.bodies["JUZWCB6P5YI2APF6CFAHDDRPZX"] != ids(3, 4) {
 			t.Errorf("delivered %q", to.bodies)
 		}
 

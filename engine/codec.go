@@ -49,10 +49,14 @@ const (
 	storedDuplicate = iota
 	storedPassedDuplicate
 	storedOther
+	storedAccepted
 )
 
-// verdict encodes any verdict but acceptance.
 func (e *encoder) verdict(v Verdict) {
+	if v.Code == Accepted {
+		e.int(storedAccepted)
+		return
+	}
 	if v.Code != Duplicate {
 		e.int(storedOther)
 		e.string(string(v.Code))
@@ -70,6 +74,9 @@ func (e *encoder) verdict(v Verdict) {
 
 func (d *decoder) verdict() Verdict {
 	kind := d.int()
+	if kind == storedAccepted {
+		return Verdict{Output: true}
+	}
 	if kind == storedOther {
 		return Verdict{Code: Code(d.bytes()), Message: string(d.bytes())}
 	}

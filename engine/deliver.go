@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -13,10 +14,15 @@ import (
 // maxDeliveryBytes ends a delivery early. Many receivers refuse a body over 1 MiB.
 const maxDeliveryBytes = 1_000_000
 
-// Delivery is consecutive records of the output. Its key and records stay the same
-// through retries and restarts.
+// headroom is what a refusal must leave of a full disk's reserve, for acknowledgements.
+const headroom = 256 << 10
+
+// Delivery is consecutive records of the output. All of it stays the same through
+// retries, restarts and changes of the receiver's settings.
 type Delivery struct {
 	Key string
+	// Shape is what [Receiver.Shape] returned when the delivery was planned.
+	Shape string
 	// Records are JSON objects, each on one line. A CSV row is an object of strings.
 	Records [][]byte
 }
@@ -25,6 +31,8 @@ type Delivery struct {
 type Receiver interface {
 	// MaxRecords is the most records that a delivery may hold.
 	MaxRecords() int
+	// Shape names the settings that turn records into a body.
+	Shape() string
 	// Receive returns nil to acknowledge a delivery, or a [*RefusalError]. After any
 	// other error, which is logged and so must hold no secret, it is tried again.
 	Receive(ctx context.Context, delivery Delivery) error
@@ -33,13 +41,14 @@ type Receiver interface {
 // RefusalError means that a receiver will never take a delivery as it is. The delivery
 // is split, and a single record that is refused goes to the error output.
 type RefusalError struct {
-	// Answer is what the receiver said, for the error output. It may quote records.
-	Answer string
+	// Status is the gist of what the receiver said, and Answer the rest, which may
+	// quote records. Both are for the error output.
+	Status, Answer string
 }
 
 func (*RefusalError) Error() string { return "the receiver refused the delivery" }
 
-var errRefusalsFull = errors.New("the receiver refuses a record, and the error output has no room for more refusals")
+var errRefusalsFull = errors.New("the receiver refuses a record, and there is no room for it in the error output")
 
 // Deliver hands the outbox to a receiver, in order, until ctx ends or the meter stops
 // working. Only one call may run at a time.
@@ -55,9 +64,9 @@ func (m *Meter) Deliver(ctx context.Context, to Receiver) {
 		} else if err == nil {
 			err = d.send(ctx)
 		}
-		if err == nil {
+		if err == nil && d.refusal == nil {
 			attempt = 0
-		} else if ctx.Err() == nil {
+		} else if err != nil && ctx.Err() == nil {
 			attempt++
 			m.deliveryFailures.Add(1)
 			delay := backoff.Delay(attempt, err)
@@ -82,7 +91,7 @@ type deliverer struct {
 	*Meter
 	to Receiver
 
-	// current is the first delivery of the stored plan, and is zero if there is none.
+	// current is the stored delivery, and is zero if there is none.
 	current Delivery
 	// answered is set while the receiver's last word on it is not yet stored.
 	answered bool
@@ -92,105 +101,121 @@ type deliverer struct {
 func (d *deliverer) send(ctx context.Context) error {
 	err := d.to.Receive(ctx, d.current)
 	d.refusal, _ = errors.AsType[*RefusalError](err)
-	if d.answered = err == nil || d.refusal != nil; !d.answered {
-		return err
+	if d.answered = err == nil || d.refusal != nil; d.answered {
+		return nil
 	}
-	// A refused record is nowhere else, so it must evict none. Waiting loses nothing.
-	full := false
-	if d.refusal != nil {
-		if err := d.store.View(func(tx *store.Tx) { full = tx.Span(refusedLog).Bytes >= d.options.ErrorSize }); err != nil {
-			return err
-		}
-	}
-	if full {
-		d.answered = false
-		return errRefusalsFull
-	}
-	return nil
+	return err
 }
 
 // advance stores the receiver's answer and the next delivery's key in one commit,
-// before that delivery is sent.
+// before that delivery is sent. Acknowledgements free space, so they may use a full
+// disk's reserve. A refusal takes space, and does so only as a last resort.
 func (d *deliverer) advance() error {
-	var key string
+	if !d.refusesRecord() {
+		return d.commit(d.store.Release, false)
+	}
+	err := d.commit(d.store.Update, false)
+	if errors.Is(err, store.ErrFull) {
+		return d.commit(d.store.Release, true)
+	}
+	return err
+}
+
+// refusesRecord reports whether the answer is final for a record. The refusal of a
+// body in a shape that has been given up says nothing about its records.
+func (d *deliverer) refusesRecord() bool {
+	return d.answered && d.refusal != nil && len(d.current.Records) == 1 && d.current.Shape == d.to.Shape()
+}
+
+func (d *deliverer) commit(transact func(func(*store.Tx)) error, diskFull bool) error {
+	var next plannedDelivery
 	var records []waiting
-	err := d.store.Release(func(tx *store.Tx) {
+	var noRoom error
+	err := transact(func(tx *store.Tx) {
 		l := readLedger(tx)
-		before := slices.Clone(l.Outbox.Plan)
+		before := l.Outbox.Current
 		if d.answered {
-			d.settle(tx, &l)
+			noRoom = d.settle(tx, &l, diskFull)
 		}
-		if records = l.Outbox.planNext(tx, d.to.MaxRecords()); len(records) > 0 {
-			key = l.Outbox.Plan[0].Key
+		if l.Outbox.Held > 0 {
+			return
 		}
-		if !slices.Equal(before, l.Outbox.Plan) {
+		records = l.Outbox.planNext(tx, d.to)
+		if next = l.Outbox.Current; next != before {
 			l.write(tx)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	if d.answered && d.refusal != nil && len(d.current.Records) == 1 {
+	if d.refusesRecord() && noRoom == nil {
 		d.options.Log.Warn("the receiver refused a record, which is now in the error output", "code", DeliveryRefused)
 	}
-	d.answered, d.current = false, Delivery{Key: key, Records: make([][]byte, len(records))}
+	// With no room the record is sent again, in case the receiver has been mended.
+	d.answered, d.current = false, Delivery{Key: next.Key, Shape: next.Shape, Records: make([][]byte, len(records))}
 	for i := 0; i < len(records) && err == nil; i++ {
 		d.current.Records[i], err = records[i].AppendJSON(nil)
 	}
-	return err
+	return cmp.Or(err, noRoom)
 }
 
-func (d *deliverer) settle(tx *store.Tx, l *ledger) {
+func (d *deliverer) settle(tx *store.Tx, l *ledger, diskFull bool) error {
 	o := &l.Outbox
-	n := int64(o.Plan[0].Records)
+	n := o.Current.Records
 	switch {
 	case d.refusal == nil:
-		o.Delivered += n
-	case n > 1:
-		o.split()
-		return
-	default:
-		for w := range o.all(tx) {
-			w.Bytes = d.current.Records[0] // The entry shows what the receiver saw.
-			refused := newErrorWriter(tx, refusedLog, d.options.Now(), w.source)
-			refused.add(l, w.placed, Verdict{Code: DeliveryRefused, Message: d.refusal.Answer})
-			refused.flush()
-			break
+		o.Delivered += int64(n)
+		o.remove(tx, int64(n))
+	case d.refusesRecord():
+		if err := d.fileRefusal(tx, l, diskFull); err != nil {
+			return err
 		}
 		o.Refused++
+		o.remove(tx, 1)
+	case o.Current.Shape == d.to.Shape():
+		o.Halves = slices.Insert(o.Halves, 0, n/2, n-n/2)
 	}
-	o.remove(tx, n)
-	o.Plan = o.Plan[1:]
+	o.Current = plannedDelivery{}
+	return nil
 }
 
-// split halves the first delivery. Each half is a new body, and so gets a new key.
-func (o *outboxLedger) split() {
-	n := o.Plan[0].Records
-	o.Plan = slices.Replace(o.Plan, 0, 1, plannedDelivery{rand.Text(), n / 2}, plannedDelivery{rand.Text(), n - n/2})
+// fileRefusal never evicts: a refused record is nowhere else, and waiting loses nothing.
+func (d *deliverer) fileRefusal(tx *store.Tx, l *ledger, diskFull bool) error {
+	text, message := d.current.Records[0], d.refusal.Status
+	if !diskFull && d.refusal.Answer != "" {
+		message += ": " + d.refusal.Answer
+	}
+	if tx.Span(refusedLog).Bytes >= d.options.ErrorSize || diskFull && tx.Stats().FreeBytes < roomFor(len(text))+headroom {
+		return errRefusalsFull
+	}
+	for w := range l.Outbox.all(tx) {
+		w.Bytes = text // Unlike a CSV row, this can be sent again as it is.
+		refused := newErrorWriter(tx, refusedLog, d.options.Now(), w.source)
+		refused.add(l, w.placed, Verdict{Code: DeliveryRefused, Message: message})
+		refused.flush()
+		break
+	}
+	return nil
 }
 
-// planNext returns the records of the first delivery, having planned one if need be.
-func (o *outboxLedger) planNext(tx *store.Tx, maxRecords int) (records []waiting) {
-	if o.Held > 0 {
-		return nil
-	}
-	for len(o.Plan) > 0 && o.Plan[0].Records > maxRecords {
-		o.split() // The limit has been lowered since.
-	}
-	planned, size := len(o.Plan) > 0, 0
-	if planned {
-		maxRecords = o.Plan[0].Records
+// planNext returns the records of the current delivery, having planned one if need be.
+func (o *outboxLedger) planNext(tx *store.Tx, to Receiver) (records []waiting) {
+	limit, planned, size := o.Current.Records, o.Current.Key != "", 0
+	if !planned {
+		if limit = to.MaxRecords(); len(o.Halves) > 0 {
+			limit, o.Halves = min(limit, o.Halves[0]), o.Halves[1:]
+		}
 	}
 	for w := range o.all(tx) {
 		if size += w.size + 1; !planned && size > maxDeliveryBytes && len(records) > 0 {
 			break
 		}
-		if records = append(records, w); len(records) == maxRecords {
+		if records = append(records, w); len(records) == limit {
 			break
 		}
 	}
 	if !planned && len(records) > 0 {
-		o.Plan = []plannedDelivery{{rand.Text(), len(records)}}
+		o.Current = plannedDelivery{Key: rand.Text(), Records: len(records), Shape: to.Shape()}
 	}
 	return records
 }

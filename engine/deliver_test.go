@@ -22,6 +22,7 @@ import (
 type receiver struct {
 	t      *testing.T
 	limit  int
+	shape  string
 	answer func(body string) error
 
 	attempts []time.Time
@@ -45,13 +46,15 @@ func newReceiver(t *testing.T, limit int, answer func(body string) error) *recei
 
 func (r *receiver) MaxRecords() int { return r.limit }
 
+func (r *receiver) Shape() string { return r.shape }
+
 func (r *receiver) Receive(_ context.Context, d engine.Delivery) error {
 	body := string(bytes.Join(d.Records, []byte("\n"))) + "\n"
-	if before, known := r.bodies[d.Key]; known && before != body || d.Key == "" || len(d.Records) > r.limit {
+	if before, known := r.bodies[d.Key]; known && before != d.Shape+body || d.Key == "" || !known && len(d.Records) > r.limit {
 		r.t.Errorf("the key %q had the body %.80q, and has %.80q", d.Key, before, body)
 	}
-	r.bodies[d.Key], r.attempts = body, append(r.attempts, time.Now())
-	err := r.answer(body)
+	r.bodies[d.Key], r.attempts = d.Shape+body, append(r.attempts, time.Now())
+	err := r.answer(d.Shape + body)
 	if (err == nil || errors.Is(err, errAcknowledgeLost)) && !r.applied[d.Key] {
 		r.applied[d.Key], r.got = true, r.got+body
 	}
@@ -79,7 +82,7 @@ func (m *live) deliver(to *receiver, span time.Duration, during ...func()) {
 func refusing(part string) func(string) error {
 	return func(body string) error {
 		if strings.Contains(body, part) {
-			return &engine.RefusalError{Answer: "no such customer"}
+			return &engine.RefusalError{Status: "422", Answer: "no such customer"}
 		}
 		return nil
 	}
@@ -127,7 +130,7 @@ func TestDeliveryIsOnceAndInOrderWhateverFails(t *testing.T) {
 			want, refused := u.good, u.bad
 			var got []string
 			for _, entry := range m.errors(engine.ErrorQuery{Code: engine.DeliveryRefused}) {
-				if got = append(got, entry.Record); entry.Message != "no such customer" {
+				if got = append(got, entry.Record); entry.Message != "422: no such customer" {
 					t.Errorf("the entry says %q", entry.Message)
 				}
 			}
@@ -212,22 +215,42 @@ func TestRefusalsWaitRatherThanEvictEachOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := start(t, engine.Options{Outbox: true, ErrorSize: 200})
 		m.send(ids(0, 20))
-		m.deliver(newReceiver(t, 100, refusing("id")), time.Minute)
+		to := newReceiver(t, 100, refusing("id"))
+		m.deliver(to, time.Hour)
 		refused := len(m.errors(engine.ErrorQuery{}))
-		mended := newReceiver(t, 100, nil)
+		if len(to.attempts) > 300 {
+			t.Errorf("%d attempts in an hour", len(to.attempts))
+		}
+		// A delivery that is only too large is still split.
+		mended := newReceiver(t, 100, refusing("}\n{"))
 		if m.deliver(mended, 0); refused == 0 || refused == 20 || mended.got != ids(refused, 20) {
 			t.Errorf("%d were refused, and then came %q", refused, mended.got)
 		}
 	})
 }
 
-func TestALowerLimitSplitsThePlannedDelivery(t *testing.T) {
+func TestNewSettingsLeaveASentDeliveryAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := start(t, engine.Options{Outbox: true})
-		m.send(ids(0, 10))
-		m.deliver(newReceiver(t, 10, func(string) error { return errDown }), 0)
-		to := newReceiver(t, 1, nil)
-		if m.deliver(to, 0); to.got != ids(0, 10) {
+		m.send(ids(0, 6))
+		to := newReceiver(t, 4, func(string) error { return errAcknowledgeLost })
+		m.deliver(to, 0)
+		to.limit, to.shape, to.answer = 1, "new", func(string) error { return nil }
+		if m.deliver(to, 0); to.got != ids(0, 6) || len(to.applied) != 3 {
+			t.Errorf("%d deliveries gave %q", len(to.applied), to.got)
+		}
+	})
+}
+
+func TestARefusalOfAnOldShapeRefusesNoRecord(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := start(t, engine.Options{Outbox: true})
+		m.send(ids(0, 1))
+		to := newReceiver(t, 4, func(string) error { return errDown })
+		to.shape = "old"
+		m.deliver(to, 0)
+		to.shape, to.answer = "new", refusing("old")
+		if m.deliver(to, 0); to.got != ids(0, 1) {
 			t.Errorf("got %q", to.got)
 		}
 	})

@@ -35,9 +35,11 @@ type outboxLedger struct {
 	Held    int64 `json:"held"`
 	// Done is how many records of the log's first value are no longer waiting.
 	Done int `json:"done"`
-	// Plan divides the first waiting records into deliveries, which keep their keys
-	// through retries and restarts.
-	Plan []plannedDelivery `json:"plan"`
+	// Current is the delivery of the first waiting records. It may have reached the
+	// receiver, so nothing about it changes until it is answered.
+	Current plannedDelivery `json:"current,omitzero"`
+	// Halves are the sizes of the deliveries into which refused ones were split.
+	Halves []int `json:"halves,omitzero"`
 
 	Delivered int64 `json:"delivered"`
 	Refused   int64 `json:"refused"`
@@ -46,6 +48,7 @@ type outboxLedger struct {
 type plannedDelivery struct {
 	Key     string `json:"key"`
 	Records int    `json:"records"`
+	Shape   string `json:"shape"`
 }
 
 func parseLedger(note []byte) (l ledger, err error) {

@@ -17,6 +17,9 @@ type outboxWriter struct {
 	header *record.Header
 }
 
+// roomFor returns the space in the file for a value of the given size.
+func roomFor(size int) int64 { return int64(size) * 9 / 8 }
+
 func (w *outboxWriter) add(p placed, source string) {
 	if w.prefix == nil || p.Header != w.header {
 		w.flush()
@@ -29,6 +32,8 @@ func (w *outboxWriter) add(p placed, source string) {
 		w.prefix.bytes(header)
 	}
 	w.next(len(p.Bytes)).placed(p)
+	// If it is refused, the record is copied before its place here is free.
+	w.tx.SetReserve(max(w.tx.Reserve(), roomFor(len(w.prefix)+len(p.Bytes))))
 }
 
 // waiting is a record in the outbox.
@@ -80,7 +85,9 @@ func parseHeader(tx *store.Tx, text []byte) *record.Header {
 
 // remove takes the first n waiting records out of the outbox.
 func (o *outboxLedger) remove(tx *store.Tx, n int64) {
-	o.Records -= n
+	if o.Records -= n; o.Records == 0 {
+		tx.SetReserve(0)
+	}
 	end, done := tx.Span(outboxLog).Start, o.Done
 	for w := range o.all(tx) {
 		if n--; w.last {

@@ -9,7 +9,13 @@ import (
 	"metering.dev/dedup/engine/store"
 )
 
-const receiptLifetime = 24 * time.Hour
+const (
+	receiptLifetime = 24 * time.Hour
+	// maxReceiptMessages is the size beyond which a receipt keeps only the codes of
+	// invalid records, lest one broken sender fill the disk. A retry has the same
+	// records, so reading them gives the messages again.
+	maxReceiptMessages = 1 << 10
+)
 
 // receipt lets a request that is sent again get its first answer. The verdicts are
 // in a log, and the idempotency key is an entry of the store that refers to them, so
@@ -54,24 +60,41 @@ func (r *receipt) replay(tx *store.Tx, now time.Time, verdicts []Verdict) (bool,
 	if !bytes.Equal(d.bytes(), r.digest) {
 		return false, ErrKeyReused
 	}
-	for i := range verdicts {
-		verdicts[i] = Verdict{Output: true}
-	}
-	for d.more() {
-		i := d.int()
-		verdicts[i] = d.verdict()
+	for i := 0; d.more(); {
+		count, stored := int(d.int()), d.verdict()
+		for end := i + count; i < end; i++ {
+			v := stored
+			if v.Code != Accepted && v.Message == "" {
+				v.Message = "the record was invalid under the rule of that time"
+				if verdicts[i].Code == v.Code {
+					v.Message = verdicts[i].Message
+				}
+			}
+			verdicts[i] = v
+		}
 	}
 	return true, nil
 }
 
+// store encodes the verdicts as runs of equal ones.
 func (r *receipt) store(tx *store.Tx, now time.Time, verdicts []Verdict) {
 	var e encoder
 	e.bytes(r.digest)
-	for i, v := range verdicts {
-		if v.Code != Accepted {
-			e.int(int64(i))
-			e.verdict(v)
+	for len(verdicts) > 0 {
+		terse := len(e) > maxReceiptMessages
+		gist := func(v Verdict) Verdict {
+			if terse && v.Code != NotRemembered {
+				v.Message = ""
+			}
+			return v
 		}
+		count, first := 1, gist(verdicts[0])
+		for count < len(verdicts) && gist(verdicts[count]) == first {
+			count++
+		}
+		e.int(int64(count))
+		e.verdict(first)
+		verdicts = verdicts[count:]
 	}
 	number := tx.Append(receiptLog, store.Value{At: now, Data: e})
 	tx.Put(r.key, store.Entry{FirstSeen: now, Expires: now.Add(receiptLifetime), Ref: number})

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -154,6 +155,23 @@ func TestARetryGetsTheFirstAnswerForADay(t *testing.T) {
 				t.Errorf("after a day the key is not free: %v", err)
 			}
 		})
+	}
+}
+
+func TestAReceiptOfManyInvalidRecordsIsSmallAndExact(t *testing.T) {
+	m := start(t, engine.Options{})
+	var lines []byte
+	for n := range 5000 {
+		lines = fmt.Appendf(lines, "{\"a%d\":1,\"a%[1]d\":1}\n", n)
+	}
+	m.spec = "{stateEpoch: 1}"
+	m.restart()
+	first, err := m.do(engine.Judge, "k", string(lines))
+	must(t, err)
+	again, err := m.do(engine.Judge, "k", string(lines))
+	must(t, err)
+	if size := m.stats().Storage.ReceiptBytes; size > 2000 || !again.Replayed || !slices.Equal(first.Verdicts, again.Verdicts) || first.Verdicts[0] == first.Verdicts[1] {
+		t.Errorf("the receipt takes %d bytes, and ends in %+v", size, again.Verdicts[4999])
 	}
 }
 

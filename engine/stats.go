@@ -34,10 +34,11 @@ type OutboxStats struct {
 // StorageStats describe the state file.
 type StorageStats struct {
 	Format int `json:"format"`
-	// FreeBytes and ErrorBytes are parts of FileBytes.
-	FileBytes  int64 `json:"fileBytes"`
-	FreeBytes  int64 `json:"freeBytes"`
-	ErrorBytes int64 `json:"errorBytes"`
+	// FreeBytes, ErrorBytes and ReceiptBytes are parts of FileBytes.
+	FileBytes    int64 `json:"fileBytes"`
+	FreeBytes    int64 `json:"freeBytes"`
+	ErrorBytes   int64 `json:"errorBytes"`
+	ReceiptBytes int64 `json:"receiptBytes"`
 	// VolumeFreeBytes is the room outside the file, where the system tells.
 	VolumeFreeBytes int64 `json:"volumeFreeBytes"`
 	// IndexBytes is the memory that grows with the keys.
@@ -65,7 +66,8 @@ func readStats(tx *store.Tx) Stats {
 			Held: l.Outbox.Held, Delivered: l.Outbox.Delivered, Refused: l.Outbox.Refused,
 		},
 		Storage: StorageStats{
-			Format: sizes.Format, FileBytes: sizes.FileBytes, FreeBytes: sizes.FreeBytes, IndexBytes: sizes.IndexBytes, Full: sizes.Full,
+			Format: sizes.Format, FileBytes: sizes.FileBytes, FreeBytes: sizes.FreeBytes, ReceiptBytes: receipts.Bytes,
+			IndexBytes: sizes.IndexBytes, Full: sizes.Full,
 		},
 	}
 	stats.Keys = max(0, sizes.Entries-stats.Receipts)

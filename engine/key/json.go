@@ -11,10 +11,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-const maxDepth = 256
+// MaxDepth is how deeply a record may be nested.
+const MaxDepth = 256
 
 // ErrTooDeep is the fault of a record that is nested too deeply.
-var ErrTooDeep = fmt.Errorf("the record is nested more than %d deep", maxDepth)
+var ErrTooDeep = fmt.Errorf("the record is nested more than %d deep", MaxDepth)
 
 // jsonReader validates JSON in one pass, in which it also finds the values at the
 // tree's paths and encodes what is asked for.
@@ -95,7 +96,7 @@ func (r *jsonReader) value(at *node, encode bool) (err error) {
 		if raw, err = r.decoder.ReadValue(); err == nil && encode {
 			r.appendScalar(raw)
 		}
-	case r.decoder.StackDepth() == maxDepth:
+	case r.decoder.StackDepth() == MaxDepth:
 		err = ErrTooDeep
 	case kind == '{':
 		err = r.object(at, encode)

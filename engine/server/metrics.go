@@ -101,6 +101,7 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	gauge("volume_free_bytes", "Room on the state's volume, outside the file.", storage.VolumeFreeBytes)
 	gauge("state_full", "1 if the last write failed for lack of room.", oneIf(storage.Full))
 	gauge("error_output_bytes", "Size of the stored error entries.", storage.ErrorBytes)
+	gauge("receipt_bytes", "Size of the answers that are stored for retries.", storage.ReceiptBytes)
 	gauge("outbox_records", "Records that wait for delivery.", outbox.Records)
 	gauge("outbox_bytes", "Size of the outbox.", outbox.Bytes)
 	gauge("outbox_held_records", "Records of a restored snapshot that wait to be sent or dropped.", outbox.Held)

@@ -89,7 +89,7 @@ func (s *Store) activeCount() int {
 }
 
 func (s *Store) run(updates ...func(*Tx)) (*Tx, error) {
-	tx := &Tx{store: s}
+	tx := &Tx{store: s, reserve: s.head.Reserve}
 	if err := s.Err(); err != nil {
 		return tx, err
 	}
@@ -107,7 +107,7 @@ func (s *Store) commit(need need, updates ...func(*Tx)) error {
 	defer s.mu.Unlock()
 	tx, err := s.run(updates...)
 	if err == nil && tx.changed() && s.durable() {
-		err = s.write(need, tx.save)
+		err = s.write(need, tx.reserve, tx.save)
 	}
 	if err != nil {
 		tx.rollBack()

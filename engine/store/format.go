@@ -104,6 +104,8 @@ type head struct {
 	Logs [logs]Span
 	// There are Runs runs, with IDs below NextRun.
 	Runs, NextRun uint64
+	// Reserve is the room that the caller wants kept for freeing writes.
+	Reserve int64
 	// Clock is the last time that the reclaiming clock trusted.
 	Clock int64
 }

@@ -90,5 +90,5 @@ func (s *Store) relabel(old []byte, relabel func(label, note []byte) ([]byte, er
 	if err != nil || bytes.Equal(label, old) {
 		return err
 	}
-	return s.write(freeing, func(tx *bolt.Tx, _ *head) error { return putMeta(tx, labelCell, label) })
+	return s.write(freeing, s.head.Reserve, func(tx *bolt.Tx, _ *head) error { return putMeta(tx, labelCell, label) })
 }

@@ -22,25 +22,23 @@ const (
 	freeing need = true
 )
 
-// reserve is the room kept for freeing writes: some paths through the tree, and two
-// copies of the list of free pages at its longest.
-func (f *file) reserve() int64 { return 1<<20 + f.size/256 }
-
 // update runs fn, perhaps more than once, in a write transaction that is synced.
 //
 // bbolt would grow the file sparsely, and meet a full disk halfway through a commit.
 // Instead it is confined to the bytes that have really been written.
-func (f *file) update(need need, fn func(*bolt.Tx) error) error {
+func (f *file) update(need need, extraReserve int64, fn func(*bolt.Tx) error) error {
 	if !f.confined {
 		return f.commit(fn)
 	}
 	for step := min(max(f.size/8, 1<<20), 8<<20); ; step *= 2 {
+		// Some paths through the tree, and two copies of the list of free pages at its longest.
+		reserve := 1<<20 + f.size/256 + extraReserve
 		limit := f.size
 		if need == ordinary {
-			limit -= f.reserve()
+			limit -= reserve
 		}
 		// Pages that a freeing write took from the reserve must be made up for by free ones.
-		if need == freeing || f.used <= limit || f.free() >= f.reserve() {
+		if need == freeing || f.used <= limit || f.free() >= reserve {
 			f.db.MaxSize = int(max(limit, 1))
 			if err := f.commit(fn); !errors.Is(err, bolterrors.ErrMaxSizeReached) {
 				f.full = f.full && need == freeing

@@ -81,6 +81,7 @@ func TestAFullDiskStillReclaimsExpiredKeys(t *testing.T) {
 						for n := next; n < next+1000; n++ {
 							tx.Put(keyOf(n), Entry{FirstSeen: f.now, Expires: f.now.Add(time.Hour)})
 						}
+						tx.Put(keyOf(-next), Entry{FirstSeen: f.now, Expires: f.now.Add(day)}) // As a receipt does.
 					})
 					if errors.Is(err, ErrFull) {
 						return stored

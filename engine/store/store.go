@@ -169,7 +169,7 @@ func (s *Store) failed(err error) error {
 
 // write changes the file in one transaction, and the head with it. The caller holds
 // mu, and change may be called more than once.
-func (s *Store) write(need need, change func(tx *bolt.Tx, next *head) error) error {
+func (s *Store) write(need need, reserve int64, change func(tx *bolt.Tx, next *head) error) error {
 	if err := s.Err(); err != nil {
 		return err
 	}
@@ -181,9 +181,9 @@ func (s *Store) write(need need, change func(tx *bolt.Tx, next *head) error) err
 		s.file = file
 	}
 	var next head
-	err := s.file.update(need, func(tx *bolt.Tx) error {
+	err := s.file.update(need, reserve, func(tx *bolt.Tx) error {
 		next = s.head
-		next.Clock = s.clock.read()
+		next.Reserve, next.Clock = reserve, s.clock.read()
 		if err := change(tx, &next); err != nil {
 			return err
 		}

@@ -258,6 +258,20 @@ func TestLogsAreReclaimedByAge(t *testing.T) {
 	}
 }
 
+func TestAClockThatWasBehindExpiresNoEarlierValue(t *testing.T) {
+	f := testFixture(t)
+	f.retention = map[Log]time.Duration{1: day}
+	for _, at := range []time.Duration{0, -2 * day, -2 * day, -2 * day} {
+		must(t, f.Update(func(tx *Tx) { tx.Append(1, Value{At: start.Add(at)}) }))
+	}
+	for _, want := range []uint64{0, 4} {
+		f.pass(20 * time.Hour)
+		if f.settle(); f.head.Logs[1].Start != want {
+			t.Errorf("at %v the log starts at %d, want %d", f.now, f.head.Logs[1].Start, want)
+		}
+	}
+}
+
 func TestCommitsGoOnDuringASnapshot(t *testing.T) {
 	f := testFixture(t)
 	f.fill(0, 1000, day)

@@ -53,6 +53,16 @@ func (t *table) count(items ...item) {
 	}
 }
 
+func (t *table) halfExpired(horizon int64) bool {
+	live := 0
+	for _, s := range t.entries {
+		if s.keep > horizon {
+			live++
+		}
+	}
+	return 2*live <= t.written
+}
+
 // sorted returns the entries that must be kept beyond the horizon, in key order.
 func (t *table) sorted(horizon int64) []item {
 	items := make([]item, 0, len(t.entries))

@@ -27,7 +27,8 @@ type Tx struct {
 	trimmed [logs]uint64
 	grown   [logs]int64
 	// note is nil unless it was set.
-	note []byte
+	note    []byte
+	reserve int64
 
 	// last saves Put from repeating the look-up of the Get before it.
 	last struct {
@@ -130,12 +131,19 @@ func (tx *Tx) Note() []byte {
 // SetNote replaces the note, which should be short.
 func (tx *Tx) SetNote(note []byte) { tx.note = append([]byte{}, note...) }
 
+// Reserve returns the room, in bytes, that is kept for [Store.Release] beyond what
+// trimming needs.
+func (tx *Tx) Reserve() int64 { return tx.reserve }
+
+// SetReserve changes that room. An update fails with [ErrFull] if it is not there.
+func (tx *Tx) SetReserve(bytes int64) { tx.reserve = bytes }
+
 // Fail makes the whole commit fail, and stops the store: the caller has found a
 // value that makes no sense.
 func (tx *Tx) Fail(err error) { tx.err = cmp.Or(tx.err, fmt.Errorf("%w: %w", ErrDamaged, err)) }
 
 func (tx *Tx) changed() bool {
-	return len(tx.written) > 0 || tx.note != nil || tx.trimmed != [logs]uint64{} ||
+	return len(tx.written) > 0 || tx.note != nil || tx.reserve != tx.store.head.Reserve || tx.trimmed != [logs]uint64{} ||
 		slices.ContainsFunc(tx.appended[:], func(values []Value) bool { return len(values) > 0 })
 }
 

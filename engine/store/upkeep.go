@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"slices"
 	"sort"
 	"time"
@@ -60,20 +61,27 @@ func (s *Store) step() (worked bool, err error) {
 		return trimmed, err
 	}
 	expired, stale, fullest := s.survey(horizon)
-	switch {
-	case len(expired) > 0: // Before all that needs room.
-		return true, s.replace(expired, nil, nil)
-	case len(fullest.runs) >= 2*s.sizes.pile: // Look-ups would slow down without bound.
-		return true, s.merge(fullest.runs[:s.sizes.pile], horizon)
-	case s.frozen != nil:
-		return true, s.replace(nil, s.split(place{}, s.frozen.age, s.frozen.sorted(horizon)), s.frozen)
-	case len(fullest.runs) >= s.sizes.pile:
-		return true, s.merge(fullest.runs[:s.sizes.pile], horizon)
-	case stale != nil:
-		return true, s.merge([]*run{stale}, horizon)
-	default:
-		return false, nil
+	mergePile := func() error { return s.merge(fullest.runs[:s.sizes.pile], horizon) }
+	for _, task := range []struct {
+		due bool
+		do  func() error
+	}{
+		{len(expired) > 0, func() error { return s.replace(expired, nil, nil) }},
+		{len(fullest.runs) >= 2*s.sizes.pile, mergePile}, // Look-ups would slow down without bound.
+		{s.frozen != nil, func() error {
+			return s.replace(nil, s.split(place{}, s.frozen.age, s.frozen.sorted(horizon)), s.frozen)
+		}},
+		{len(fullest.runs) >= s.sizes.pile, mergePile},
+		{stale != nil, func() error { return s.merge([]*run{stale}, horizon) }},
+	} {
+		// A task that finds no room must not keep a later one from making some.
+		if task.due {
+			if err = task.do(); !errors.Is(err, ErrFull) {
+				return true, err
+			}
+		}
 	}
+	return false, err
 }
 
 // beginStep freezes the active table if it is full or has expired, and returns the
@@ -89,7 +97,9 @@ func (s *Store) beginStep() (horizon int64) {
 	default:
 		horizon = s.clock.read() - reclaimGrace.Microseconds()
 	}
-	if s.frozen == nil && (s.active.written >= s.sizes.table || s.active.written > 0 && s.active.keepAll <= horizon) {
+	// A few long-lived entries must not keep a full disk's journal from being reclaimed.
+	stale := s.active.keepAll <= horizon || s.durable() && s.file.full && s.active.halfExpired(horizon)
+	if s.frozen == nil && (s.active.written >= s.sizes.table || s.active.written > 0 && stale) {
 		s.frozen, s.active = s.active, newTable()
 		s.frozen.journalEnd, s.frozen.age = s.head.Logs[journal].End, s.head.NextRun
 	}
@@ -105,18 +115,27 @@ func (s *Store) trimLogs(horizon int64) (trimmed bool, err error) {
 	}
 	err = s.Release(func(tx *Tx) {
 		for log, retention := range s.retention {
-			span := tx.Span(log)
-			// A search is not held up by a few values that a wrong clock put in the future.
-			end := tx.Search(log, func(v Value) bool { return v.At.Add(retention).UnixMicro() > horizon })
-			for tx.Span(log).Start < end && span.Bytes-tx.Span(log).Bytes < maxTrimmed && tx.TrimFirst(log) {
-				trimmed = true
-			}
+			trimmed = tx.trimExpired(log, time.UnixMicro(horizon).Add(-retention), s.clock.now().Add(retention)) || trimmed
 		}
 	})
 	if !trimmed && err == nil {
 		s.trimmedTo = horizon
 	}
 	return trimmed, err
+}
+
+// trimExpired deletes values that were appended by the deadline. Those that a wrong
+// clock dated beyond belief would hold up the rest, so they go when a later one does.
+func (tx *Tx) trimExpired(log Log, deadline, belief time.Time) (trimmed bool) {
+	before := tx.Span(log)
+	end := tx.Search(log, func(v Value) bool { return v.At.After(deadline) })
+	for span := before; span.Start < end && before.Bytes-span.Bytes < maxTrimmed; span = tx.Span(log) {
+		if first, ok := tx.Read(log, span.Start); !ok || first.At.After(deadline) && first.At.Before(belief) {
+			break
+		}
+		trimmed = tx.TrimFirst(log)
+	}
+	return trimmed
 }
 
 // survey finds runs that have expired, one that has half expired, and the node
@@ -194,11 +213,26 @@ func (s *Store) split(parent place, age uint64, items []item) []draft {
 	return drafts
 }
 
+// needOf lets a swap use the reserve if it leaves at most three entries in four.
+func needOf(old []*run, drafts []draft, flushed *table) need {
+	var before, after int
+	if flushed != nil {
+		before = flushed.written
+	}
+	for _, r := range old {
+		before += int(r.Entries)
+	}
+	for _, d := range drafts {
+		after += int(d.Entries)
+	}
+	return 4*after <= 3*before
+}
+
 // replace swaps old runs, or a flushed table, for new runs: on disk, then in memory.
 func (s *Store) replace(old []*run, drafts []draft, flushed *table) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err := s.write(need(len(drafts) == 0), func(tx *bolt.Tx, next *head) error {
+	err := s.write(needOf(old, drafts, flushed), s.head.Reserve, func(tx *bolt.Tx, next *head) error {
 		for _, r := range old {
 			if err := tx.Bucket(runsBucket).DeleteBucket(uint64Key(r.ID)); err != nil {
 				return err

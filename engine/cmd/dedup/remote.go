@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,6 +15,7 @@ import (
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/client"
+	"metering.dev/dedup/engine/key"
 	"metering.dev/dedup/engine/record"
 )
 
@@ -22,6 +26,30 @@ func (acceptAll) CheckHeader(*record.Header) error { return nil }
 
 func (acceptAll) Judge(_ context.Context, records []record.Record) ([]engine.Verdict, error) {
 	return make([]engine.Verdict, len(records)), nil
+}
+
+// newSendID returns an ID that holds its time and a checksum. A send that is resumed
+// with an ID that the meter does not know would take its own records for duplicates.
+func newSendID(now time.Time) string {
+	id := strconv.FormatInt(now.Unix(), 36) + "_" + client.NewKey()[:16]
+	return id + sendIDChecksum(id)
+}
+
+func sendIDChecksum(id string) string { return fmt.Sprintf("_%08x", crc32.ChecksumIEEE([]byte(id))) }
+
+func checkSendID(id string, now time.Time) error {
+	if id == "" {
+		return nil
+	}
+	stamp, _, _ := strings.Cut(id, "_")
+	began, err := strconv.ParseInt(stamp, 36, 64)
+	if n := strings.LastIndexByte(id, '_'); err != nil || n < 0 || id[n:] != sendIDChecksum(id[:n]) {
+		return errors.New("--resume: write the ID that the first send printed")
+	}
+	if now.Sub(time.Unix(began, 0)) >= 24*time.Hour {
+		return errors.New("--resume: that send began over 24 hours ago, so the meter no longer has its answers")
+	}
+	return nil
 }
 
 // remote is a judge that asks a running meter. Its requests' idempotency keys follow
@@ -81,9 +109,17 @@ func judgeLocally(r record.Record) engine.Verdict {
 		return engine.Verdict{Code: engine.MalformedRecord, Message: r.Err.Error()}
 	case r.Header == nil && !bytes.HasPrefix(bytes.TrimSpace(r.Bytes), []byte("{")):
 		return engine.Verdict{Code: engine.MalformedRecord, Message: "the record is not a JSON object"}
+	case r.Header == nil && isTooDeep(r):
+		return engine.Verdict{Code: engine.MalformedRecord, Message: key.ErrTooDeep.Error()}
 	default:
 		return engine.Verdict{Output: true}
 	}
+}
+
+// isTooDeep finds the record for which, were it alone, the meter would refuse the request.
+func isTooDeep(r record.Record) bool {
+	brackets := bytes.Count(r.Bytes, []byte("{")) + bytes.Count(r.Bytes, []byte("["))
+	return brackets > key.MaxDepth && errors.Is(key.NewExtractor("", key.Match{}).Read(r), key.ErrTooDeep)
 }
 
 // oneLine compacts only JSON that is valid: without its spaces, "1 2" would be 12.

@@ -79,6 +79,11 @@ func (f restoreFlags) restore(cmd *cobra.Command, path string) error {
 	fmt.Fprintf(out, "Restored %d keys of stateEpoch %d. Records accepted since the snapshot are not remembered.\n", report.Keys, report.Epoch)
 	if kept != "" {
 		fmt.Fprintf(out, "The state that was there is now %s.\n", kept)
+		if old, err := engine.Inspect(kept); err != nil {
+			fmt.Fprintf(out, "It may hold accepted records that were never delivered, and cannot be read: %v\n", err)
+		} else if old.Outbox.Records > 0 {
+			fmt.Fprintf(out, "It holds %d accepted records that were NOT DELIVERED. To bill them, restore it to another folder and serve that.\n", old.Outbox.Records)
+		}
 	}
 	if report.Outbox.Records > 0 && f.undelivered == "hold" {
 		fmt.Fprintf(out, "%d undelivered records are held, and nothing is delivered until you run this again with --undelivered send or drop, and no snapshot.\n",

@@ -59,7 +59,7 @@ The address and token default to $DEDUP_URL and $DEDUP_TOKEN.`,
 func send(cmd *cobra.Command, f sendFlags, patterns []string) error {
 	stderr := cmd.ErrOrStderr()
 	meter, err := f.client(stderr)
-	if err = cmp.Or(err, checkFormat(f.job.Format)); err != nil {
+	if err = cmp.Or(err, checkFormat(f.job.Format), checkSendID(f.resume, time.Now())); err != nil {
 		return usageError{err}
 	}
 	job := f.job
@@ -72,7 +72,7 @@ func send(cmd *cobra.Command, f sendFlags, patterns []string) error {
 		return err
 	}
 
-	judge := &remote{post: meter.Send, id: cmp.Or(f.resume, client.NewKey()), timeout: f.timeout, bar: newBar(stderr, total.Records)}
+	judge := &remote{post: meter.Send, id: cmp.Or(f.resume, newSendID(time.Now())), timeout: f.timeout, bar: newBar(stderr, total.Records)}
 	if f.remember {
 		judge.post = meter.Remember
 	}

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/server"
@@ -65,7 +66,8 @@ func TestSendingGivesWhatARunGives(t *testing.T) {
 	write(t, "a.csv", "sep=;\r\nn,m,o;id\r\n1;\"a\nb\"\r\n2;\"a\nb\"\r\n3;c;extra\r\n4;\r\n")
 	write(t, "b.csv", "sep=|\nid|n,m,o\n\"a\nb\"|5\nd|6\n")
 	write(t, "a.json", "[[{\"id\":9}],\n{\n \"id\": 1\n},{\"id\":1\n2},{\"id\":1.0},{\"id\":\""+strings.Repeat("x", 8<<20)+"\"},{\"id\":12}]")
-	for _, inputs := range []string{"a.csv b.csv", "a.json"} {
+	write(t, "deep.json", strings.Repeat(`{"a":`, 300))
+	for _, inputs := range []string{"a.csv b.csv", "deep.json a.json"} {
 		succeed(t, "run -f id.yaml -o run.out --errors run.errors "+inputs)
 		succeed(t, "send "+serveTLS(t, meterByID(t))+"-o send.out --errors send.errors "+inputs)
 		for _, kind := range []string{".out", ".errors"} {
@@ -102,6 +104,11 @@ func TestASendThatBreaksOffCanBeResumed(t *testing.T) {
 	resume := regexp.MustCompile(`--resume \w+`).FindString(stderr)
 	if _, err := os.Stat("out"); status != 1 || resume == "" || err == nil {
 		t.Fatalf("exit %d: %s", status, stderr)
+	}
+	for _, id := range []string{resume + "0", "--resume 7", "--resume " + newSendID(time.Now().Add(-24*time.Hour))} {
+		if status, _, stderr := dedup(t, send+id, ""); status != 2 {
+			t.Errorf("%s: exit %d: %s", id, status, stderr)
+		}
 	}
 	if succeed(t, send+resume); read(t, "out") != string(lines) {
 		t.Error("the resumed output lacks records")
@@ -161,6 +168,9 @@ func TestBackfillDeliveryAndRestore(t *testing.T) {
 		}
 	}
 
+	if said := succeed(t, "restore --state state --replace backup.db"); !strings.Contains(said, "3 accepted records that were NOT DELIVERED") {
+		t.Errorf("replacing state with undelivered records: %s", said)
+	}
 	up.Store(true)
 	if said := succeed(t, "restore --state new --undelivered send"); said != "3 held records will be sent.\n" {
 		t.Errorf("got %q", said)

@@ -70,6 +70,9 @@ func (r Receiver) MaxRecords() int {
 	return cmp.Or(r.Limit, defaultMaxRecords)
 }
 
+// Shape implements [engine.Receiver].
+func (r Receiver) Shape() string { return string(cmp.Or(r.Format, NDJSON)) + ":" + r.WrapIn }
+
 // Receive implements [engine.Receiver]. Its errors hold no part of the URL's path or
 // query, of a header or of the answer, any of which may be secret.
 func (r Receiver) Receive(ctx context.Context, delivery engine.Delivery) error {
@@ -81,7 +84,7 @@ func (r Receiver) Receive(ctx context.Context, delivery engine.Delivery) error {
 	if err != nil {
 		return err
 	}
-	body, contentType := r.encode(delivery.Records)
+	body, contentType := encode(delivery)
 	request, err := http.NewRequestWithContext(attempt, http.MethodPost, r.URL, bytes.NewReader(body))
 	if err != nil {
 		return withoutURL(err)
@@ -102,9 +105,10 @@ func (r Receiver) Receive(ctx context.Context, delivery engine.Delivery) error {
 	switch code := response.StatusCode; {
 	case code >= 200 && code < 300:
 		return nil
-	case code == http.StatusBadRequest || code == http.StatusRequestEntityTooLarge || code == http.StatusUnprocessableEntity:
+	case code == http.StatusBadRequest, code == http.StatusRequestEntityTooLarge, code == http.StatusUnprocessableEntity,
+		code == http.StatusUnsupportedMediaType && delivery.Shape != r.Shape(): // The format has been mended since.
 		text := redact(strings.TrimSpace(string(answer)), secrets, request.URL)
-		return &engine.RefusalError{Answer: status + ": " + strings.ToValidUTF8(text[:min(len(text), maxAnswer)], "\uFFFD")}
+		return &engine.RefusalError{Status: status, Answer: strings.ToValidUTF8(text[:min(len(text), maxAnswer)], "\uFFFD")}
 	case code >= 300 && code < 400:
 		return errors.New(status + ", and redirects are not followed: write the final address as the url")
 	default:
@@ -112,14 +116,15 @@ func (r Receiver) Receive(ctx context.Context, delivery engine.Delivery) error {
 	}
 }
 
-func (r Receiver) encode(records [][]byte) (body []byte, contentType string) {
-	switch r.Format {
+func encode(delivery engine.Delivery) (body []byte, contentType string) {
+	records := delivery.Records
+	switch format, wrapIn, _ := strings.Cut(delivery.Shape, ":"); Format(format) {
 	case Object:
 		return records[0], "application/json"
 	case Array:
 		body = slices.Concat([]byte("["), bytes.Join(records, []byte(",")), []byte("]"))
-		if r.WrapIn != "" {
-			name, _ := jsontext.AppendQuote(nil, r.WrapIn) // A manifest is valid UTF-8.
+		if wrapIn != "" {
+			name, _ := jsontext.AppendQuote(nil, wrapIn) // A manifest is valid UTF-8.
 			body = slices.Concat([]byte("{"), name, []byte(":"), body, []byte("}"))
 		}
 		return body, "application/json"

@@ -16,7 +16,7 @@ import (
 	"metering.dev/dedup/engine/internal/backoff"
 )
 
-var delivery = engine.Delivery{Key: "k", Records: [][]byte{[]byte(`{"id":1}`), []byte(`{ "id": 2 }`)}}
+var delivery = engine.Delivery{Key: "k", Shape: Receiver{}.Shape(), Records: [][]byte{[]byte(`{"id":1}`), []byte(`{ "id": 2 }`)}}
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
 	t.Helper()
@@ -44,8 +44,9 @@ func TestBodies(t *testing.T) {
 		{Format: Array, WrapIn: `ev"s`}: `POST k application/json {"ev\"s":[{"id":1},{ "id": 2 }]}`,
 		{Format: Object}:                `POST k application/json {"id":1}`,
 	} {
-		r.URL = url
-		if err := r.Receive(t.Context(), engine.Delivery{Key: "k", Records: delivery.Records[:min(2, r.MaxRecords())]}); err != nil {
+		// The settings of the moment do not count.
+		now := Receiver{URL: url, Format: Array, WrapIn: "other"}
+		if err := now.Receive(t.Context(), engine.Delivery{Key: "k", Shape: r.Shape(), Records: delivery.Records[:min(2, r.MaxRecords())]}); err != nil {
 			t.Fatal(err)
 		}
 		if got := <-got; got != want {
@@ -105,6 +106,13 @@ func TestAnswers(t *testing.T) {
 		if got != want || strings.Contains(said, "hunter") || status == 429 && backoff.Delay(1, err) != 90*time.Second {
 			t.Errorf("%d: %s with %.100q, want %s", status, got, said, want)
 		}
+	}
+}
+
+func TestAFormatThatWasMendedIsNotRetriedForEver(t *testing.T) {
+	url := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnsupportedMediaType) })
+	if _, ok := errors.AsType[*engine.RefusalError](Receiver{URL: url, Format: Array}.Receive(t.Context(), delivery)); !ok {
+		t.Error("the old format is not refused")
 	}
 }
 

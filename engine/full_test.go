@@ -1,0 +1,47 @@
+//go:build unix
+
+package engine_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/store"
+)
+
+func TestRefusalsDoNotStopDeliveryOnAFullDisk(t *testing.T) {
+	var before syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &before))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 10 << 20, Max: before.Max}))
+	defer func() { must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &before)) }()
+
+	synctest.Test(t, func(t *testing.T) {
+		m := start(t, engine.Options{Outbox: true})
+		m.send(`{"id":"bad","pad":"` + strings.Repeat("x", 3<<20) + `"}`)
+		var sent int64
+		for size := 50; size > 0; {
+			var lines []byte
+			for range size {
+				sent++
+				lines = fmt.Appendf(lines, "{\"id\":%d,\"pad\":%q}\n", sent, strings.Repeat([]string{"bad", "god"}[min(sent%40, 1)], 300))
+			}
+			if _, err := m.do(engine.Judge, "", string(lines)); errors.Is(err, store.ErrFull) {
+				sent, size = sent-int64(size), size/2
+			} else {
+				must(t, err)
+			}
+		}
+		m.restart()
+		m.deliver(newReceiver(t, 20, refusing("bad")), time.Minute)
+		if got := m.stats().Outbox; got.Records != 0 || got.Refused != 1+sent/40 || got.Delivered != sent-sent/40 || sent < 1000 {
+			t.Errorf("of %d records, the outbox is %+v", sent+1, got)
+		}
+		m.send(ids(-100, 0))
+	})
+}
