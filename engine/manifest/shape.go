@@ -5,10 +5,17 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+var (
+	quantityType = reflect.TypeFor[resource.Quantity]()
+	// Kubernetes works out a quantity's power of ten, which for 1e-999999999 has no end in sight.
+	longExponent = regexp.MustCompile(`[eE][-+]?\d{3}`)
 )
 
 // checkShape holds JSON against a Go type as the API server holds it against the
@@ -32,7 +39,7 @@ func (p *problems) checkShape(path string, data json.RawMessage, t reflect.Type)
 		for i, element := range elements {
 			p.checkShape(fmt.Sprintf("%s[%d]", path, i), element, t.Elem())
 		}
-	case string(data) == "null" || json.Unmarshal(data, reflect.New(t).Interface()) != nil:
+	case string(data) == "null" || t == quantityType && longExponent.Match(data) || json.Unmarshal(data, reflect.New(t).Interface()) != nil:
 		p.add(path, fmt.Sprintf("is %.64s: write %s", data, describe(t)))
 	case string(data) == `""` && !optional && strings.HasPrefix(path, "spec."):
 		p.add(path, "is empty: write a value, or remove it")
@@ -65,7 +72,7 @@ func fieldsOf(t reflect.Type) map[string]reflect.Type {
 
 func describe(t reflect.Type) string {
 	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[resource.Quantity]():
+	case t == quantityType:
 		return "a size such as 10Gi"
 	case t.Name() == "Duration":
 		return "a duration with its unit, such as 90s, 12h or 30d"
