@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e]
+  build-tags: [e2e, soak]
 
 linters:
   default: standard
@@ -55,10 +55,10 @@ linters:
       - path: ^engine/(store/|key/key\.go)
         linters: [gosec]
         text: G115
-      # Tests start programs and draw seeded random numbers.
+      # Tests start programs, write files of their own and draw seeded random numbers.
       - path: _test\.go$
         linters: [gosec]
-        text: "G204|G404"
+        text: "G115|G204|G404|G703"
 
 formatters:
   enable: [gofumpt, goimports]

@@ -3,10 +3,11 @@ IMAGE ?= dedup:$(VERSION)
 CONTAINER_TOOL ?= docker
 CA_ROOTS ?= /etc/ssl/certs/ca-certificates.crt
 PACKAGES ?= ./...
+FUZZTIME ?= 30s
 
 GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 
-.PHONY: build demo test e2e lint generate image rootfs clean help bin/dedup bin/dedup-operator
+.PHONY: build demo test faults soak fuzz e2e lint generate image rootfs clean help bin/dedup bin/dedup-operator
 
 build: bin/dedup bin/dedup-operator ## Build the engine and the operator into bin/.
 
@@ -22,13 +23,22 @@ demo: bin/dedup ## Show a meter catching resent records across a restart.
 test: ## Run the tests, the controller's on a real API server. RACE=1 adds the race detector.
 	assets=$$(hack/tool envtest) && KUBEBUILDER_ASSETS=$$assets go test $(if $(RACE),-race) $(PACKAGES)
 
+faults: ## Cut the power, fill the disk and crowd a real meter, briefly. Needs Linux and root.
+	go test -tags soak -count=1 -v ./hack/soak
+
+soak: ## The same at full length, with 1,000 kills.
+	go test -tags soak -count=1 -v -timeout 1h ./hack/soak -long
+
+fuzz: ## Run each fuzz target for FUZZTIME.
+	hack/fuzz $(FUZZTIME) $(PACKAGES)
+
 e2e: ## Run the end-to-end tests on a node of their own, or on the kind cluster KIND_CLUSTER.
 	hack/e2e/run
 
 lint: ## Check the code, the chart, and that the generated files are current.
 	hack/generate --check
 	go mod tidy -diff
-	go vet -tags e2e ./...
+	go vet -tags e2e,soak ./...
 	lint=$$(hack/tool golangci-lint) && "$$lint" run
 	helm=$$(hack/tool helm) && "$$helm" lint --strict charts/dedup-operator
 

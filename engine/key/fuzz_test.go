@@ -1,0 +1,144 @@
+package key
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math/big"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"metering.dev/dedup/engine/record"
+)
+
+// canonical returns a JSON text that is the same for equal values and for no others.
+// It shares no code with the package.
+func canonical(t *testing.T, value []byte) string {
+	t.Helper()
+	decode := func(err error) {
+		if err != nil {
+			t.Fatalf("%q: %v", value, err)
+		}
+	}
+	var parts []string
+	switch text := strings.TrimSpace(string(value)); text[0] {
+	case '{':
+		var members map[string]json.RawMessage
+		decode(json.Unmarshal(value, &members))
+		for _, name := range slices.Sorted(maps.Keys(members)) {
+			quoted, _ := json.Marshal(name)
+			parts = append(parts, string(quoted)+":"+canonical(t, members[name]))
+		}
+		return "{" + strings.Join(parts, ",") + "}"
+	case '[':
+		var elements []json.RawMessage
+		decode(json.Unmarshal(value, &elements))
+		for _, element := range elements {
+			parts = append(parts, canonical(t, element))
+		}
+		return "[" + strings.Join(parts, ",") + "]"
+	case '"':
+		var s string
+		decode(json.Unmarshal(value, &s))
+		quoted, _ := json.Marshal(s)
+		return string(quoted)
+	case 't', 'f', 'n':
+		return text
+	default:
+		return canonicalNumber(text)
+	}
+}
+
+func canonicalNumber(text string) string {
+	mantissa, power, _ := strings.Cut(strings.ToLower(text), "e")
+	whole, fraction, _ := strings.Cut(mantissa, ".")
+	digits, exponent := new(big.Int), new(big.Int)
+	if digits.SetString(whole+fraction, 10); digits.Sign() == 0 {
+		return "0"
+	}
+	if power != "" {
+		exponent.SetString(power, 10)
+	}
+	all := digits.String()
+	significant := strings.TrimRight(all, "0")
+	return fmt.Sprint(significant, "e", exponent.Add(exponent, big.NewInt(int64(len(all)-len(significant)-len(fraction)))))
+}
+
+func isObject(text string, options ...jsontext.Options) bool {
+	return jsontext.Value(text).IsValid(options...) && jsontext.Value(text).Kind() == '{'
+}
+
+func fingerprintOf(match Match, text string) (Fingerprint, error) {
+	e := NewExtractor("", match)
+	err := e.Read(record.Record{Bytes: []byte(text)})
+	return e.Fingerprint(), err
+}
+
+func addPairs(f *testing.F) {
+	f.Helper()
+	f.Add(`{"a":1.0,"b":[null,true,"\u00e9"]}`, ` {"b":[null,true,"é"], "\u0061":10e-1}`)
+	f.Add(`{"a":{"b":-0.0,"c":{}},"d":"\ud83d\ude00"}`, `{"a":{"c":{},"b":0E+7}}`)
+	f.Add(`{"a":120e99999999999999999999}`, `{"a":0.012e100000000000000000003}`)
+	f.Add(`{"a":["b","c"]}`, `{"a":["bc"]}`)
+	f.Add(`{"a":1,"a":2}`, `{"b":1,"b":"\ud800"} x`)
+}
+
+func FuzzValidityAgreesWithJSONText(f *testing.F) {
+	addPairs(f)
+	f.Fuzz(func(t *testing.T, text, next string) {
+		// Each reads both, since a fault must leave nothing behind for the next record.
+		whole, unread := NewExtractor("", Match{}), NewExtractor("", Match{Fields: paths(t, "/a-member-that-no-input-has")})
+		for _, text := range []string{text, next} {
+			r := record.Record{Bytes: []byte(text)}
+			if err := whole.Read(r); (err == nil) != isObject(text) && !errors.Is(err, ErrTooDeep) {
+				t.Errorf("%q as a whole: %v", text, err)
+			} else if fresh, _ := fingerprintOf(Match{}, text); err == nil && fresh != whole.Fingerprint() {
+				t.Errorf("the fingerprint of %q depends on the record before", text)
+			}
+			if err := unread.Read(r); (err == nil) != isObject(text, jsontext.AllowDuplicateNames(true)) && !errors.Is(err, ErrTooDeep) {
+				t.Errorf("%q with no member read: %v", text, err)
+			}
+		}
+	})
+}
+
+func FuzzFingerprintsAreEqualAsValuesAre(f *testing.F) {
+	addPairs(f)
+	f.Fuzz(func(t *testing.T, x, y string) {
+		if !isObject(x) || !isObject(y) || strings.Count(x+y, "[")+strings.Count(x+y, "{") > MaxDepth {
+			return
+		}
+		for _, rule := range []struct {
+			match Match
+			keeps func(name string) bool
+		}{
+			{Match{}, func(string) bool { return true }},
+			{Match{Fields: paths(t, "a b")}, func(name string) bool { return name == "a" || name == "b" }},
+			{Match{Ignore: paths(t, "a")}, func(name string) bool { return name != "a" }},
+		} {
+			read := func(text string) (Fingerprint, string) {
+				var members map[string]json.RawMessage
+				fingerprint, err := fingerprintOf(rule.match, text)
+				if err = errors.Join(err, json.Unmarshal([]byte(text), &members)); err != nil {
+					t.Fatalf("%q: %v", text, err)
+				}
+				maps.DeleteFunc(members, func(name string, _ json.RawMessage) bool { return !rule.keeps(name) })
+				kept, _ := json.Marshal(members)
+				return fingerprint, canonical(t, kept)
+			}
+			ofX, formX := read(x)
+			ofY, formY := read(y)
+			if (ofX == ofY) != (formX == formY) {
+				t.Errorf("under %v, %s and %s have the fingerprints %x and %x", rule.match, formX, formY, ofX, ofY)
+			}
+			// Two inputs are seldom equal by chance, but each equals its own form.
+			if ofForm, _ := read(formX); ofForm != ofX {
+				t.Errorf("under %v, %s differs from %s", rule.match, x, formX)
+			}
+		}
+	})
+}
