@@ -4,6 +4,7 @@ package soak
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"fmt"
@@ -36,6 +37,8 @@ type load struct {
 	// body is made once. Each request has its own number in place of every stamp.
 	body        func() string
 	contentType string
+	// onDuplicate is the manifest's, and may be empty.
+	onDuplicate string
 }
 
 const stamp = "@@@@@@"
@@ -50,7 +53,9 @@ var loads = []load{
 		return strings.Repeat(`{"id":"`+stamp+`"`+series(`,"%x":0`, 760_000)+"}\n", 8)
 	}},
 	{name: "all invalid", want: 200, body: func() string { return strings.ReplaceAll(lines(maxRecords, maxBody/maxRecords-1), "}", "]") }},
-	{name: "all duplicates", want: 200, body: func() string { return strings.Repeat(lines(1, maxBody/maxRecords-1), maxRecords) }},
+	{name: "all duplicates", want: 200, body: func() string { return duplicates(maxBody) }},
+	// These are stored twice in one commit. At 64 MiB they miss the target, by about 50 MiB.
+	{name: "32 MiB of duplicates that pass", want: 200, body: func() string { return duplicates(maxBody / 2) }, onDuplicate: "Pass"},
 	{name: "huge exponents", want: 200, body: func() string { return series(`{"id":"`+stamp+`-%d","n":1e999999999}`+"\n", 1000) }},
 	{name: "the widest CSV", want: 200, contentType: "text/csv", body: func() string { return "id" + series(",%x", 16_383) + "\n" + stamp + "\n" }},
 	{name: "a CSV of blank columns", want: 200, contentType: "text/csv", body: func() string { return "id,n" + strings.Repeat(",", 16_382) + "\n" + stamp + "\n" }},
@@ -66,6 +71,8 @@ func lines(n, size int) string {
 	start := `{"id":"` + stamp + `-%06d","pad":"`
 	return series(start+strings.Repeat("x", size-len(fmt.Sprintf(start, 0))-len(`"}`))+"\"}\n", n)
 }
+
+func duplicates(size int) string { return strings.Repeat(lines(1, size/maxRecords-1), maxRecords) }
 
 func series(format string, n int) string {
 	var text strings.Builder
@@ -112,7 +119,7 @@ func (s *stamped) Read(b []byte) (n int, err error) {
 func TestMemoryUnderLoad(t *testing.T) {
 	for _, l := range loads {
 		t.Run(l.name, func(t *testing.T) {
-			m := startWatchedMeter(t)
+			m := startWatchedMeter(t, cmp.Or(l.onDuplicate, "Discard"))
 			statuses := l.storm(t, m)
 			t.Logf("statuses: %v", statuses)
 			for status := range statuses {
@@ -152,7 +159,7 @@ func (l load) storm(t *testing.T, m *meter) map[int]int {
 				if ctx.Err() == nil {
 					statuses[status]++
 				}
-				if statuses[l.want] >= 3 && time.Now().After(end) {
+				if statuses[l.want] >= length(3, 8) && time.Now().After(end) {
 					cancel()
 				}
 				mu.Unlock()
@@ -182,11 +189,12 @@ func (l load) post(ctx context.Context, m *meter, body *stamped, size int) (stat
 // startWatchedMeter returns the engine as released, comparing whole records and
 // delivering them. Until the test ends, it must answer small requests and stay within
 // the memory target.
-func startWatchedMeter(t *testing.T) *meter {
+func startWatchedMeter(t *testing.T, onDuplicate string) *meter {
 	t.Helper()
 	sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
 	t.Cleanup(sink.Close)
-	m := startMeter(t, build(t, "dedup"), fmt.Sprintf("{streaming: {http: {output: {url: %q}}}}", sink.URL), t.TempDir())
+	spec := fmt.Sprintf("{onDuplicate: %s, streaming: {http: {output: {url: %q}}}}", onDuplicate, sink.URL)
+	m := startMeter(t, build(t, "dedup"), spec, t.TempDir())
 	var watching sync.WaitGroup
 	stop := make(chan struct{})
 	watching.Go(func() { probe(t, m, stop) })

@@ -48,7 +48,7 @@ func TestStalledSendersAreTimedOut(t *testing.T) {
 		"in a body nobody asks": head("/v1/nowhere", 1000),
 		drip:                    head("/v1/records", 60_000),
 	}
-	m := startWatchedMeter(t)
+	m := startWatchedMeter(t, "Discard")
 	var senders sync.WaitGroup
 	start := time.Now()
 	for name, text := range starts {
@@ -79,7 +79,7 @@ func TestStalledSendersAreTimedOut(t *testing.T) {
 
 func TestStalledReadersAreTimedOut(t *testing.T) {
 	t.Parallel()
-	m := startWatchedMeter(t)
+	m := startWatchedMeter(t, "Discard")
 	// The answer lists every record, and is larger than the sockets' buffers.
 	body := strings.Repeat("{}\n", maxRecords)
 	conn := connect(t, m)
