@@ -26,13 +26,13 @@ const (
 // retry a delivery at once.
 var restless = []edit{
 	{"store/store.go", "sizes{table: 1 << 18, run: 1 << 16, pile: fanOut, block: 2020}", "sizes{table: 256, run: 128, pile: 3, block: 256}"},
-	{"store/upkeep.go", "err := s.write(need(len(drafts) == 0),", fmt.Sprintf(`if flushed != nil {
+	{"store/upkeep.go", "err := s.write(", fmt.Sprintf(`if flushed != nil {
 		println(%q)
 	} else if len(old) > 1 {
 		println(%q)
 	}
 	defer println(%q)
-	err := s.write(need(len(drafts) == 0),`, flushBegins, mergeBegins, upkeepEnds)},
+	err := s.write(`, flushBegins, mergeBegins, upkeepEnds)},
 	{"internal/backoff/backoff.go", "100 * time.Millisecond", "100 * time.Microsecond"},
 }
 

@@ -26,11 +26,11 @@ func TestKills(t *testing.T) {
 }
 
 // An engine that takes a retry for a new request loses the accepted records of the
-// first, and one that does not store a delivery's key has them billed twice.
+// first, and one that changes a delivery's key has them billed twice.
 func TestKillsExposeAForgetfulEngine(t *testing.T) {
 	forgetful := append(slices.Clip(restless),
 		edit{"request.go", "step.receipt = newReceipt(request)", "step.receipt = nil"},
-		edit{"deliver.go", "key = l.Outbox.Plan[0].Key", "key = rand.Text()"},
+		edit{"internal/webhook/webhook.go", `"Idempotency-Key", delivery.Key`, `"Idempotency-Key", time.Now().String()`},
 	)
 	to, tr := startReceiver(t), new(traffic)
 	m := startMeter(t, build(t, "forgetful", forgetful...), byID(to.url), t.TempDir())
