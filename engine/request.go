@@ -41,6 +41,9 @@ type Request struct {
 	// IdempotencyKey, if set, makes a repeat of the request within 24 hours get the
 	// first answer again, and change nothing.
 	IdempotencyKey string
+	// DropBytes lets the meter set the records' Bytes to nil once it has copied them,
+	// so that a large request is not in memory once more during its commit.
+	DropBytes bool
 }
 
 // Answer holds a verdict for each of a request's records.
@@ -189,6 +192,9 @@ func (s *step) route(tx *store.Tx, now time.Time) {
 			duplicates.add(&l, entry, v)
 		} else if v.Code != Accepted {
 			invalid.add(&l, entry, v)
+		}
+		if s.DropBytes {
+			s.Records[i].Bytes = nil
 		}
 	}
 	outbox.flush()

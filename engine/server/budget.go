@@ -19,7 +19,7 @@ import (
 const (
 	slots      = 384
 	unit       = 64 << 10
-	poolUnits  = 384
+	poolUnits  = 256
 	mostUnits  = 64
 	recordCost = 512
 	columnCost = 128

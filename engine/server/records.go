@@ -49,7 +49,7 @@ func (s *Server) records(action engine.Action) handler {
 		if err != nil {
 			return err
 		}
-		result, err := s.meter.Do(r.Context(), engine.Request{Action: action, Records: records, IdempotencyKey: key})
+		result, err := s.meter.Do(r.Context(), engine.Request{Action: action, Records: records, IdempotencyKey: key, DropBytes: !wantsRecords})
 		if err != nil {
 			return err
 		}

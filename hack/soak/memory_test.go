@@ -54,8 +54,8 @@ var loads = []load{
 	}},
 	{name: "all invalid", want: 200, body: func() string { return strings.ReplaceAll(lines(maxRecords, maxBody/maxRecords-1), "}", "]") }},
 	{name: "all duplicates", want: 200, body: func() string { return duplicates(maxBody) }},
-	// These are stored twice in one commit. At 64 MiB they miss the target, by about 50 MiB.
-	{name: "32 MiB of duplicates that pass", want: 200, body: func() string { return duplicates(maxBody / 2) }, onDuplicate: "Pass"},
+	// These are stored twice in one commit, which is the most that a request can cost.
+	{name: "duplicates that pass", want: 200, body: func() string { return duplicates(maxBody) }, onDuplicate: "Pass"},
 	{name: "huge exponents", want: 200, body: func() string { return series(`{"id":"`+stamp+`-%d","n":1e999999999}`+"\n", 1000) }},
 	{name: "the widest CSV", want: 200, contentType: "text/csv", body: func() string { return "id" + series(",%x", 16_383) + "\n" + stamp + "\n" }},
 	{name: "a CSV of blank columns", want: 200, contentType: "text/csv", body: func() string { return "id,n" + strings.Repeat(",", 16_382) + "\n" + stamp + "\n" }},

@@ -21,8 +21,9 @@ import (
 	"metering.dev/dedup/engine/window"
 )
 
-// heapTarget is what requests may hold in memory at their worst, with some to spare.
-const heapTarget = 384 << 20
+// heapTarget is about what requests hold at their worst. It leaves room, within 512 MiB, for
+// the collector to fall behind and for the pages of the state file.
+const heapTarget = 320 << 20
 
 type serveFlags struct {
 	manifest, state, listen, headersDir string
