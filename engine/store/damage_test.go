@@ -192,3 +192,12 @@ func TestAQuickCheckSkipsLeavesButNotTheFreelist(t *testing.T) {
 		t.Errorf("a leaf on the freelist: got %v", err)
 	}
 }
+
+func TestAPanicInAWriteStopsTheStoreAndFreesTheFile(t *testing.T) {
+	f := testFixture(t)
+	err := f.write(ordinary, 0, func(*bolt.Tx, *head) error { panic("page 7 already freed") })
+	if !errors.Is(err, ErrDamaged) || f.Err() == nil {
+		t.Errorf("got %v, and the store's error is %v", err, f.Err())
+	}
+	f.reopen(small)
+}

@@ -36,8 +36,9 @@ type file struct {
 	handle *os.File
 	// leftover is a scratch file's path, where the system would not unlink it while open.
 	leftover string
-	// wedged is set once bbolt has panicked in a write, and may still hold its locks.
-	wedged bool
+	// writing is the last write transaction. If it is still open, bbolt has panicked
+	// even in its rollback and holds its locks for good.
+	writing *bolt.Tx
 
 	// confined is set if the file keeps a reserve. Of its size, bbolt has used so much.
 	confined   bool
@@ -203,13 +204,11 @@ func (f *file) view(fn func(*bolt.Tx) error) error {
 
 func (f *file) commit(fn func(*bolt.Tx) error) error {
 	var attempt int
-	f.wedged = true
 	return guard(func() error {
 		err := f.db.Update(func(tx *bolt.Tx) error {
-			attempt = tx.ID()
+			f.writing, attempt = tx, tx.ID()
 			return fn(tx)
 		})
-		f.wedged = false
 		// If only the last sync failed, or the file is no longer mapped, there is no way back.
 		if last, lost := f.measure(); lost != nil || err != nil && last >= attempt {
 			return fmt.Errorf("%w: %w", errOutcomeUnknown, cmp.Or(err, lost))
@@ -219,7 +218,7 @@ func (f *file) commit(fn func(*bolt.Tx) error) error {
 }
 
 func (f *file) close() error {
-	if f.wedged {
+	if f.writing != nil && f.writing.DB() != nil {
 		return f.handle.Close()
 	}
 	err := f.db.Close()
