@@ -2,7 +2,6 @@ package engine
 
 import (
 	"encoding/binary"
-	"slices"
 	"time"
 
 	"metering.dev/dedup/engine/record"
@@ -116,23 +115,22 @@ type chunker struct {
 	value  encoder
 }
 
-// next returns where to encode an entry that holds a record of the given size.
-func (c *chunker) next(size int) *encoder {
+// next returns where to encode an entry.
+func (c *chunker) next() *encoder {
 	if len(c.value) >= len(c.prefix)+chunkSize {
 		c.flush()
 	}
-	if c.value == nil {
-		c.value = slices.Clone(c.prefix)
+	if len(c.value) == 0 {
+		c.value = append(c.value, c.prefix...)
 	}
-	// The spare room is for the entry's other fields and the store's checksum, lest
-	// a large record be copied again.
-	c.value = slices.Grow(c.value, size+512)
 	return &c.value
 }
 
 func (c *chunker) flush() {
-	if c.value != nil {
-		c.tx.Append(c.log, store.Value{At: c.at, Data: c.value})
-		c.value = nil
+	if len(c.value) > 0 {
+		// The buffer is reused, as growing one for each value would leave several times
+		// a request's size in garbage. The spare room is for the store's time and checksum.
+		c.tx.Append(c.log, store.Value{At: c.at, Data: append(make([]byte, 0, len(c.value)+12), c.value...)})
+		c.value = c.value[:0]
 	}
 }

@@ -25,7 +25,7 @@ func newErrorWriter(tx *store.Tx, log store.Log, now time.Time, source string) e
 
 func (w *errorWriter) add(l *ledger, p placed, v Verdict) {
 	l.LastError++
-	e := w.next(len(p.Bytes))
+	e := w.next()
 	e.int(l.LastError)
 	e.placed(p)
 	e.verdict(v)
@@ -33,7 +33,7 @@ func (w *errorWriter) add(l *ledger, p placed, v Verdict) {
 
 // finish evicts the oldest entries, but never the newest, until the log fits in size.
 func (w *errorWriter) finish(size int64) {
-	if w.value == nil {
+	if len(w.value) == 0 {
 		return
 	}
 	w.flush()

@@ -31,7 +31,7 @@ func (w *outboxWriter) add(p placed, source string) {
 		w.prefix.string(source)
 		w.prefix.bytes(header)
 	}
-	w.next(len(p.Bytes)).placed(p)
+	w.next().placed(p)
 	// If it is refused, the record is copied before its place here is free.
 	w.tx.SetReserve(max(w.tx.Reserve(), roomFor(len(w.prefix)+len(p.Bytes))))
 }
