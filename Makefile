@@ -35,11 +35,12 @@ fuzz: ## Run each fuzz target for FUZZTIME.
 e2e: ## Run the end-to-end tests on a node of their own, or on the kind cluster KIND_CLUSTER.
 	hack/e2e/run
 
+# A lint cache shared between clones reports the other's paths, which no exclusion matches.
 lint: ## Check the code, the chart, and that the generated files are current.
 	hack/generate --check
 	go mod tidy -diff
 	go vet -tags e2e,soak ./...
-	lint=$$(hack/tool golangci-lint) && "$$lint" run
+	lint=$$(hack/tool golangci-lint) && GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" "$$lint" run
 	helm=$$(hack/tool helm) && "$$helm" lint --strict charts/dedup-operator
 
 generate: ## Rewrite the deep copies, the CRD, the RBAC rules and their copies in the chart.

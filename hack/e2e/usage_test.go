@@ -32,7 +32,7 @@ func (u user) usage() string {
 	u.Helper()
 	if path := os.Getenv("E2E_FOCUS_FILE"); path != "" {
 		u.Log("usage from", path)
-		text, err := os.ReadFile(path) //nolint:gosec // Whoever runs the tests names the file.
+		text, err := os.ReadFile(path)
 		u.must(err)
 		return string(text)
 	}
