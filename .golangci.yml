@@ -45,7 +45,6 @@ linters:
       excludes:
         - G104 # errcheck covers unhandled errors
         - G304 # opening the files that the user names is the job
-        - G703 # the same, by taint analysis
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -113,7 +113,7 @@ func TestStateOfFormat1Opens(t *testing.T) {
 
 		// The ids from 1000 to 1499 were remembered, and then the first ten forgotten.
 		keys := m.expect(engine.Lookup, "", ids(1000, 1501), strings.Repeat("OK ", 10)+strings.Repeat("DUPLICATE ", 490)+"OK")
-		if v := keys.Verdicts[10]; !v.FirstSeen.Equal(m.now) || !v.Expires.Equal(m.now.AddDate(0, 0, 30)) {
+		if v := keys.Verdicts[10]; !v.FirstSeen.Equal(m.now()) || !v.Expires.Equal(m.now().AddDate(0, 0, 30)) {
 			t.Errorf("got %+v", v)
 		}
 		if !m.expect(engine.Judge, "receipt", mixed, "OK DUPLICATE MISSING_FIELD").Replayed {

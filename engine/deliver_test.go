@@ -167,7 +167,7 @@ func TestRetriesBackOffAndRespectRetryAfter(t *testing.T) {
 		if first, last := down.attempts[1].Sub(down.attempts[0]), down.attempts[n-1].Sub(down.attempts[n-2]); first > 100*time.Millisecond || last < 15*time.Second || last > 30*time.Second {
 			t.Errorf("the waits run from %v to %v", first, last)
 		}
-		if got := m.stats().Outbox; got.Failures != int64(n) || got.Records != 1 || !got.Oldest.Equal(m.now) {
+		if got := m.stats().Outbox; got.Failures != int64(n) || got.Records != 1 || !got.Oldest.Equal(m.now()) {
 			t.Errorf("after %d failures the outbox is %+v", n, got)
 		}
 

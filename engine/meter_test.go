@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,17 +20,24 @@ import (
 type bench struct {
 	t   *testing.T
 	dir string
-	now time.Time
-	log bytes.Buffer
+	// clock is read by the store's upkeep too.
+	clock atomic.Pointer[time.Time]
+	log   bytes.Buffer
 }
 
 func newBench(t *testing.T) *bench {
 	t.Helper()
-	return &bench{t: t, dir: filepath.Join(t.TempDir(), "new", "state"), now: time.Date(2026, 5, 18, 9, 0, 0, 0, time.UTC)}
+	b := &bench{t: t, dir: filepath.Join(t.TempDir(), "new", "state")}
+	b.setNow(time.Date(2026, 5, 18, 9, 0, 0, 0, time.UTC))
+	return b
 }
 
+func (b *bench) now() time.Time { return *b.clock.Load() }
+
+func (b *bench) setNow(now time.Time) { b.clock.Store(&now) }
+
 func (b *bench) options() engine.Options {
-	return engine.Options{Now: func() time.Time { return b.now }, Log: slog.New(slog.NewTextHandler(&b.log, nil))}
+	return engine.Options{Now: b.now, Log: slog.New(slog.NewTextHandler(&b.log, nil))}
 }
 
 func ruleOf(t *testing.T, spec string) engine.Rule {
@@ -54,7 +62,7 @@ func (b *bench) want(code engine.Code, spec, text string) engine.Verdict {
 	verdict := judge(b.t, meter, text)
 	must(b.t, meter.Close())
 	if verdict.Code != code {
-		b.t.Errorf("%s under %s at %v is %q, want %q", text, spec, b.now, verdict.Code, code)
+		b.t.Errorf("%s under %s at %v is %q, want %q", text, spec, b.now(), verdict.Code, code)
 	}
 	return verdict
 }
@@ -122,12 +130,12 @@ func TestOtherChangesKeepTheState(t *testing.T) {
 
 func TestANewDurationAppliesToNewTimersAndNeverShortensOne(t *testing.T) {
 	b := newBench(t)
-	first := b.now
+	first := b.now()
 	b.want(engine.Accepted, "{}", usage)
 	const short = "{rolling: {duration: 1h, resetOnDuplicate: true}}"
 	b.want(engine.Accepted, short, `{}`)
 	for range 2 {
-		b.now = b.now.Add(2 * time.Hour)
+		b.setNow(b.now().Add(2 * time.Hour))
 		b.want(engine.Accepted, short, `{}`)
 		if v := b.want(engine.Duplicate, short, usage); !v.FirstSeen.Equal(first) || !v.Expires.Equal(first.AddDate(0, 0, 30)) {
 			t.Errorf("first seen %v, expires %v", v.FirstSeen, v.Expires)
@@ -138,9 +146,9 @@ func TestANewDurationAppliesToNewTimersAndNeverShortensOne(t *testing.T) {
 func TestAClockSetBackOverMidnightPassesNoDuplicate(t *testing.T) {
 	b := newBench(t)
 	const daily = "{strategy: FixedCalendarWindow, calendar: {unit: Day}}"
-	b.now = time.Date(2026, 5, 19, 0, 0, 1, 0, time.UTC)
+	b.setNow(time.Date(2026, 5, 19, 0, 0, 1, 0, time.UTC))
 	b.want(engine.Accepted, daily, usage)
-	b.now = b.now.Add(-2 * time.Second)
+	b.setNow(b.now().Add(-2 * time.Second))
 	b.want(engine.Duplicate, daily, usage)
 }
 
@@ -153,7 +161,7 @@ func TestNothingRunsOutDuringABatchButCalendarsPartitionIt(t *testing.T) {
 		b := newBench(t)
 		meter := engine.OpenBatch(ruleOf(t, spec), b.options())
 		judge(t, meter, usage)
-		b.now = b.now.AddDate(1, 0, 0)
+		b.setNow(b.now().AddDate(1, 0, 0))
 		if got := judge(t, meter, usage).Code; got != want {
 			t.Errorf("%s: a year later the record is %q, want %q", spec, got, want)
 		}

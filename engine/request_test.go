@@ -139,7 +139,7 @@ func TestARetryGetsTheFirstAnswerForADay(t *testing.T) {
 			m.send(mixed)
 			before := m.stats()
 
-			m.now = m.now.Add(24*time.Hour - time.Microsecond)
+			m.setNow(m.now().Add(24*time.Hour - time.Microsecond))
 			m.spec = "{stateEpoch: 1}" // Not even another rule changes the answer.
 			m.restart()
 			again := m.expect(action, "k", mixed, want)
@@ -150,7 +150,7 @@ func TestARetryGetsTheFirstAnswerForADay(t *testing.T) {
 				t.Errorf("the retry changed the state (-before +after):\n%s", diff)
 			}
 
-			m.now = m.now.Add(time.Microsecond)
+			m.setNow(m.now().Add(time.Microsecond))
 			if late, err := m.do(action, "k", ids(5, 6)); err != nil || late.Replayed {
 				t.Errorf("after a day the key is not free: %v", err)
 			}
@@ -212,16 +212,16 @@ func TestALookupResetsNoTimer(t *testing.T) {
 	m.restart()
 	m.send(ids(1, 2))
 	for _, want := range []string{"DUPLICATE", "OK"} {
-		m.now = m.now.Add(time.Hour)
+		m.setNow(m.now().Add(time.Hour))
 		m.expect(engine.Lookup, "", ids(1, 2), want)
 	}
 }
 
 func TestSearchingTheErrors(t *testing.T) {
 	m := start(t, engine.Options{})
-	first := m.now
+	first := m.now()
 	m.expect(engine.Judge, "k", "{\"id\":\"a\"}\n{\"n\":\"\xff\"}\n{\"id\":\"a\"}", "OK MALFORMED_RECORD DUPLICATE")
-	m.now = first.Add(time.Hour)
+	m.setNow(first.Add(time.Hour))
 	m.send("{\"n\":\"a\"}\n{\"id\":\"a\", \"n\":2}")
 	m.restart()
 
@@ -231,7 +231,7 @@ func TestSearchingTheErrors(t *testing.T) {
 			Code: engine.Duplicate, Source: "k", Line: 3, Index: 2, Record: `{"id":"a"}`, FirstSeen: "2026-05-18T09:00:00Z", Expires: "2026-06-17T09:00:00Z",
 		}},
 	}
-	if diff := cmp.Diff(want, m.errors(engine.ErrorQuery{Until: m.now}), cmpopts.IgnoreFields(engine.Rejection{}, "Message")); diff != "" {
+	if diff := cmp.Diff(want, m.errors(engine.ErrorQuery{Until: m.now()}), cmpopts.IgnoreFields(engine.Rejection{}, "Message")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	check := func(q engine.ErrorQuery, want string) {
@@ -245,11 +245,11 @@ func TestSearchingTheErrors(t *testing.T) {
 		}
 	}
 	check(engine.ErrorQuery{Limit: 1}, "[1 2 3 4]")
-	check(engine.ErrorQuery{Since: m.now}, "[3 4]")
+	check(engine.ErrorQuery{Since: m.now()}, "[3 4]")
 	check(engine.ErrorQuery{Code: engine.MissingField}, "[3]")
 	check(engine.ErrorQuery{Contains: `"id":"a"`, After: 2}, "[4]")
 	check(engine.ErrorQuery{Contains: "absent"}, "[]") // It is in a message, not a record.
-	m.now = first.AddDate(0, 0, 7)
+	m.setNow(first.AddDate(0, 0, 7))
 	check(engine.ErrorQuery{}, "[3 4]")
 }
 

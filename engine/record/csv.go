@@ -59,7 +59,7 @@ func (f *csvFramer) readHeader() (*Header, error) {
 	}
 	row, scan, err := f.row()
 	if errors.Is(err, io.EOF) {
-		return nil, nil //nolint:nilnil // An empty input has no header, and that is no fault.
+		return nil, nil
 	}
 	if err != nil {
 		return nil, err

@@ -76,6 +76,7 @@ func serve(cmd *cobra.Command, f serveFlags) (err error) {
 	}
 
 	log := slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
+	f.server.Log = log
 	options := engine.Options{Log: log, Outbox: settings.Output != nil}
 	if settings.ErrorRetention != "" {
 		if options.ErrorRetention, err = window.ParseDuration(string(settings.ErrorRetention)); err != nil {
@@ -105,7 +106,6 @@ func serve(cmd *cobra.Command, f serveFlags) (err error) {
 	if output := settings.Output; output != nil {
 		running.Go(func() { meter.Deliver(background, f.receiver(output)) })
 	}
-	f.server.Log = log
 	return server.New(meter, f.server).Serve(cmd.Context(), listener)
 }
 
