@@ -1,6 +1,8 @@
 package server
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
@@ -9,6 +11,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"testing"
 	"time"
@@ -40,6 +43,22 @@ func TestWhoMayUseWhat(t *testing.T) {
 		if got := s.access("") + ", " + s.access("s") + ", " + s.access("a"); got != test.want {
 			t.Errorf("%+v: got %s, want %s", test.options, got, test.want)
 		}
+	}
+}
+
+func TestASenderThatListensLastHearsItsRefusal(t *testing.T) {
+	s := serve(t, openMeter(t), Options{TokenFile: writeFile(t, "s")})
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.url+"/v1/records", bytes.NewReader(make([]byte, 4<<20)))
+	must(t, err)
+	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", request.Host)
+	must(t, err)
+	defer conn.Close()
+	must(t, request.Write(conn))
+	response, err := http.ReadResponse(bufio.NewReader(conn), request)
+	must(t, err)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusUnauthorized || response.Close {
+		t.Errorf("got %s; the connection closes: %t", response.Status, response.Close)
 	}
 }
 

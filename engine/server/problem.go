@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"time"
 
@@ -31,12 +32,21 @@ func (s *Server) handle(route string, h handler) http.HandlerFunc {
 		start, w := time.Now(), &pacedWriter{ResponseWriter: plain, status: http.StatusOK}
 		if err := h(w, r); err != nil {
 			p := s.explain(route, err)
+			discardBody(r)
 			if p.Status == http.StatusServiceUnavailable || p.Status == http.StatusTooManyRequests {
 				w.Header().Set("Retry-After", "2")
 			}
 			writeJSON(w, p.Status, "application/problem+json", p)
 		}
 		s.metrics.observe(route, w.status, time.Since(start))
+	}
+}
+
+// discardBody reads to its end a body of ordinary size, within the deadline that stands.
+// A client that sends all before it listens would otherwise see a broken pipe, not the refusal.
+func discardBody(r *http.Request) {
+	if r.ContentLength > 0 && r.ContentLength <= mostUnits*unit && r.Header.Get("Expect") == "" {
+		_, _ = io.Copy(io.Discard, r.Body)
 	}
 }
 
