@@ -23,7 +23,7 @@ const (
 	mostUnits  = 64
 	recordCost = 512
 	columnCost = 128
-	// longestWait is how long a request queues before it is told to come back.
+	// longestWait is how long a request queues, in all, before it is told to come back.
 	longestWait = 15 * time.Second
 )
 
@@ -33,14 +33,14 @@ var errBusy = refuse(http.StatusServiceUnavailable, "the meter is busy with othe
 type semaphore chan struct{}
 
 func (s semaphore) acquire(ctx context.Context) error {
-	_, err := acquireEither(ctx, s, nil)
+	_, err := acquireEither(ctx, longestWait, s, nil)
 	return err
 }
 
 func (s semaphore) release() { <-s }
 
 // acquireEither takes a place in preferred or, if that is full, in whichever has one first.
-func acquireEither(ctx context.Context, preferred, other semaphore) (semaphore, error) {
+func acquireEither(ctx context.Context, wait time.Duration, preferred, other semaphore) (semaphore, error) {
 	select {
 	case preferred <- struct{}{}:
 		return preferred, nil
@@ -51,7 +51,7 @@ func acquireEither(ctx context.Context, preferred, other semaphore) (semaphore, 
 		return preferred, nil
 	case other <- struct{}{}:
 		return other, nil
-	case <-time.After(longestWait):
+	case <-time.After(wait):
 		return nil, errBusy
 	case <-ctx.Done():
 		return nil, errBusy
@@ -72,6 +72,7 @@ type account struct {
 	spent   int64
 	units   int64
 	inLane  bool
+	waited  time.Duration
 }
 
 func (b *budget) open(r *http.Request) (*account, error) {
@@ -97,8 +98,9 @@ func (a *account) spend(n int) error {
 		if a.units == mostUnits {
 			pool = nil
 		}
-		from, err := acquireEither(a.request.Context(), pool, a.budget.lane)
-		if err != nil {
+		start := time.Now()
+		from, err := acquireEither(a.request.Context(), longestWait-a.waited, pool, a.budget.lane)
+		if a.waited += time.Since(start); err != nil {
 			return err
 		}
 		if a.inLane = from == a.budget.lane; a.inLane {
