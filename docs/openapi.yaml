@@ -285,13 +285,14 @@ components:
             failures: {type: integer, format: int64, description: Failed attempts since the process started.}
         storage:
           type: object
-          required: [format, fileBytes, freeBytes, errorBytes, receiptBytes, volumeFreeBytes, indexBytes, full]
+          required: [format, fileBytes, freeBytes, errorBytes, receiptBytes, volumeBytes, volumeFreeBytes, indexBytes, full]
           properties:
             format: {type: integer}
             fileBytes: {$ref: "#/components/schemas/Count"}
             freeBytes: {type: integer, format: int64, description: Room within the file.}
             errorBytes: {type: integer, format: int64, description: What the error output takes of the file.}
             receiptBytes: {type: integer, format: int64, description: What the receipts take of the file.}
+            volumeBytes: {type: integer, format: int64, description: The size of the volume.}
             volumeFreeBytes: {type: integer, format: int64, description: Room outside the file.}
             indexBytes: {type: integer, format: int64, description: The memory that grows with the keys.}
             full: {type: boolean, description: Whether the last write failed for lack of room.}

@@ -47,7 +47,7 @@ func Inspect(path string) (report Report, err error) {
 		}
 	})
 	report.Epoch, report.Identity, report.EventTime = l.Epoch, l.Identity, l.EventTime
-	_, report.Storage.VolumeFreeBytes = volumeSpace(path)
+	report.Storage.VolumeBytes, report.Storage.VolumeFreeBytes = volumeSpace(path)
 	return report, err
 }
 

@@ -39,7 +39,9 @@ type StorageStats struct {
 	FreeBytes    int64 `json:"freeBytes"`
 	ErrorBytes   int64 `json:"errorBytes"`
 	ReceiptBytes int64 `json:"receiptBytes"`
-	// VolumeFreeBytes is the room outside the file, where the system tells.
+	// VolumeBytes is the volume's size and VolumeFreeBytes the room outside the file,
+	// where the system tells.
+	VolumeBytes     int64 `json:"volumeBytes"`
 	VolumeFreeBytes int64 `json:"volumeFreeBytes"`
 	// IndexBytes is the memory that grows with the keys.
 	IndexBytes int64 `json:"indexBytes"`
@@ -51,7 +53,7 @@ type StorageStats struct {
 func (m *Meter) Stats() (stats Stats, err error) {
 	err = m.store.View(func(tx *store.Tx) { stats = readStats(tx) })
 	stats.Outbox.Failures = m.deliveryFailures.Load()
-	_, stats.Storage.VolumeFreeBytes = volumeSpace(m.dir)
+	stats.Storage.VolumeBytes, stats.Storage.VolumeFreeBytes = volumeSpace(m.dir)
 	return stats, err
 }
 

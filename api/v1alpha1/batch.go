@@ -6,6 +6,10 @@ package v1alpha1
 // +kubebuilder:validation:XValidation:rule="!has(self.errors) || self.errors != self.output",fieldPath=".errors",message="is also the output: write another path"
 // +kubebuilder:validation:XValidation:rule="!(self.output in self.input)",fieldPath=".output",message="is also an input: write another path"
 // +kubebuilder:validation:XValidation:rule="!has(self.errors) || !(self.errors in self.input)",fieldPath=".errors",message="is also an input: write another path"
+// +kubebuilder:validation:XValidation:rule="!has(self.schedule) || self.output.contains('{date') || self.output.contains('{time}')",fieldPath=".output",message="would be overwritten by every run of the schedule: put {date}, {date-1} or {time} in it"
+// +kubebuilder:validation:XValidation:rule="has(self.schedule) || !(self.output.contains('{date') || self.output.contains('{time}'))",fieldPath=".output",message="has a placeholder for the scheduled time: write batch.schedule, or the date itself"
+// +kubebuilder:validation:XValidation:rule="has(self.schedule) || !has(self.scheduleTimeZone)",fieldPath=".scheduleTimeZone",message="has no effect without a schedule: remove it, or write batch.schedule"
+// +kubebuilder:validation:XValidation:rule="has(self.schedule) || !has(self.rerun) || size(self.rerun) == 0",fieldPath=".rerun",message="has no effect without a schedule: remove it, and change batch.runID to run again"
 type Batch struct {
 	// ClaimName names the PersistentVolumeClaim that relative paths refer to.
 	// +required
@@ -27,7 +31,27 @@ type Batch struct {
 	// +optional
 	Errors Path `json:"errors,omitempty"`
 
-	// RunID is any text. Change it to run again.
+	// Schedule is a cron expression such as "0 4 * * *". In paths, {date}, {date-N}
+	// and {time} then stand for the scheduled time, as 2026-05-18 and 2026-05-18T0400.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|[-*?,/0-9A-Za-z]+( +[-*?,/0-9A-Za-z]+){4})$')",message="write five fields, from the minute to the day of the week, such as 0 4 * * *, or @daily; a zone goes in scheduleTimeZone"
+	Schedule string `json:"schedule,omitempty"`
+
+	// ScheduleTimeZone is the zone of the schedule and its placeholders. The default
+	// is calendar.timeZone, or else UTC.
+	// +optional
+	ScheduleTimeZone TimeZone `json:"scheduleTimeZone,omitempty"`
+
+	// Rerun lists past times of the schedule to run now, once each and oldest first,
+	// whether they were missed, failed or succeeded.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=31
+	Rerun []ScheduledTime `json:"rerun,omitempty"`
+
+	// RunID is any text. Change it to run again or, beside a schedule, to repeat
+	// the times in rerun.
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=128
@@ -51,3 +75,9 @@ type Batch struct {
 // +kubebuilder:validation:MaxLength=1024
 // +kubebuilder:validation:XValidation:rule="!self.contains('://')",message="is a URL: write a path on the claim"
 type Path string
+
+// ScheduledTime is a time of a schedule on the clocks of its zone: 2026-05-18T04:00,
+// or 2026-05-18 for the only one of that day.
+// +kubebuilder:validation:MaxLength=32
+// +kubebuilder:validation:XValidation:rule="self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2})?$')",message="write a date or a time of the schedule, in quotes, such as '2026-05-18' or '2026-05-18T04:00'"
+type ScheduledTime string

@@ -11,6 +11,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name=Strategy,type=string,JSONPath=`.spec.strategy`
 // +kubebuilder:printcolumn:name=Window,type=string,JSONPath=`.status.window`
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z]([-a-z0-9]{0,50}[a-z0-9])?$')",message="metadata.name also names a Service and pods: write at most 52 lower-case letters, digits and hyphens, starting with a letter"
 type Deduplicator struct {
@@ -110,6 +112,15 @@ type DeduplicatorSpec struct {
 	// Batch holds the settings of Batch mode.
 	// +optional
 	Batch *Batch `json:"batch,omitempty"`
+
+	// Pod adjusts the pods that run the meter.
+	// +optional
+	Pod *Pod `json:"pod,omitempty"`
+
+	// Suspend pauses the meter. A streaming meter's pod stops and its state stays.
+	// A batch meter finishes the run in progress, and starts no other.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
 }
 
 // Mode is the way in which a rule is run.

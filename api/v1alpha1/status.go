@@ -18,20 +18,40 @@ type DeduplicatorStatus struct {
 	// +optional
 	Window string `json:"window,omitempty"`
 
-	// Runs are a batch meter's last ten runs, newest first. A run that is listed
-	// as finished does not start again.
+	// Runs are a batch meter's last ten runs, newest first, and any older one that
+	// the spec still asks for. A run that is listed as finished does not start again.
 	// +optional
 	// +listType=atomic
-	// +kubebuilder:validation:MaxItems=10
+	// +kubebuilder:validation:MaxItems=64
 	Runs []Run `json:"runs,omitempty"`
+
+	// Schedule is what the operator needs to notice a missed run.
+	// +optional
+	Schedule *ScheduleStatus `json:"schedule,omitempty"`
 }
 
-// MaxRuns is the most runs that a status lists.
-const MaxRuns = 10
+// ScheduleStatus is the schedule that is in place.
+type ScheduleStatus struct {
+	// Cron is its expression.
+	// +required
+	Cron string `json:"cron,omitempty"`
+
+	// TimeZone is its zone.
+	// +required
+	TimeZone string `json:"timeZone,omitempty"`
+
+	// Since is when it was put in place.
+	// +required
+	Since metav1.Time `json:"since,omitzero"`
+
+	// LastTime is the latest time for which a run was started.
+	// +optional
+	LastTime *metav1.Time `json:"lastTime,omitempty"`
+}
 
 // Run is one pass over a batch meter's files.
 type Run struct {
-	// Name is the name of the run's Job. It follows from the rule and spec.batch.
+	// Name is the name of the run's Job. It follows from what the run does.
 	// +required
 	Name string `json:"name,omitempty"`
 
@@ -39,7 +59,12 @@ type Run struct {
 	// +optional
 	RunID string `json:"runID,omitempty"`
 
-	// Phase is Running, Succeeded or Failed.
+	// ScheduledTime is the time of the schedule that the run is for, as
+	// spec.batch.rerun takes it.
+	// +optional
+	ScheduledTime string `json:"scheduledTime,omitempty"`
+
+	// Phase is Running, Succeeded, Failed or Missed.
 	// +required
 	Phase RunPhase `json:"phase,omitempty"`
 
@@ -47,13 +72,13 @@ type Run struct {
 	// +optional
 	StartTime *metav1.Time `json:"startTime,omitempty"`
 
-	// CompletionTime is when the run succeeded or failed.
+	// CompletionTime is when the run ended, or was found to be missed.
 	// +optional
 	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
 
 	RunCounts `json:",inline"`
 
-	// Message says why the run failed.
+	// Message says why the run failed, or had nothing to do.
 	// +optional
 	Message string `json:"message,omitempty"`
 }
@@ -79,7 +104,7 @@ type RunCounts struct {
 }
 
 // RunPhase is how far a run has come.
-// +kubebuilder:validation:Enum=Running;Succeeded;Failed
+// +kubebuilder:validation:Enum=Running;Succeeded;Failed;Missed
 type RunPhase string
 
 // The phases of a run.
@@ -87,6 +112,7 @@ const (
 	RunRunning   RunPhase = "Running"
 	RunSucceeded RunPhase = "Succeeded"
 	RunFailed    RunPhase = "Failed"
+	RunMissed    RunPhase = "Missed"
 )
 
 // The condition types, as kstatus reads them.
@@ -100,6 +126,8 @@ const (
 const (
 	ReasonServing      = "Serving"
 	ReasonRunSucceeded = "RunSucceeded"
+	ReasonScheduled    = "Scheduled"
+	ReasonSuspended    = "Suspended"
 )
 
 // The reasons of a meter that is Reconciling.
@@ -116,6 +144,8 @@ const (
 // The reasons of a meter that is Stalled.
 const (
 	ReasonInvalidSpec          = "InvalidSpec"
+	ReasonStateLost            = "StateLost"
+	ReasonStartRefused         = "StartRefused"
 	ReasonNameTaken            = "NameTaken"
 	ReasonSecretInvalid        = "SecretInvalid"
 	ReasonOwnerChangeRefused   = "OwnerChangeRefused"

@@ -11,6 +11,10 @@ type Streaming struct {
 	// HTTP holds the settings of the meter's API.
 	// +optional
 	HTTP *HTTP `json:"http,omitempty"`
+
+	// Meter runs the user's containers in the pod, with the engine as their sidecar.
+	// +optional
+	Meter *Meter `json:"meter,omitempty"`
 }
 
 // Storage is the volume that holds the remembered keys.
@@ -32,7 +36,52 @@ type Storage struct {
 	// Deduplicator (Retain, the default) or go with it (Delete).
 	// +optional
 	WhenDeleted WhenDeleted `json:"whenDeleted,omitempty"`
+
+	// Restore makes a snapshot the meter's state, once. Remove it when the meter is
+	// Ready, since the pod holds the snapshot's claim for as long as it stands.
+	// +optional
+	Restore *Restore `json:"restore,omitempty"`
 }
+
+// Restore names a snapshot to start from. Its claimName, path and restoreID identify
+// it, and a restore that has been made is not made again.
+type Restore struct {
+	// ClaimName names the PersistentVolumeClaim that holds the snapshot.
+	// +required
+	ClaimName ObjectName `json:"claimName,omitempty"`
+
+	// Path is the snapshot's path on that claim. It may be compressed with gzip.
+	// +required
+	Path Path `json:"path,omitempty"`
+
+	// Replace lets the snapshot replace state that is there, which is then kept on
+	// the volume under another name.
+	// +optional
+	Replace bool `json:"replace,omitempty"`
+
+	// Undelivered is the fate of the records that were waiting for delivery when the
+	// snapshot was taken, and may have been delivered since: Hold (the default), which
+	// holds up all delivery until this is changed, Send or Drop.
+	// +optional
+	Undelivered Undelivered `json:"undelivered,omitempty"`
+
+	// RestoreID is any text. Change it to restore from the same path again.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=128
+	RestoreID string `json:"restoreID,omitempty"`
+}
+
+// Undelivered is the fate of a restored snapshot's undelivered records.
+// +kubebuilder:validation:Enum=Hold;Send;Drop
+type Undelivered string
+
+// The fates of a restored snapshot's undelivered records.
+const (
+	UndeliveredHold Undelivered = "Hold"
+	UndeliveredSend Undelivered = "Send"
+	UndeliveredDrop Undelivered = "Drop"
+)
 
 // HTTP holds the settings of a meter's API.
 type HTTP struct {

@@ -62,6 +62,10 @@ func (p *problems) checkMode(spec v1alpha1.DeduplicatorSpec) {
 	}
 	if spec.Batch != nil {
 		p.checkBatch(spec.Batch)
+		p.schedule(spec)
+	}
+	if spec.Pod != nil {
+		p.checkPod(spec.Pod)
 	}
 }
 
@@ -75,6 +79,12 @@ func (p *problems) checkStreaming(s *v1alpha1.Streaming) {
 			p.checkObjectName("spec.streaming.storage.storageClassName", v1alpha1.ObjectName(*storage.StorageClassName))
 		}
 		choose(p, "spec.streaming.storage.whenDeleted", storage.WhenDeleted, v1alpha1.WhenDeletedRetain, v1alpha1.WhenDeletedDelete)
+		if storage.Restore != nil {
+			p.checkRestore(storage.Restore)
+		}
+	}
+	if s.Meter != nil {
+		p.checkMeter(s.Meter)
 	}
 	if s.HTTP == nil {
 		return
@@ -87,6 +97,20 @@ func (p *problems) checkStreaming(s *v1alpha1.Streaming) {
 	if s.HTTP.Output != nil {
 		p.checkOutput(s.HTTP.Output)
 	}
+}
+
+func (p *problems) checkRestore(r *v1alpha1.Restore) {
+	const path = "spec.streaming.storage.restore."
+	if r.ClaimName == "" {
+		p.add(path+"claimName", "is required: write the name of the PersistentVolumeClaim that holds the snapshot")
+	}
+	if r.Path == "" {
+		p.add(path+"path", "is required: write the snapshot's path on that claim")
+	}
+	p.checkObjectName(path+"claimName", r.ClaimName)
+	p.checkPath(path+"path", r.Path, nil)
+	p.limitLength(path+"restoreID", r.RestoreID, 128)
+	choose(p, path+"undelivered", r.Undelivered, v1alpha1.UndeliveredHold, v1alpha1.UndeliveredSend, v1alpha1.UndeliveredDrop)
 }
 
 var urlSyntax = regexp.MustCompile(`^https?://[^/?#@ :][^/?#@ ]*([/?][^# ]*)?$`)

@@ -10,12 +10,17 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 var (
 	quantityType = reflect.TypeFor[resource.Quantity]()
 	// Kubernetes works out a quantity's power of ten, which for 1e-999999999 has no end in sight.
-	longExponent = regexp.MustCompile(`[eE][-+]?\d{3}`)
+	endlessQuantity = regexp.MustCompile(`[eE][-+]?\d{3}|\d{31}`)
+	// The API server takes a quantity as text or a whole number, and refuses cpu: 0.5.
+	bareFraction = regexp.MustCompile(`^[^"]*\.`)
+	// In the fields that are Kubernetes' own, such as a variable's value, text may be empty.
+	kubernetesField = regexp.MustCompile(`^spec\.(pod\.\w+|streaming\.meter)[.[]`)
 )
 
 // checkShape holds JSON against a Go type as the API server holds it against the
@@ -39,9 +44,15 @@ func (p *problems) checkShape(path string, data json.RawMessage, t reflect.Type)
 		for i, element := range elements {
 			p.checkShape(fmt.Sprintf("%s[%d]", path, i), element, t.Elem())
 		}
-	case string(data) == "null" || t == quantityType && longExponent.Match(data) || json.Unmarshal(data, reflect.New(t).Interface()) != nil:
+	case t.Kind() == reflect.Map && json.Unmarshal(data, &members) == nil:
+		for _, name := range slices.Sorted(maps.Keys(members)) {
+			p.checkShape(path+"."+name, members[name], t.Elem())
+		}
+	case t == quantityType && bareFraction.Match(data):
+		p.add(path, fmt.Sprintf("is %.64s: write a fraction in quotes, or with a unit such as 500m", data))
+	case string(data) == "null" || t == quantityType && endlessQuantity.Match(data) || json.Unmarshal(data, reflect.New(t).Interface()) != nil:
 		p.add(path, fmt.Sprintf("is %.64s: write %s", data, describe(t)))
-	case string(data) == `""` && !optional && strings.HasPrefix(path, "spec."):
+	case string(data) == `""` && !optional && strings.HasPrefix(path, "spec.") && !kubernetesField.MatchString(path):
 		p.add(path, "is empty: write a value, or remove it")
 	}
 }
@@ -74,6 +85,8 @@ func describe(t reflect.Type) string {
 	switch kind := t.Kind(); {
 	case t == quantityType:
 		return "a size such as 10Gi"
+	case t == reflect.TypeFor[intstr.IntOrString]():
+		return "a number or a name"
 	case t.Name() == "Duration":
 		return "a duration with its unit, such as 90s, 12h or 30d"
 	case kind == reflect.String:

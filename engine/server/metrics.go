@@ -98,6 +98,7 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	gauge("keys", "Keys in the state, expired ones included until they are reclaimed.", stats.Keys)
 	gauge("state_file_bytes", "Size of the state file.", storage.FileBytes)
 	gauge("state_free_bytes", "Room within the state file.", storage.FreeBytes)
+	gauge("volume_size_bytes", "Size of the state's volume.", storage.VolumeBytes)
 	gauge("volume_free_bytes", "Room on the state's volume, outside the file.", storage.VolumeFreeBytes)
 	gauge("state_full", "1 if the last write failed for lack of room.", oneIf(storage.Full))
 	gauge("error_output_bytes", "Size of the stored error entries.", storage.ErrorBytes)

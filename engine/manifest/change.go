@@ -1,0 +1,55 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/engine/window"
+)
+
+// A Warning tells of an edit that is allowed, and can let duplicates through.
+type Warning struct {
+	// Reason is StateEpochChanged or EventTimeChanged.
+	Reason, Message string
+}
+
+// CheckChange judges an edit as the API server would. Faults of either spec by
+// itself are left to [Validate].
+func CheckChange(before, after v1alpha1.DeduplicatorSpec) ([]Warning, error) {
+	var p problems
+	mode := cmp.Or(after.Mode, v1alpha1.ModeStreaming)
+	was, wasKnown := identity(before)
+	now, nowKnown := identity(after)
+	switch {
+	case mode != cmp.Or(before.Mode, v1alpha1.ModeStreaming):
+		p.add("spec.mode", "cannot change: create another Deduplicator for the other mode")
+	case mode == v1alpha1.ModeBatch:
+	case before.StateEpoch != after.StateEpoch:
+		return []Warning{{"StateEpochChanged", fmt.Sprintf(
+			"stateEpoch went from %[1]d to %[2]d: repeats of the records accepted under %[1]d now pass. "+
+				"Going back to %[1]d and its rule finds those keys again, but not the ones accepted in between",
+			before.StateEpoch, after.StateEpoch)}}, nil
+	case wasKnown && nowKnown && was != now:
+		p.add("spec.stateEpoch", fmt.Sprintf("must change, since keys go from {%s} to {%s}, so those remembered so far "+
+			"will not be recognised and their duplicates will pass: write %d, or undo the change", was, now, int(before.StateEpoch)+1))
+	case !equality.Semantic.DeepEqual(before.EventTime, after.EventTime):
+		return []Warning{{"EventTimeChanged", "eventTime changed: the state is kept, but a resent record may now fall in another window and pass"}}, nil
+	}
+	return nil, p.err()
+}
+
+// identity says what a key is under spec, whatever faults its other settings have.
+func identity(spec v1alpha1.DeduplicatorSpec) (text string, known bool) {
+	keys := v1alpha1.DeduplicatorSpec{Match: spec.Match, ReferenceTime: spec.ReferenceTime, Strategy: spec.Strategy, Calendar: spec.Calendar}
+	if spec.ReferenceTime == v1alpha1.ReferenceEventTime {
+		keys.EventTime = &v1alpha1.EventTime{Field: "time", Format: window.ISO8601}
+	}
+	rule, err := Compile(keys)
+	if err != nil {
+		return "", false
+	}
+	return rule.Identity(), true
+}
