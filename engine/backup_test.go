@@ -23,6 +23,10 @@ func (m *live) snapshot() []byte {
 	return b.Bytes()
 }
 
+func opener(snapshot []byte) func() (io.ReadCloser, error) {
+	return func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(snapshot)), nil }
+}
+
 func TestARestoreHoldsUndeliveredRecords(t *testing.T) {
 	for send, want := range map[bool]string{true: ids(0, 5), false: ids(3, 5)} {
 		synctest.Test(t, func(t *testing.T) {
@@ -33,7 +37,7 @@ func TestARestoreHoldsUndeliveredRecords(t *testing.T) {
 			snapshot := m.snapshot()
 			m.send(ids(3, 4))
 			must(t, m.Close())
-			report, kept, err := engine.Restore(m.dir, bytes.NewReader(snapshot), true)
+			report, kept, err := engine.Restore(m.dir, opener(snapshot), engine.RestoreOptions{Replace: true})
 			must(t, err)
 			if old, err := engine.Inspect(kept); err != nil || old.Keys != 4 || report.Keys != 3 || report.Outbox.Records != 3 {
 				t.Errorf("restored %+v, and kept %+v (%v)", report, old, err)
@@ -46,7 +50,7 @@ func TestARestoreHoldsUndeliveredRecords(t *testing.T) {
 				t.Errorf("while held, %q was delivered", to.got)
 			}
 			must(t, m.Close())
-			if held, err := engine.ResolveHeld(m.dir, send); held != 3 || err != nil {
+			if held, err := engine.ResolveHeld(m.dir, "", send); held != 3 || err != nil {
 				t.Errorf("%d were held (%v)", held, err)
 			}
 			must(t, m.open())
@@ -77,7 +81,7 @@ func TestARefusedRestoreChangesNothing(t *testing.T) {
 		{snapshot[:len(snapshot)-1], true, store.ErrDamaged},
 		{bytes.ReplaceAll(snapshot, []byte("accepted"), []byte("Accepted")), true, store.ErrDamaged},
 	} {
-		if _, _, err := engine.Restore(m.dir, bytes.NewReader(test.snapshot), test.replace); !errors.Is(err, test.want) {
+		if _, _, err := engine.Restore(m.dir, opener(test.snapshot), engine.RestoreOptions{Replace: test.replace}); !errors.Is(err, test.want) {
 			t.Errorf("got %v, want %v", err, test.want)
 		}
 	}
@@ -86,7 +90,7 @@ func TestARefusedRestoreChangesNothing(t *testing.T) {
 	}
 	m.restart()
 	m.expect(engine.Lookup, "", ids(0, 2), "DUPLICATE DUPLICATE")
-	if _, err := engine.ResolveHeld(t.TempDir(), true); !errors.Is(err, os.ErrNotExist) {
+	if _, err := engine.ResolveHeld(t.TempDir(), "", true); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a folder with no state: got %v", err)
 	}
 }

@@ -14,21 +14,37 @@ var ErrRuleChanged = errors.New("the rule has changed what a key is")
 // ErrNoOutput means that a meter's state holds records that it has nowhere to deliver.
 var ErrNoOutput = errors.New("there are undelivered records and no output")
 
+// ErrStateLost means that a meter which has had state has none.
+var ErrStateLost = errors.New("the meter's state is lost")
+
+func (m *Meter) stateLost() error {
+	return fmt.Errorf("%w: it has served before, and %s holds none, so duplicates of all earlier records would pass; "+
+		"restore a backup, or accept that and write stateEpoch: %d", ErrStateLost, m.dir, m.rule.Epoch+1)
+}
+
 // admit returns the label for a state file that the meter may take over.
 func (m *Meter) admit(old, note []byte) ([]byte, error) {
+	// A file with no label was made by a start that got no further.
+	if old == nil && m.options.HadState {
+		return nil, m.stateLost()
+	}
 	l, err := parseLedger(note)
 	if err != nil {
 		return nil, err
 	}
+	send, drop := "run dedup restore --undelivered send", "run dedup restore --undelivered drop"
+	if l.Restore != "" {
+		send, drop = "write spec.streaming.storage.restore.undelivered: Send", "write spec.streaming.storage.restore.undelivered: Drop"
+	}
 	if l.Outbox.Records > 0 && !m.options.Outbox {
 		mend := "write spec.streaming.http.output until they are delivered"
 		if l.Outbox.Held > 0 {
-			mend += ", or run dedup restore --undelivered drop"
+			mend += ", or " + drop
 		}
 		return nil, fmt.Errorf("%w: %d accepted records would never be billed; %s", ErrNoOutput, l.Outbox.Records, mend)
 	}
 	if l.Outbox.Held > 0 {
-		m.options.Log.Warn("nothing is delivered while the records of a restored snapshot are held: run dedup restore --undelivered send, or drop",
+		m.options.Log.Warn("nothing is delivered while the records of a restored snapshot are held: "+send+", or "+drop,
 			"held", l.Outbox.Held)
 	}
 	return guardRule(old, m.rule, m.options.Log)

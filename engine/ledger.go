@@ -27,6 +27,8 @@ type ledger struct {
 	// LastError is the ID of the newest error entry.
 	LastError int64        `json:"lastError"`
 	Outbox    outboxLedger `json:"outbox"`
+	// Restore names the restore that made this state, if it had a name.
+	Restore string `json:"restore,omitempty"`
 }
 
 type outboxLedger struct {

@@ -8,6 +8,7 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -21,7 +22,6 @@ import (
 )
 
 const (
-	stateFile             = "state.db"
 	defaultErrorRetention = 7 * 24 * time.Hour
 	// maxLogSize is the default bound of the outbox and of each kind of error entry.
 	maxLogSize = 256 << 20
@@ -29,6 +29,9 @@ const (
 
 // Options adjust a meter. The zero value is fit for production.
 type Options struct {
+	// HadState tells that the meter has served under the rule's epoch before. [Open] then
+	// creates nothing, and fails with [ErrStateLost] if there is no state.
+	HadState bool
 	// Outbox makes a streaming meter keep the records of its output until
 	// [Meter.Deliver] has handed them on.
 	Outbox bool
@@ -75,8 +78,10 @@ func Open(dir string, rule Rule, options Options) (*Meter, error) {
 	if rule.ArrivalTime != nil {
 		return nil, errors.New("only a batch can replay arrival times")
 	}
-	if err := durable.MkdirAll(dir, 0o750); err != nil {
-		return nil, err
+	if !options.HadState {
+		if err := durable.MkdirAll(dir, 0o750); err != nil {
+			return nil, err
+		}
 	}
 	volume, _ := volumeSpace(dir)
 	options.OutboxSize = cmp.Or(options.OutboxSize, min(volume/8, maxLogSize), maxLogSize)
@@ -90,10 +95,16 @@ func Open(dir string, rule Rule, options Options) (*Meter, error) {
 	m := newMeter(filepath.Clean(dir), rule, options)
 	var err error
 	m.store, err = store.Open(filepath.Join(dir, stateFile), store.Options{
-		Now: m.options.Now, Log: m.options.Log, Retention: retention, Relabel: m.admit,
+		Now: m.options.Now, Log: m.options.Log, Retention: retention, Relabel: m.admit, MustExist: options.HadState,
 	})
+	if options.HadState && errors.Is(err, fs.ErrNotExist) {
+		return nil, m.stateLost()
+	}
 	if err != nil {
 		return nil, err
+	}
+	if err := tidy(dir); err != nil {
+		m.options.Log.Warn("what an interrupted restore left cannot be removed", "error", err)
 	}
 	return m, nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -39,6 +40,9 @@ type Job struct {
 	Output, Errors, Summary string
 	// MaxInvalidPercent, if set, is the largest share of invalid records that passes.
 	MaxInvalidPercent *int32
+	// Once, if set, makes a run that succeeds leave a marker beside Output, and one that
+	// finds the marker read nothing and write only the summary.
+	Once *Once
 
 	Stdin  io.Reader
 	Stdout io.Writer
@@ -49,6 +53,8 @@ type Result struct {
 	engine.Summary
 	// FirstInvalid holds the first few invalid records' entries, without their text.
 	FirstInvalid []engine.Rejection
+	// FinishedBefore is set if the counts are those of an earlier run, which ended then.
+	FinishedBefore time.Time
 }
 
 // Judge gives verdicts, as an [engine.Meter] does.
@@ -68,16 +74,23 @@ func Run(ctx context.Context, rule engine.Rule, job Job) (Result, error) {
 // RunWith is [Run] with a judge that keeps its own state, such as a remote meter. It
 // is given the same records at a time whenever the inputs are the same.
 func RunWith(ctx context.Context, judge Judge, job Job) (result Result, err error) {
+	done, err := findMarker(job)
+	if err != nil {
+		return result, err
+	}
+	if done != nil {
+		return done.recall(job)
+	}
 	inputs, err := Expand(job.Inputs)
 	if err != nil {
 		return result, err
 	}
-	if err := checkDistinct(inputs, job.Output, job.Errors, job.Summary); err != nil {
+	if err := checkDistinct(inputs, job.Output, job.Errors, job.Summary, job.markerPath()); err != nil {
 		return result, err
 	}
 	r := run{meter: judge}
 	defer func() {
-		err = errors.Join(err, r.output.discard(), r.errors.discard(), r.summary.discard())
+		err = errors.Join(err, r.output.discard(), r.errors.discard(), r.marker.discard(), r.summary.discard())
 	}()
 	if err := r.createOutputs(job); err != nil {
 		return result, err
@@ -90,12 +103,12 @@ func RunWith(ctx context.Context, judge Judge, job Job) (result Result, err erro
 			return result, err
 		}
 	}
-	return r.result, r.finish(job.MaxInvalidPercent)
+	return r.result, r.finish(job)
 }
 
 type run struct {
-	meter                   Judge
-	output, errors, summary *output
+	meter                           Judge
+	output, errors, marker, summary *output
 	// accepted is nil until an input has shown its layout.
 	accepted *record.Writer
 	rejected *jsontext.Encoder
@@ -103,17 +116,23 @@ type run struct {
 }
 
 func (r *run) createOutputs(job Job) (err error) {
-	if r.output, err = create(job.Output, job.Stdout); err != nil {
+	if err := job.removeUnfinished(); err != nil {
 		return err
 	}
-	if r.errors, err = create(job.Errors, job.Stdout); err != nil {
+	if r.output, err = job.create(job.Output); err != nil {
+		return err
+	}
+	if r.errors, err = job.create(job.Errors); err != nil {
 		return err
 	}
 	if job.Errors != "" {
 		// Only a file's name can be invalid UTF-8 here.
 		r.rejected = jsontext.NewEncoder(r.errors, jsontext.AllowInvalidUTF8(true))
 	}
-	r.summary, err = create(job.Summary, job.Stdout)
+	if r.marker, err = job.create(job.markerPath()); err != nil {
+		return err
+	}
+	r.summary, err = job.create(job.Summary)
 	return err
 }
 
@@ -164,22 +183,28 @@ func (r *run) route(source string, rec record.Record, verdict engine.Verdict) er
 	return json.MarshalEncode(r.rejected, &entry)
 }
 
-func (r *run) finish(maxInvalidPercent *int32) error {
+func (r *run) finish(job Job) error {
 	if r.accepted != nil {
 		if err := r.accepted.Close(); err != nil {
 			return err
 		}
 	}
-	if err := json.MarshalEncode(jsontext.NewEncoder(r.summary), r.result.Summary); err != nil {
+	outputs := []*output{r.errors, r.output}
+	refusal := checkInvalidShare(r.result.Summary, job.MaxInvalidPercent)
+	if refusal != nil {
+		outputs = []*output{r.errors}
+	}
+	if err := publish(outputs...); err != nil {
 		return err
 	}
-	// The summary comes last, so that whoever sees it can rely on the others.
-	outputs := []*output{r.errors, r.output, r.summary}
-	refusal := checkInvalidShare(r.result.Summary, maxInvalidPercent)
-	if refusal != nil {
-		outputs = []*output{r.errors, r.summary}
+	if refusal == nil && job.Once != nil {
+		if err := publishJSON(r.marker, marker{r.result.Summary, *job.Once, time.Now().UTC().Truncate(time.Second)}); err != nil {
+			return err
+		}
 	}
-	if err := publish(outputs); err != nil {
+	// The summary comes last, so that whoever sees it can rely on the others. In a pod it
+	// would also hide the reason for a failure.
+	if err := publishJSON(r.summary, r.result.Summary); err != nil {
 		return err
 	}
 	return refusal

@@ -23,7 +23,7 @@ func Expand(patterns []string) ([]string, error) {
 			continue
 		}
 		if !strings.ContainsAny(pattern, wildcards) {
-			return nil, err
+			return nil, fmt.Errorf("cannot read the input %s: %w", pattern, errors.Unwrap(err))
 		}
 		matches, err := glob(filepath.Clean(pattern))
 		if err == nil && len(matches) == 0 {

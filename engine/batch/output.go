@@ -27,15 +27,47 @@ type output struct {
 	path string
 }
 
-func create(path string, stdout io.Writer) (*output, error) {
+// unfinishedPrefix starts the hidden names of a job's files.
+func (j Job) unfinishedPrefix() string {
+	if j.Once == nil {
+		return ".dedup-"
+	}
+	return ".dedup-part." + j.Once.name() + "_"
+}
+
+// removeUnfinished removes what killed attempts at this same run have left. Without an
+// identity, such files cannot be told from those of a run that is going.
+func (j Job) removeUnfinished() error {
+	if j.Once == nil {
+		return nil
+	}
+	for _, path := range []string{j.Output, j.Errors, j.Summary, j.markerPath()} {
+		if info, err := os.Stat(path); path == "" || path == Standard || err == nil && isStream(path, info) {
+			continue
+		}
+		if err := durable.RemovePrefixed(filepath.Dir(followLinks(path)), j.unfinishedPrefix()); err != nil {
+			return fmt.Errorf("cannot write %s: %w", path, err)
+		}
+	}
+	return nil
+}
+
+func followLinks(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
+}
+
+func (j Job) create(path string) (*output, error) {
 	var o output
 	destination := io.Discard
 	switch path {
 	case "":
 	case Standard:
-		destination = stdout
+		destination = j.Stdout
 	default:
-		if err := o.open(path); err != nil {
+		if err := o.open(path, j.unfinishedPrefix()); err != nil {
 			return nil, errors.Join(fmt.Errorf("cannot write %s: %w", path, err), o.discard())
 		}
 		destination = o.file
@@ -50,21 +82,19 @@ func create(path string, stdout io.Writer) (*output, error) {
 
 func isGzipName(path string) bool { return strings.EqualFold(filepath.Ext(path), ".gz") }
 
-func (o *output) open(path string) (err error) {
+func (o *output) open(path, prefix string) (err error) {
 	existing, err := os.Stat(path)
 	if err == nil && isStream(path, existing) {
 		o.file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 		return err
 	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
+	path = followLinks(path)
 	dir := filepath.Dir(path)
 	if err := durable.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
 	// os.CreateTemp would ignore the umask, and hide the result from its readers.
-	if o.file, err = os.Create(filepath.Join(dir, ".dedup-"+rand.Text())); err != nil {
+	if o.file, err = os.Create(filepath.Join(dir, prefix+rand.Text())); err != nil {
 		return err
 	}
 	if o.path = path; existing != nil {
@@ -80,7 +110,7 @@ func isStream(path string, info fs.FileInfo) bool {
 }
 
 // publish renames no file until all are on disk.
-func publish(outputs []*output) error {
+func publish(outputs ...*output) error {
 	for _, o := range outputs {
 		if err := o.complete(); err != nil {
 			return err

@@ -10,9 +10,9 @@ import (
 	"metering.dev/dedup/engine/window"
 )
 
-// A Warning tells of an edit that is allowed, and can let duplicates through.
+// A Warning tells of an edit that is allowed, and may do harm.
 type Warning struct {
-	// Reason is StateEpochChanged or EventTimeChanged.
+	// Reason is a word for the edit, such as StateEpochChanged.
 	Reason, Message string
 }
 

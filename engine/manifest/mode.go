@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"metering.dev/dedup/api/v1alpha1"
@@ -71,8 +70,7 @@ func (p *problems) checkMode(spec v1alpha1.DeduplicatorSpec) {
 
 func (p *problems) checkStreaming(s *v1alpha1.Streaming) {
 	if storage := s.Storage; storage != nil {
-		// The exponent is looked at first: comparing 1e999999999 would write it out.
-		if size := storage.Size; size != nil && (size.Format == resource.DecimalExponent || size.Sign() <= 0 || size.CmpInt64(1<<60) > 0) {
+		if storage.Size != nil && !isStorageSize(storage.Size) {
 			p.add("spec.streaming.storage.size", "write a size above zero and up to 1Ei, with no exponent, such as 10Gi")
 		}
 		if storage.StorageClassName != nil {

@@ -87,8 +87,17 @@ func Install(from, to, kept string) (err error) {
 	if err == nil {
 		defer func() { err = errors.Join(err, old.close()) }()
 	}
-	if err := os.Link(to, kept); err != nil {
+	if err := os.Link(to, kept); err != nil && !isSameFile(to, kept) {
+		return err
+	}
+	if err := durable.SyncDir(filepath.Dir(kept)); err != nil {
 		return err
 	}
 	return durable.Rename(from, to)
+}
+
+func isSameFile(a, b string) bool {
+	infoA, errA := os.Lstat(a)
+	infoB, errB := os.Lstat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

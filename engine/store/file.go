@@ -27,6 +27,9 @@ const (
 	leavesCheckedAtOpen = 1 << 15
 )
 
+// UnfinishedSuffix follows a file's name while it is being created. A crash may leave such a file.
+const UnfinishedSuffix = ".new-"
+
 // errOutcomeUnknown means that the file may hold a commit that memory does not.
 var errOutcomeUnknown = errors.New("a failed commit may have reached the disk, so the state file must be opened again")
 
@@ -49,8 +52,11 @@ type file struct {
 	mapped int64
 }
 
-func openFile(path string) (*file, error) {
+func openFile(path string, mustExist bool) (*file, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		if mustExist {
+			return nil, err
+		}
 		if err := createFile(path); err != nil {
 			return nil, err
 		}
@@ -103,7 +109,7 @@ func openChecked(path string, leaves int) (*file, error) {
 
 // createFile never shows a half-made file at path, not even after a power cut.
 func createFile(path string) error {
-	f, err := newTemporaryFile(filepath.Dir(path), filepath.Base(path)+".new-*", bolt.Options{})
+	f, err := newTemporaryFile(filepath.Dir(path), filepath.Base(path)+UnfinishedSuffix+"*", bolt.Options{})
 	if err != nil {
 		return err
 	}

@@ -11,8 +11,8 @@ import (
 
 // open writes nothing to an existing file until all of its index and journal have
 // been verified and its label accepted.
-func (s *Store) open(path string, relabel func(label, note []byte) ([]byte, error)) (err error) {
-	if s.file, err = openFile(path); err != nil {
+func (s *Store) open(path string, options Options) (err error) {
+	if s.file, err = openFile(path, options.MustExist); err != nil {
 		return err
 	}
 	var label []byte
@@ -20,8 +20,8 @@ func (s *Store) open(path string, relabel func(label, note []byte) ([]byte, erro
 		label, err = s.load(tx)
 		return err
 	})
-	if err == nil && relabel != nil {
-		err = s.relabel(label, relabel)
+	if err == nil && options.Relabel != nil {
+		err = s.relabel(label, options.Relabel)
 	}
 	if err != nil {
 		return errors.Join(err, s.file.close())

@@ -48,6 +48,8 @@ var (
 
 // Options adjust a store. The zero value is fit for production.
 type Options struct {
+	// MustExist makes [Open] fail, rather than create a file that is not there.
+	MustExist bool
 	// Relabel is given the label and the note that the file carries, nil for a new
 	// file, and returns the label to carry from now on. Its error refuses the file.
 	Relabel func(label, note []byte) ([]byte, error)
@@ -126,7 +128,7 @@ func newStore(options Options) *Store {
 // Open opens the store in the file at path, and creates the file if there is none.
 func Open(path string, options Options) (*Store, error) {
 	s := newStore(options)
-	if err := s.open(path, options.Relabel); err != nil {
+	if err := s.open(path, options); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if !options.manual {

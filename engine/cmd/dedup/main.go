@@ -10,6 +10,8 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -23,9 +25,10 @@ var version string
 
 // The exit statuses are a contract: the operator retries only exitFailed.
 const (
-	exitFailed  = 1
-	exitUsage   = 2
-	exitInvalid = 3
+	exitFailed    = 1
+	exitUsage     = 2
+	exitInvalid   = 3
+	exitStateLost = 4
 )
 
 // usageError is a fault of the command line or the manifest.
@@ -67,21 +70,30 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintf(stderr, "dedup: %v\n", err)
+	message, status := err.Error(), exitStatus(err)
 	if !started {
-		fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())
-		return exitUsage
+		message, status = fmt.Sprintf("%s\nSee '%s --help'.", message, cmd.CommandPath()), exitUsage
 	}
-	return exitStatus(err)
+	if slices.Contains([]string{"serve", "restore"}, cmd.Name()) {
+		// The operator shows a container's last line.
+		message = joinLines.Replace(message)
+	}
+	fmt.Fprintf(stderr, "dedup: %s\n", message)
+	return status
 }
+
+var joinLines = strings.NewReplacer(":\n  ", ": ", "\n  ", "; ", "\n", "; ")
 
 func exitStatus(err error) int {
 	_, misused := errors.AsType[usageError](err)
 	switch {
-	case misused, errors.Is(err, engine.ErrRuleChanged), errors.Is(err, engine.ErrNoOutput), errors.Is(err, batch.ErrSameFile):
+	case misused, errors.Is(err, engine.ErrRuleChanged), errors.Is(err, engine.ErrNoOutput), errors.Is(err, engine.ErrSnapshotDiffers),
+		errors.Is(err, batch.ErrSameFile), errors.Is(err, batch.ErrBadOnce):
 		return exitUsage
 	case errors.Is(err, batch.ErrTooManyInvalid):
 		return exitInvalid
+	case errors.Is(err, engine.ErrStateLost):
+		return exitStateLost
 	default:
 		return exitFailed
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -51,6 +52,27 @@ func dedup(t *testing.T, args, stdin string) (status int, stdout, stderr string)
 	var out, errs bytes.Buffer
 	status = execute(t.Context(), strings.Fields(args), strings.NewReader(stdin), &out, &errs)
 	return status, out.String(), errs.String()
+}
+
+// expect runs a command line, which must end with a status and say something.
+func expect(t *testing.T, args string, status int, said string) {
+	t.Helper()
+	if got, stdout, stderr := dedup(t, args, ""); got != status || !strings.Contains(stdout+stderr, said) {
+		t.Errorf("%s:\n got %d, %q and %q\nwant %d and %q", args, got, stdout, stderr, status, said)
+	}
+}
+
+func write(t *testing.T, path, text string) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must(t, os.WriteFile(path, []byte(text), 0o600))
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	must(t, err)
+	return string(text)
 }
 
 func TestCommandLines(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
 
@@ -15,8 +16,8 @@ import (
 // maxManifestSize spares the YAML parser a usage file that was named by mistake.
 const maxManifestSize = 8 << 20
 
-// readManifests returns the Deduplicators in a file, of which there is at least one.
-func readManifests(path string, stdin io.Reader) ([]*v1alpha1.Deduplicator, error) {
+// parseManifests returns the Deduplicators in a file.
+func parseManifests(path string, stdin io.Reader) ([]*v1alpha1.Deduplicator, error) {
 	in := stdin
 	if path != "-" {
 		file, err := os.Open(path)
@@ -34,23 +35,53 @@ func readManifests(path string, stdin io.Reader) ([]*v1alpha1.Deduplicator, erro
 		return nil, manifestError(path, errors.New("a manifest is at most 8 MiB"))
 	}
 	found, err := manifest.Parse(data)
-	if err == nil && len(found) == 0 {
-		err = errors.New("there is no Deduplicator in it")
-	}
 	return found, manifestError(path, err)
+}
+
+// readManifests is parseManifests for a file that must hold at least one.
+func readManifests(path string, stdin io.Reader) ([]*v1alpha1.Deduplicator, error) {
+	found, err := parseManifests(path, stdin)
+	if err == nil && len(found) == 0 {
+		err = manifestError(path, errors.New("there is no Deduplicator in it"))
+	}
+	return found, err
+}
+
+// readSpec returns the spec of the one Deduplicator in a file.
+func readSpec(path string, stdin io.Reader) (spec v1alpha1.DeduplicatorSpec, err error) {
+	found, err := readManifests(path, stdin)
+	if err != nil {
+		return spec, err
+	}
+	if len(found) > 1 {
+		return spec, manifestError(path, fmt.Errorf("there are %d Deduplicators in it: name a file with one", len(found)))
+	}
+	return found[0].Spec, nil
+}
+
+const servedUsage = "the `FILE` with a manifest that the meter has served with before; absent for a new meter"
+
+// loadServed returns the spec that a meter has served with, or nil if there is no such file.
+func loadServed(path string) (*v1alpha1.DeduplicatorSpec, error) {
+	if path == "-" {
+		return nil, usageError{errors.New("--previous cannot be standard input: name a file")}
+	}
+	spec, err := readSpec(path, nil)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--previous: %w", err)
+	}
+	return &spec, nil
 }
 
 // loadRule returns the one Deduplicator in a file, or the defaults for no file.
 func loadRule(path string, stdin io.Reader) (spec v1alpha1.DeduplicatorSpec, rule engine.Rule, err error) {
 	if path != "" {
-		found, err := readManifests(path, stdin)
-		if err != nil {
+		if spec, err = readSpec(path, stdin); err != nil {
 			return spec, rule, err
 		}
-		if len(found) > 1 {
-			return spec, rule, manifestError(path, fmt.Errorf("there are %d Deduplicators in it: name a file with one", len(found)))
-		}
-		spec = found[0].Spec
 	}
 	rule, err = manifest.Compile(spec)
 	return spec, rule, manifestError(path, err)

@@ -6,16 +6,19 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/engine/batch"
+	"metering.dev/dedup/engine/manifest"
 	"metering.dev/dedup/engine/record"
 )
 
 func runCommand() *cobra.Command {
-	var path string
+	var path, once string
+	var when slotFlags
 	var job batch.Job
 	cmd := &cobra.Command{
 		Use:   "run [-f MANIFEST] [INPUT...]",
@@ -39,7 +42,16 @@ record was valid, or more than maxInvalidPercent were invalid.`,
 				return err
 			}
 			job.Inputs, job.Stdin, job.Stdout = args, cmd.InOrStdin(), cmd.OutOrStdout()
-			fillJob(&job, cmp.Or(spec.Batch, &v1alpha1.Batch{}))
+			slot, err := when.slot(cmd, spec)
+			if err != nil {
+				return err
+			}
+			if err := fillJob(&job, cmp.Or(spec.Batch, &v1alpha1.Batch{}), slot); err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("once") {
+				job.Once = identify(once, slot)
+			}
 			if path == batch.Standard && slices.Contains(job.Inputs, batch.Standard) {
 				return usageError{errors.New("standard input cannot hold both the manifest and the records: name an input")}
 			}
@@ -51,8 +63,17 @@ record was valid, or more than maxInvalidPercent were invalid.`,
 		},
 	}
 	cmd.Flags().StringVarP(&path, "filename", "f", "", "the `MANIFEST` that holds the rule")
+	cmd.Flags().StringVar(&once, "once", "", "leave a marker with this `KEY` beside the output, and do nothing if it is there")
+	when.addTo(cmd)
 	addJobFlags(cmd, &job)
 	return cmd
+}
+
+func identify(key string, slot *manifest.Slot) *batch.Once {
+	if slot == nil {
+		return &batch.Once{Key: key}
+	}
+	return &batch.Once{Key: key, ScheduledTime: slot.String()}
 }
 
 func addJobFlags(cmd *cobra.Command, job *batch.Job) {
@@ -72,28 +93,39 @@ func checkFormat(format record.Format) error {
 
 // fillJob takes the manifest's outputs only along with its inputs, so that trying a
 // rule on another file cannot replace what is to be billed.
-func fillJob(job *batch.Job, spec *v1alpha1.Batch) {
-	if len(job.Inputs) == 0 {
+func fillJob(job *batch.Job, spec *v1alpha1.Batch, slot *manifest.Slot) error {
+	if len(job.Inputs) == 0 && len(spec.Input) > 0 {
+		if spec.Schedule != "" && slot == nil {
+			return usageError{errors.New("the manifest's paths depend on its schedule: add --scheduled-time, such as --scheduled-time 2026-05-18, or name the inputs")}
+		}
+		expand := func(path v1alpha1.Path) string {
+			if slot == nil {
+				return string(path)
+			}
+			return slot.Expand(string(path))
+		}
 		for _, input := range spec.Input {
-			job.Inputs = append(job.Inputs, string(input))
+			job.Inputs = append(job.Inputs, expand(input))
 		}
-		if len(job.Inputs) > 0 {
-			job.Output, job.Errors = cmp.Or(job.Output, string(spec.Output)), cmp.Or(job.Errors, string(spec.Errors))
-		}
+		job.Output, job.Errors = cmp.Or(job.Output, expand(spec.Output)), cmp.Or(job.Errors, expand(spec.Errors))
 	}
 	if len(job.Inputs) == 0 {
 		job.Inputs = []string{batch.Standard}
 	}
 	job.Output, job.MaxInvalidPercent = cmp.Or(job.Output, batch.Standard), spec.MaxInvalidPercent
+	return nil
 }
 
 // report sees to it that nothing is dropped silently, even with no error output.
 func report(w io.Writer, result batch.Result, job batch.Job) {
+	if !result.FinishedBefore.IsZero() {
+		fmt.Fprintf(w, "This run finished at %s, so nothing was read or written. Its counts were:\n", result.FinishedBefore.Format(time.RFC3339))
+	}
 	fmt.Fprintf(w, "records %d, accepted %d, duplicates %d, invalid %d\n", result.Records, result.Accepted, result.Duplicates, result.Invalid)
 	for _, entry := range result.FirstInvalid {
 		fmt.Fprintf(w, "  %s:%d: %s: %s\n", entry.Source, entry.Line, entry.Code, entry.Message)
 	}
-	if result.Invalid > 0 && job.Errors == "" {
+	if result.Invalid > 0 && job.Errors == "" && result.FinishedBefore.IsZero() {
 		fmt.Fprintln(w, "The invalid records were left out. To keep them, add --errors FILE.")
 	}
 }

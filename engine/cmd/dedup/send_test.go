@@ -18,18 +18,6 @@ import (
 	"metering.dev/dedup/engine/server"
 )
 
-func write(t *testing.T, name, text string) {
-	t.Helper()
-	must(t, os.WriteFile(name, []byte(text), 0o600))
-}
-
-func read(t *testing.T, name string) string {
-	t.Helper()
-	data, err := os.ReadFile(name)
-	must(t, err)
-	return string(data)
-}
-
 func succeed(t *testing.T, args string) (said string) {
 	t.Helper()
 	status, stdout, stderr := dedup(t, args, "")

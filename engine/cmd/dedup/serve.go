@@ -26,9 +26,9 @@ import (
 const heapTarget = 320 << 20
 
 type serveFlags struct {
-	manifest, state, listen, headersDir string
-	open                                bool
-	server                              server.Options
+	manifest, previous, state, listen, headersDir string
+	open                                          bool
+	server                                        server.Options
 }
 
 func serveCommand() *cobra.Command {
@@ -41,13 +41,17 @@ accepted ones to the manifest's output, if it has one. Without a manifest, whole
 records are compared over a rolling 30 days.
 
 Tokens, certificates and headers are read again as their files change. On SIGTERM or
-an interrupt, requests in progress are answered first.`,
+an interrupt, requests in progress are answered first.
+
+With --previous, a meter that has served under this stateEpoch and finds no state
+serves nothing, and exits with status 4.`,
 		Example: "  dedup serve -f meter.yaml --state ./state\n  curl --data-binary @usage.ndjson localhost:8080/v1/records",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return serve(cmd, f) },
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&f.manifest, "filename", "f", "", "the `MANIFEST` that holds the rule")
+	flags.StringVar(&f.previous, "previous", "", servedUsage)
 	flags.StringVar(&f.state, "state", "", "the `DIR` that holds the state (required)")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "the `ADDRESS` to serve on")
 	flags.StringVar(&f.server.TokenFile, "token-file", "", "the `FILE` that holds the senders' bearer token")
@@ -74,10 +78,16 @@ func serve(cmd *cobra.Command, f serveFlags) (err error) {
 	if err != nil {
 		return usageError{err}
 	}
+	previous, err := loadServed(f.previous)
+	if err != nil {
+		return err
+	}
 
-	log := slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
+	stderr := &closableWriter{to: cmd.ErrOrStderr()}
+	defer stderr.close()
+	log := slog.New(slog.NewJSONHandler(stderr, nil))
 	f.server.Log = log
-	options := engine.Options{Log: log, Outbox: settings.Output != nil}
+	options := engine.Options{Log: log, Outbox: settings.Output != nil, HadState: previous != nil && previous.StateEpoch == spec.StateEpoch}
 	if settings.ErrorRetention != "" {
 		if options.ErrorRetention, err = window.ParseDuration(string(settings.ErrorRetention)); err != nil {
 			return err

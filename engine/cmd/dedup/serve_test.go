@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/store"
 )
 
 type process struct {
@@ -22,10 +23,7 @@ type process struct {
 // startServe returns when a real process is listening.
 func startServe(t *testing.T, args string) process {
 	t.Helper()
-	program, err := os.Executable()
-	must(t, err)
-	cmd := exec.CommandContext(t.Context(), program, strings.Fields("serve --listen 127.0.0.1:0 "+args)...)
-	cmd.Env = append(os.Environ(), asProgram+"=1")
+	cmd := program(t, "serve --listen 127.0.0.1:0 "+args)
 	logs, err := cmd.StderrPipe()
 	must(t, err)
 	must(t, cmd.Start())
@@ -81,4 +79,56 @@ func TestAnsweredKeysOutliveTheProcess(t *testing.T) {
 		t.Errorf("another rule got %d: %s", status, stderr)
 	}
 	startServe(t, args).wantAccepted(t, `[{"id":1},{"id":2},{"id":3}]`, 0)
+}
+
+func TestAMeterThatLostItsStateServesNothing(t *testing.T) {
+	enter(t)
+	const args = "-f id.yaml --state state --previous previous.yaml"
+	stop := func(p process) {
+		must(t, p.Process.Signal(syscall.SIGTERM))
+		must(t, p.Wait())
+	}
+	stop(startServe(t, args))
+	write(t, "previous.yaml", meterFile("{}"))
+	stop(startServe(t, args))
+
+	must(t, os.Remove("state/state.db"))
+	cmd := program(t, "serve "+args)
+	said, _ := cmd.CombinedOutput()
+	const want = "dedup: the meter's state is lost: it has served before, and state holds none, so duplicates of all earlier records would pass; " +
+		"restore a backup, or accept that and write stateEpoch: 1\n"
+	if cmd.ProcessState.ExitCode() != 4 || string(said) != want {
+		t.Errorf("got %v: %s", cmd.ProcessState, said)
+	}
+	wantTree(t, "state", map[string]string{})
+
+	write(t, "state/state.db", "")
+	expect(t, "serve "+args, 1, "damaged")
+	expect(t, "serve --state state", 1, "damaged")
+	wantTree(t, "state", map[string]string{"state.db": ""})
+	must(t, os.Remove("state/state.db"))
+
+	unlabelled, err := store.Open("state/state.db", store.Options{})
+	must(t, err)
+	must(t, unlabelled.Close())
+	expect(t, "serve "+args, 4, "state is lost")
+	must(t, os.Remove("state/state.db"))
+
+	write(t, "previous.yaml", meterFile("{stateEpoch: 1}"))
+	startServe(t, args).wantAccepted(t, "{\"id\":1}", 1)
+}
+
+func TestAFailedServesLastLineSaysAll(t *testing.T) {
+	enter(t)
+	for args, want := range map[string]string{
+		"-f bad.yaml":      "spec.rolling.duration",
+		"--nope":           "unknown flag",
+		"--previous empty": "--previous: empty: there is no Deduplicator",
+		"--previous .":     "is a directory",
+	} {
+		status, _, stderr := dedup(t, "serve --state state "+args, "")
+		if status != 2 || !strings.HasPrefix(stderr, "dedup: ") || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, want) {
+			t.Errorf("%s: got %d, %q", args, status, stderr)
+		}
+	}
 }

@@ -3,45 +3,77 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/engine/manifest"
 )
 
 func validateCommand() *cobra.Command {
 	var paths []string
+	var previousPath string
 	cmd := &cobra.Command{
-		Use:   "validate -f MANIFEST...",
+		Use:   "validate [--previous FILE] -f MANIFEST...",
 		Short: "Check manifests as a cluster would",
 		Long: `Check every Deduplicator in the files as a cluster would, and skip other resources.
+With --previous, check each as an edit of the one with its namespace and name there.
 The exit status is 2 if any is refused.`,
-		Example: "  dedup validate -f meters/*.yaml\n  kustomize build . | dedup validate -f -",
-		RunE: func(cmd *cobra.Command, args []string) error {
+		Example: `  dedup validate -f meters/*.yaml
+  kustomize build . | dedup validate -f -
+  git show origin/main:meter.yaml | dedup validate --previous - -f meter.yaml`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if paths = append(paths, args...); len(paths) == 0 {
 				return usageError{errors.New("name a manifest with -f")}
 			}
+			if previousPath == "-" && slices.Contains(paths, "-") {
+				return usageError{errors.New("standard input cannot hold both the previous manifests and the new: name a file for one")}
+			}
+			var previous []*v1alpha1.Deduplicator
+			if cmd.Flags().Changed("previous") {
+				if previous, err = parseManifests(previousPath, cmd.InOrStdin()); err != nil {
+					return fmt.Errorf("--previous: %w", err)
+				}
+			}
 			var faults []error
 			for _, path := range paths {
-				faults = append(faults, validateFile(cmd, path))
+				faults = append(faults, validateFile(cmd, path, previous))
 			}
 			return errors.Join(faults...)
 		},
 	}
 	cmd.Flags().StringArrayVarP(&paths, "filename", "f", nil, "a `MANIFEST` to check, or - for standard input")
+	cmd.Flags().StringVar(&previousPath, "previous", "", "the `FILE` with the manifests as they were, or - for standard input")
 	return cmd
 }
 
-func validateFile(cmd *cobra.Command, path string) error {
+func validateFile(cmd *cobra.Command, path string, previous []*v1alpha1.Deduplicator) error {
 	found, err := readManifests(path, cmd.InOrStdin())
 	faults := []error{err}
 	for _, d := range found {
 		where := fmt.Sprintf("%s: %.64q", path, d.Name)
-		if _, err := manifest.Validate(d); err != nil {
+		_, invalid := manifest.Validate(d)
+		warnings, refused := checkEdit(previous, d)
+		for _, warning := range warnings {
+			fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s: %s\n", where, warning.Message)
+		}
+		if err := errors.Join(invalid, refused); err != nil {
 			faults = append(faults, manifestError(where, err))
 		} else {
 			fmt.Fprintln(cmd.OutOrStdout(), where, "is valid")
 		}
 	}
 	return errors.Join(faults...)
+}
+
+func checkEdit(previous []*v1alpha1.Deduplicator, d *v1alpha1.Deduplicator) ([]manifest.Warning, error) {
+	// Of several with one name, the last was applied last.
+	for _, before := range slices.Backward(previous) {
+		if before.Namespace == d.Namespace && before.Name == d.Name {
+			warnings, err := manifest.CheckChange(before.Spec, d.Spec)
+			return append(warnings, manifest.CheckStorageChange(before.Spec, d.Spec)...), err
+		}
+	}
+	return nil, nil
 }

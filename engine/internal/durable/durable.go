@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 )
 
 // SyncDir puts a folder's entries on disk.
@@ -43,4 +45,21 @@ func MkdirAll(path string, mode fs.FileMode) error {
 		return err
 	}
 	return SyncDir(parent)
+}
+
+// RemovePrefixed removes the files whose names have one of the prefixes from a folder,
+// which need not exist. It is for the unfinished files that a crash leaves.
+func RemovePrefixed(dir string, prefixes ...string) error {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(entry.Name(), prefix) }) {
+			if failure := os.Remove(filepath.Join(dir, entry.Name())); !errors.Is(failure, fs.ErrNotExist) {
+				err = errors.Join(err, failure)
+			}
+		}
+	}
+	return err
 }

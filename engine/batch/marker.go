@@ -1,0 +1,118 @@
+package batch
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"metering.dev/dedup/engine"
+)
+
+// ErrBadOnce means that a job cannot be made to run once as it stands.
+var ErrBadOnce = errors.New("the run cannot be marked as done")
+
+// Once identifies a run that is not to be repeated.
+type Once struct {
+	// Key is 1 to 64 letters, digits and hyphens.
+	Key string `json:"run"`
+	// ScheduledTime is empty, or a time such as 2026-05-18T04:00.
+	ScheduledTime string `json:"scheduledTime,omitempty"`
+}
+
+var (
+	keySyntax           = regexp.MustCompile(`^[-0-9A-Za-z]{1,64}$`)
+	scheduledTimeSyntax = regexp.MustCompile(`^(\d{4}-\d\d-\d\dT\d\d:\d\d)?$`)
+)
+
+// marker says that a run has succeeded. Its name and form must never change: a
+// marker that is not found makes a billed run happen again.
+type marker struct {
+	engine.Summary
+	Once
+	Finished time.Time `json:"finished"`
+}
+
+// name is fit for a file. Some file systems refuse a colon.
+func (o *Once) name() string {
+	if o.ScheduledTime == "" {
+		return o.Key
+	}
+	return o.Key + "." + strings.ReplaceAll(o.ScheduledTime, ":", "")
+}
+
+// markerPath is empty for a job that may be repeated.
+func (j Job) markerPath() string {
+	if j.Once == nil {
+		return ""
+	}
+	dir, _ := filepath.Split(j.Output)
+	return dir + ".dedup-done." + j.Once.name() + ".json"
+}
+
+func (j Job) checkOnce() error {
+	switch info, err := os.Stat(j.Output); {
+	case !keySyntax.MatchString(j.Once.Key):
+		return fmt.Errorf("%w: its key is %.80q; write 1 to 64 letters, digits and hyphens", ErrBadOnce, j.Once.Key)
+	case !scheduledTimeSyntax.MatchString(j.Once.ScheduledTime):
+		return fmt.Errorf("%w: its scheduled time is %.32q; write one such as 2026-05-18T04:00", ErrBadOnce, j.Once.ScheduledTime)
+	case j.Output == "", j.Output == Standard, err == nil && isStream(j.Output, info):
+		return fmt.Errorf("%w: the marker goes beside the output, so name a file as the output", ErrBadOnce)
+	}
+	return nil
+}
+
+// findMarker returns nil if the job is still to be run.
+func findMarker(job Job) (*marker, error) {
+	if job.Once == nil {
+		return nil, nil
+	}
+	if err := job.checkOnce(); err != nil {
+		return nil, err
+	}
+	path := job.markerPath()
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot tell whether this run was made before: %w", err)
+	}
+	// A count that is left out stays negative.
+	m := marker{Summary: engine.Summary{Records: -1, Accepted: -1, Duplicates: -1, Invalid: -1}}
+	if json.Unmarshal(data, &m) != nil || m.Once != *job.Once || m.Finished.IsZero() ||
+		min(m.Accepted, m.Duplicates, m.Invalid) < 0 || m.Records != m.Accepted+m.Duplicates+m.Invalid {
+		return nil, fmt.Errorf("%s, which marks this run as done, is damaged: see whether the output was billed, and remove the marker only to run again", path)
+	}
+	return &m, nil
+}
+
+// recall answers for a run that was made before, and writes only the summary.
+func (m *marker) recall(job Job) (result Result, err error) {
+	if err := checkDistinct(job.Inputs, job.Output, job.Errors, job.Summary, job.markerPath()); err != nil {
+		return result, err
+	}
+	summary, err := job.create(job.Summary)
+	if err != nil {
+		return result, err
+	}
+	err = publishJSON(summary, struct {
+		engine.Summary
+		Finished time.Time `json:"finished"`
+	}{m.Summary, m.Finished})
+	return Result{Summary: m.Summary, FinishedBefore: m.Finished}, errors.Join(err, summary.discard())
+}
+
+func publishJSON[T any](o *output, value T) error {
+	if err := json.MarshalEncode(jsontext.NewEncoder(o), value); err != nil {
+		return err
+	}
+	return publish(o)
+}

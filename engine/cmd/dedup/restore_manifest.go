@@ -1,0 +1,82 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+
+	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/manifest"
+)
+
+const restoreField = "spec.streaming.storage.restore"
+
+// restoreByManifest runs at every start of a pod, so it does only what is left to do.
+func (f restoreFlags) restoreByManifest(cmd *cobra.Command) error {
+	spec, rule, err := loadRule(f.manifest, cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	previous, err := loadServed(f.previous)
+	if err != nil {
+		return err
+	}
+	out, restore := cmd.OutOrStdout(), manifest.StorageOf(spec).Restore
+	if restore == nil {
+		fmt.Fprintf(out, "The manifest has no %s, so there is nothing to do.\n", restoreField)
+		return nil
+	}
+	options := engine.RestoreOptions{Replace: restore.Replace, Rule: &rule, Name: restoreName(restore)}
+	options.MadeBefore = previous != nil && restoreName(manifest.StorageOf(*previous).Restore) == options.Name
+
+	report, kept, err := engine.Restore(f.state, func() (io.ReadCloser, error) { return openSnapshot(string(restore.Path)) }, options)
+	switch {
+	case errors.Is(err, engine.ErrRestoredBefore):
+		fmt.Fprintf(out, "This restore has been made before, and is not repeated. To make it again, change %s.restoreID.\n", restoreField)
+	case errors.Is(err, engine.ErrStateExists):
+		return usageError{fmt.Errorf("the meter has state already: write %[1]s.replace: true, which keeps that state under another name, "+
+			"or remove %[1]s to go on with it", restoreField)}
+	case err != nil:
+		return fmt.Errorf("%s.path: %s: %w", restoreField, restore.Path, err)
+	default:
+		describeRestore(out, report, kept)
+	}
+	if restore.Undelivered == v1alpha1.UndeliveredSend || restore.Undelivered == v1alpha1.UndeliveredDrop {
+		return f.resolveByManifest(out, options.Name, restore.Undelivered == v1alpha1.UndeliveredSend)
+	}
+	if report.Outbox.Records > 0 {
+		fmt.Fprintf(out, "%d undelivered records are held, and nothing is delivered until you write %s.undelivered: Send, or Drop.\n",
+			report.Outbox.Records, restoreField)
+	}
+	return nil
+}
+
+func (f restoreFlags) resolveByManifest(out io.Writer, name string, send bool) error {
+	switch held, err := engine.ResolveHeld(f.state, name, send); {
+	case errors.Is(err, fs.ErrNotExist):
+		// Whether a meter may start without state is for serve to say.
+	case errors.Is(err, engine.ErrHeldByAnother):
+		fmt.Fprintf(out, "%d records stay held, since they came with another restore. To choose for them, write that one under %s.\n", held, restoreField)
+	case err != nil:
+		return err
+	case held > 0:
+		describeResolved(out, held, send)
+	}
+	return nil
+}
+
+// restoreName identifies a restore, and is empty for nil. Its form must never change, or
+// restores that have been made would be made again.
+func restoreName(r *v1alpha1.Restore) string {
+	if r == nil {
+		return ""
+	}
+	// Text that was read from JSON can always be written as JSON.
+	name, _ := json.Marshal([]string{string(r.ClaimName), string(r.Path), r.RestoreID})
+	return string(name)
+}

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/engine/manifest"
+)
+
+// slotFlags choose a time of the manifest's schedule.
+type slotFlags struct{ scheduledTime, cronJob string }
+
+func (f *slotFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.scheduledTime, "scheduled-time", "", "the `TIME` of the schedule that the manifest's paths stand for: 2026-05-18 or 2026-05-18T04:00")
+	cmd.Flags().StringVar(&f.cronJob, "cron-job", "", "take that time from the `NAME` of a Job that a CronJob made")
+	cmd.MarkFlagsMutuallyExclusive("scheduled-time", "cron-job")
+}
+
+// slot returns nil if no time was chosen.
+func (f *slotFlags) slot(cmd *cobra.Command, spec v1alpha1.DeduplicatorSpec) (*manifest.Slot, error) {
+	flag, text, read := "scheduled-time", f.scheduledTime, (*manifest.Schedule).Parse
+	if cmd.Flags().Changed("cron-job") {
+		flag, text, read = "cron-job", f.cronJob, (*manifest.Schedule).OfJob
+	}
+	if !cmd.Flags().Changed(flag) {
+		return nil, nil
+	}
+	schedule, err := manifest.ScheduleOf(spec)
+	if err == nil && schedule == nil {
+		err = errors.New("has no effect without a schedule: remove it, or write spec.batch.schedule")
+	}
+	var slot manifest.Slot
+	if err == nil {
+		slot, err = read(schedule, text)
+	}
+	if err != nil {
+		return nil, usageError{fmt.Errorf("--%s: %w", flag, err)}
+	}
+	return &slot, nil
+}

@@ -1,0 +1,38 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"metering.dev/dedup/api/v1alpha1"
+)
+
+var defaultStorageSize = resource.MustParse("10Gi")
+
+// StorageOf returns a spec's storage settings, which are zero if it has none.
+func StorageOf(spec v1alpha1.DeduplicatorSpec) v1alpha1.Storage {
+	return *cmp.Or(cmp.Or(spec.Streaming, &v1alpha1.Streaming{}).Storage, &v1alpha1.Storage{})
+}
+
+// CheckStorageChange warns of the edits that the API server allows and a claim cannot follow.
+func CheckStorageChange(before, after v1alpha1.DeduplicatorSpec) (warnings []Warning) {
+	was, now := StorageOf(before), StorageOf(after)
+	from, to := cmp.Or(was.Size, &defaultStorageSize).DeepCopy(), cmp.Or(now.Size, &defaultStorageSize).DeepCopy()
+	if isStorageSize(&from) && isStorageSize(&to) && to.Cmp(from) < 0 {
+		warnings = append(warnings, Warning{"StorageShrunk", fmt.Sprintf(
+			"spec.streaming.storage.size went from %s to %s: a claim cannot shrink, so the meter stalls if its claim is larger", &from, &to)})
+	}
+	if !equality.Semantic.DeepEqual(was.StorageClassName, now.StorageClassName) {
+		warnings = append(warnings, Warning{"StorageClassChanged",
+			"spec.streaming.storage.storageClassName changed: a claim keeps its class, so the meter stalls if its claim has another"})
+	}
+	return warnings
+}
+
+// isStorageSize looks at the exponent first: comparing 1e999999999 would write it out.
+func isStorageSize(size *resource.Quantity) bool {
+	return size.Format != resource.DecimalExponent && size.Sign() > 0 && size.CmpInt64(1<<60) <= 0
+}
