@@ -81,7 +81,7 @@ func TestToolFallsBackOnGo(t *testing.T) {
 			*) echo compiled ;;
 			esac`,
 	}
-	for tool, want := range map[string]string{"envtest": "downloaded", "helm": "compiled"} {
+	for tool, want := range map[string]string{"envtest": "downloaded", "helm": "compiled", "kustomize": "compiled", "prometheus": "compiled"} {
 		if got := runScript(t, programs, "tool", tool); !slices.Contains(got, want) {
 			t.Errorf("%s was not %s: %v", tool, want, got)
 		}
