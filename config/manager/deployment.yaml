@@ -26,6 +26,7 @@ spec:
           args:
             - --engine-image=$(ENGINE_IMAGE)
             - --lease-namespace=$(POD_NAMESPACE)
+            - --metrics-address=:8080
           env:
             - name: ENGINE_IMAGE
               value: dedup:0.1.0
@@ -33,6 +34,7 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
           ports:
+            - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
           livenessProbe:
             httpGet: {path: /healthz, port: health}

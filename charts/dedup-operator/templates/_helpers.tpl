@@ -7,3 +7,41 @@
 app.kubernetes.io/name: {{ .Chart.Name }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
+
+{{- define "dedup-operator.labels" -}}
+{{ include "dedup-operator.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end -}}
+
+{{/* The release's labels under those of the user. Takes (list $ labels). */}}
+{{- define "dedup-operator.labelsWith" -}}
+{{- mustMergeOverwrite (include "dedup-operator.labels" (first .) | fromYaml) (last . | default dict) | toYaml -}}
+{{- end -}}
+
+{{/* The labels that the operator gives a streaming meter's pod. */}}
+{{- define "dedup-operator.meterSelector" -}}
+app.kubernetes.io/managed-by: dedup-operator
+app.kubernetes.io/component: streaming
+{{- end -}}
+
+{{/* The start of the release's Prometheus job names, which keep two releases' alerts apart. */}}
+{{- define "dedup-operator.job" -}}
+{{ .Release.Namespace }}/{{ include "dedup-operator.name" . }}
+{{- end -}}
+
+{{- define "dedup-operator.image" -}}
+{{- $image := .Values.image -}}
+{{ $image.repository }}:{{ $image.tag | default .Chart.AppVersion }}{{ with $image.digest }}@{{ . }}{{ end }}
+{{- end -}}
+
+{{/* The operator's digest would override an engine's tag, so it is inherited only with the rest. */}}
+{{- define "dedup-operator.engineImage" -}}
+{{- $image := .Values.image -}}
+{{- $engine := .Values.engine.image -}}
+{{- $digest := $engine.digest -}}
+{{- if not (or $engine.repository $engine.tag $engine.digest) }}{{ $digest = $image.digest }}{{ end -}}
+{{ $engine.repository | default $image.repository }}
+{{- /* With a digest of its own, it must not change with the operator's tag, or meters would restart. */ -}}
+{{- if or $engine.tag (not $engine.digest) }}:{{ $engine.tag | default $image.tag | default .Chart.AppVersion }}{{ end }}
+{{- with $digest }}@{{ . }}{{ end }}
+{{- end -}}

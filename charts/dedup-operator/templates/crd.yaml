@@ -1,10 +1,12 @@
 {{/* Generated from config/ by "make generate". DO NOT EDIT. */}}
+{{- if .Values.crd.install }}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     controller-gen.kubebuilder.io/version: v0.23.0
   name: deduplicators.dedup.metering.dev
 spec:
@@ -3404,3 +3406,4 @@ spec:
     storage: true
     subresources:
       status: {}
+{{- end }}

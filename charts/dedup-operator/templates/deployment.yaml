@@ -1,13 +1,10 @@
-{{- $tag := .Values.image.tag | default .Chart.AppVersion }}
-{{- $engine := .Values.engine.image }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: {{ include "dedup-operator.name" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "dedup-operator.selector" . | nindent 4 }}
-    app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+    {{- include "dedup-operator.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
   selector:
@@ -17,21 +14,38 @@ spec:
     metadata:
       labels:
         {{- include "dedup-operator.selector" . | nindent 8 }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
     spec:
       serviceAccountName: {{ include "dedup-operator.name" . }}
+      {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
+      {{- with get $.Values $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: operator
-          image: "{{ .Values.image.repository }}:{{ $tag }}"
+          image: {{ include "dedup-operator.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [/dedup-operator]
           args:
-            - --engine-image={{ $engine.repository | default .Values.image.repository }}:{{ $engine.tag | default $tag }}
-            - --engine-pull-policy={{ $engine.pullPolicy | default .Values.image.pullPolicy }}
+            - --engine-image={{ include "dedup-operator.engineImage" . }}
+            - --engine-pull-policy={{ .Values.engine.image.pullPolicy | default .Values.image.pullPolicy }}
             - --lease-namespace={{ .Release.Namespace }}
+            - --metrics-address=:8080
+            {{- with .Values.watchNamespaces }}
+            - --namespaces={{ sortAlpha . | join "," }}
+            {{- end }}
           ports:
+            - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
           livenessProbe:
             httpGet: {path: /healthz, port: health}

@@ -1,42 +1,9 @@
-{{/* Generated from config/ by "make generate". DO NOT EDIT. */}}
----
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: {{ include "dedup-operator.name" . }}
-  namespace: {{ .Release.Namespace | quote }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ include "dedup-operator.name" . }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: {{ include "dedup-operator.name" . }}
-subjects:
-  - kind: ServiceAccount
-    name: {{ include "dedup-operator.name" . }}
-    namespace: {{ .Release.Namespace | quote }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: {{ include "dedup-operator.name" . }}
-  namespace: {{ .Release.Namespace | quote }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: {{ include "dedup-operator.name" . }}
-subjects:
-  - kind: ServiceAccount
-    name: {{ include "dedup-operator.name" . }}
-    namespace: {{ .Release.Namespace | quote }}
+# Copied from config/rbac by "make generate". DO NOT EDIT.
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ include "dedup-operator.name" . }}
+  name: dedup-operator
 rules:
 - apiGroups:
   - ""
@@ -102,8 +69,8 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: {{ include "dedup-operator.name" . }}
-  namespace: {{ .Release.Namespace | quote }}
+  name: dedup-operator
+  namespace: dedup-system
 rules:
 - apiGroups:
   - ""

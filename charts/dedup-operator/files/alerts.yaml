@@ -1,0 +1,158 @@
+# The chart puts its PodMonitors' job names in the place of OPERATOR_JOB and METERS_JOB.
+# Each rule reduces to the meter, so that a new pod or leader does not restart its timer.
+
+- alert: DedupOperatorDown
+  expr: absent(up{job="OPERATOR_JOB"} == 1)
+  for: 10m
+  labels: {severity: warning}
+  annotations:
+    summary: The dedup operator is down.
+    description: >-
+      No pod of OPERATOR_JOB answers. Meters go on serving, but edits wait, and the
+      alerts on meters' status and runs are blind.
+
+- alert: DedupMeterStalled
+  expr: max by (namespace, deduplicator, reason) (dedup_operator_meter_state{job="OPERATOR_JOB", condition="Stalled"}) == 1
+  for: 5m
+  labels: {severity: warning}
+  annotations:
+    summary: A meter is stalled until somebody acts.
+    description: >-
+      {{ $labels.namespace }}/{{ $labels.deduplicator }} is stalled with the reason
+      {{ $labels.reason }}. Its Ready condition has the mend.
+
+# A batch run may take any time.
+- alert: DedupMeterNotReady
+  expr: max by (namespace, deduplicator) (dedup_operator_meter_state{job="OPERATOR_JOB", condition="Reconciling", reason!="RunInProgress"}) == 1
+  for: 15m
+  labels: {severity: warning}
+  annotations:
+    summary: A meter does not become ready.
+    description: >-
+      {{ $labels.namespace }}/{{ $labels.deduplicator }} has not been ready for 15
+      minutes. Its Ready condition says what it waits for.
+
+- alert: DedupRunFailed
+  expr: sum by (namespace, deduplicator) (increase(dedup_operator_runs_total{job="OPERATOR_JOB", phase="Failed"}[1h])) > 0
+  labels: {severity: warning}
+  annotations:
+    summary: A batch run failed.
+    description: >-
+      A run of {{ $labels.namespace }}/{{ $labels.deduplicator }} failed in the last
+      hour. Its status.runs says why.
+
+- alert: DedupRunMissed
+  expr: sum by (namespace, deduplicator) (increase(dedup_operator_runs_total{job="OPERATOR_JOB", phase="Missed"}[1h])) > 0
+  labels: {severity: warning}
+  annotations:
+    summary: A scheduled run did not start.
+    description: >-
+      {{ $labels.namespace }}/{{ $labels.deduplicator }} missed a run. Its status.runs
+      has the time to write in spec.batch.rerun.
+
+- alert: DedupMeterDown
+  expr: max by (namespace, deduplicator) (up{job="METERS_JOB"}) == 0
+  for: 5m
+  labels: {severity: critical}
+  annotations:
+    summary: A streaming meter does not answer.
+    description: >-
+      The pod of {{ $labels.namespace }}/{{ $labels.deduplicator }} has not answered
+      for 5 minutes. Senders must hold their records.
+
+# The liveness probe restarts such a pod within about a minute, so this looks back.
+- alert: DedupStateUnusable
+  expr: min by (namespace, deduplicator) (min_over_time(dedup_state_usable{job="METERS_JOB"}[15m])) == 0
+  labels: {severity: critical}
+  annotations:
+    summary: A meter's state failed.
+    description: >-
+      The state of {{ $labels.namespace }}/{{ $labels.deduplicator }} proved damaged or
+      could not be written in the last 15 minutes. The pod's log says which.
+
+# The state file never shrinks, so the room within it counts as free.
+- alert: DedupVolumeFillingUp
+  expr: |-
+    max by (namespace, deduplicator) (
+      1 - (dedup_volume_free_bytes{job="METERS_JOB"} + dedup_state_free_bytes{job="METERS_JOB"})
+        / (dedup_volume_size_bytes{job="METERS_JOB"} > 0)
+    ) > 0.8
+  for: 15m
+  labels: {severity: warning}
+  annotations:
+    summary: A meter's volume is over 80% full.
+    description: >-
+      The volume of {{ $labels.namespace }}/{{ $labels.deduplicator }} is
+      {{ $value | humanizePercentage }} full. Raise spec.streaming.storage.size.
+
+- alert: DedupVolumeFull
+  expr: max by (namespace, deduplicator) (max_over_time(dedup_state_full{job="METERS_JOB"}[5m])) == 1
+  labels: {severity: critical}
+  annotations:
+    summary: A meter refuses records for lack of room.
+    description: >-
+      The volume of {{ $labels.namespace }}/{{ $labels.deduplicator }} is full. Raise
+      spec.streaming.storage.size.
+
+- alert: DedupRequestsFailing
+  expr: |-
+    sum by (namespace, deduplicator) (rate(dedup_request_duration_seconds_count{job="METERS_JOB", route="/v1/records", status=~"429|5.."}[5m]))
+      / sum by (namespace, deduplicator) (rate(dedup_request_duration_seconds_count{job="METERS_JOB", route="/v1/records"}[5m]))
+      > 0.05
+  for: 10m
+  labels: {severity: critical}
+  annotations:
+    summary: A meter turns senders away.
+    description: >-
+      {{ $labels.namespace }}/{{ $labels.deduplicator }} answers
+      {{ $value | humanizePercentage }} of requests with 429 or 5xx. Look at its outbox,
+      volume and memory.
+
+- alert: DedupRecordsInvalid
+  expr: |-
+    sum by (namespace, deduplicator) (rate(dedup_verdicts_total{job="METERS_JOB", code!~"ACCEPTED|DUPLICATE"}[15m]))
+      / sum by (namespace, deduplicator) (rate(dedup_verdicts_total{job="METERS_JOB"}[15m]))
+      > 0.05
+  for: 15m
+  labels: {severity: warning}
+  annotations:
+    summary: Over 5% of a meter's records are invalid.
+    description: >-
+      {{ $value | humanizePercentage }} of the records sent to
+      {{ $labels.namespace }}/{{ $labels.deduplicator }} are invalid, and so are not
+      billed. GET /v1/errors lists them.
+
+- alert: DedupOutboxOld
+  expr: max by (namespace, deduplicator) (dedup_outbox_age_seconds{job="METERS_JOB"}) > 900
+  for: 5m
+  labels: {severity: warning}
+  annotations:
+    summary: Accepted records are not being delivered.
+    description: >-
+      A record of {{ $labels.namespace }}/{{ $labels.deduplicator }} has waited
+      {{ $value | humanizeDuration }} for its receiver. The pod's log says why.
+
+- alert: DedupOutboxHeld
+  expr: max by (namespace, deduplicator) (dedup_outbox_held_records{job="METERS_JOB"}) > 0
+  for: 15m
+  labels: {severity: warning}
+  annotations:
+    summary: A restored snapshot's records hold up delivery.
+    description: >-
+      {{ $labels.namespace }}/{{ $labels.deduplicator }} delivers nothing until
+      spec.streaming.storage.restore.undelivered is Send or Drop.
+
+# This count is kept with the state. Unlike increase(), the difference sees a refusal
+# across a change of pod, and does not take a restore for one.
+- alert: DedupRecordsRefused
+  expr: |-
+    max by (namespace, deduplicator) (dedup_refused_records_total{job="METERS_JOB"})
+      - min by (namespace, deduplicator) (min_over_time(dedup_refused_records_total{job="METERS_JOB"}[1h]))
+      > 0
+  labels: {severity: critical}
+  annotations:
+    summary: The receiver refused accepted records.
+    description: >-
+      In the last hour the receiver of {{ $labels.namespace }}/{{ $labels.deduplicator }}
+      refused {{ $value | humanize }} records, which are not billed. GET
+      /v1/errors?code=DELIVERY_REFUSED lists them.

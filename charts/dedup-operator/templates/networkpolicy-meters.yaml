@@ -1,0 +1,34 @@
+{{- $policy := .Values.networkPolicy }}
+{{- if $policy.meters.enabled }}
+{{- range $policy.meters.namespaces | default .Values.watchNamespaces }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ include "dedup-operator.name" $ }}-meters
+  namespace: {{ quote . }}
+  labels:
+    {{- include "dedup-operator.labels" $ | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "dedup-operator.meterSelector" $ | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        # The operator reads each meter's metrics.
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: {{ $.Release.Namespace | quote }}
+          podSelector:
+            matchLabels:
+              {{- include "dedup-operator.selector" $ | nindent 14 }}
+        {{- range list $policy.meters.senders $policy.scrapers | compact }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      ports:
+        - {protocol: TCP, port: 8080}
+{{- else }}
+{{- fail "networkPolicy.meters.enabled: a policy covers one namespace: list those of your meters in networkPolicy.meters.namespaces" }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,26 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: dedup-operator-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [dedup.metering.dev]
+    resources: [deduplicators, deduplicators/status]
+    verbs: [get, list, watch]
+---
+# Writing a Deduplicator runs pods in its namespace, as "edit" may anyway. The status
+# stays the operator's alone, since it records which runs must not happen again.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: dedup-operator-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [dedup.metering.dev]
+    resources: [deduplicators, deduplicators/status]
+    verbs: [get, list, watch]
+  - apiGroups: [dedup.metering.dev]
+    resources: [deduplicators]
+    verbs: [create, update, patch, delete, deletecollection]
