@@ -4,163 +4,210 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/controllers/internal/resources"
+	"metering.dev/dedup/engine/manifest"
 )
 
-// runOnce converges a batch meter on having made the run of that name.
+// maxRuns is how many runs a status lists, beside those that the spec still asks for.
+const maxRuns = 10
+
+// A batch is a batch meter, with what follows from its spec.
 //
-// A run enters status.runs before its Job is created, and only the newest entry
-// can be Running. The status alone therefore says whether a run may start.
-func (m *meter) runOnce(ctx context.Context, name string) (state, error) {
-	if going := m.runInProgress(); going != nil && going.Name != name {
-		return reconciling(v1alpha1.ReasonRunInProgress,
-			"run %s starts when Job %s, of an earlier spec, has finished", name, going.Name), nil
+// The operator enters a run in status.runs before it creates the Job, so the status alone
+// says whether a run may start. One Job goes at a time: the CronJob forbids overlap among
+// its own, and is suspended while the operator has one to make or going.
+type batch struct {
+	*meter
+	rule     string
+	schedule *manifest.Schedule // nil if there is none
+	cronJob  *batchv1.CronJob   // nil if there is none
+	asked    []resources.Run    // the runs that the spec asks for, beside those of its schedule
+}
+
+// runBatch converges a batch meter, given its rule's canonical text.
+func (m *meter) runBatch(ctx context.Context, rule string) (state, error) {
+	b, err := m.newBatch(ctx, rule)
+	if err != nil {
+		return state{}, err
 	}
-	if findRun(m.d.Status.Runs, name) == nil {
-		if err := m.startRun(ctx, name); err != nil {
+	if err := b.recordScheduledRuns(ctx); err != nil {
+		return state{}, err
+	}
+	going, next, err := b.survey(ctx)
+	if err != nil {
+		return state{}, err
+	}
+	if err := b.settleCronJob(ctx, going, next != nil); err != nil {
+		return state{}, err
+	}
+	if going == nil && next != nil && !b.d.Spec.Suspend {
+		if going, err = b.start(ctx, *next); err != nil {
 			return state{}, err
 		}
 	}
-	return runState(*findRun(m.d.Status.Runs, name)), nil
+	s, err := b.state(ctx, going, next)
+	if err != nil {
+		return state{}, err
+	}
+	// A Job goes only once the status that no longer needs it is saved.
+	if err := b.report(ctx, s); err != nil {
+		return state{}, err
+	}
+	return s, b.deleteForgottenJobs(ctx)
 }
 
-// followRun records what has become of the run in progress.
-func (m *meter) followRun(ctx context.Context) error {
-	run := m.runInProgress()
-	if run == nil {
-		return nil
+func (m *meter) newBatch(ctx context.Context, rule string) (b *batch, err error) {
+	b = &batch{meter: m, rule: rule}
+	if b.schedule, err = manifest.ScheduleOf(m.d.Spec); err != nil {
+		return nil, err
 	}
-	job, err := find[batchv1.Job](ctx, m, run.Name)
-	if err != nil {
-		return err
-	}
-	if job == nil {
-		// It was never created, or deleted before its end: the run has not happened.
-		m.d.Status.Runs = m.d.Status.Runs[1:]
-		return nil
-	}
-	end := jobEnd(job)
-	if end == nil {
-		return nil
-	}
-	pods, err := m.pods(ctx, client.MatchingLabels{batchv1.ControllerUidLabel: string(job.UID)})
-	if err != nil {
-		return err
-	}
-	finishRun(run, end, lastExit(pods))
-	return nil
-}
-
-func (m *meter) startRun(ctx context.Context, name string) error {
-	// The Job can be there already if the status was lost, as in a restore.
-	job, err := find[batchv1.Job](ctx, m, name)
-	if err != nil {
-		return err
-	}
-	if job == nil {
-		if err := m.checkClaim(ctx); err != nil {
-			return err
-		}
-		if err := m.checkIdle(ctx); err != nil {
-			return err
+	if b.schedule == nil {
+		b.asked = []resources.Run{resources.SingleRun(m.d, rule)}
+	} else {
+		for _, slot := range b.schedule.Rerun {
+			if now := b.schedule.At(time.Now()); slot.String() > now.String() && findRun(m.d.Status.Runs, resources.Rerun(m.d, slot.String()).Name) == nil {
+				return nil, stalled(v1alpha1.ReasonInvalidSpec, "spec.batch.rerun: %s has not come yet: remove it", slot).polled().err()
+			}
+			b.asked = append(b.asked, resources.Rerun(m.d, slot.String()))
 		}
 	}
-
-	run := v1alpha1.Run{Name: name, RunID: m.d.Spec.Batch.RunID, Phase: v1alpha1.RunRunning, StartTime: new(metav1.Now())}
-	earlier := m.d.Status.Runs
-	m.d.Status.Runs = slices.Concat([]v1alpha1.Run{run}, earlier[:min(len(earlier), v1alpha1.MaxRuns-1)])
-	if job != nil {
-		m.d.Status.Runs[0].StartTime = &job.CreationTimestamp
-		return m.followRun(ctx)
-	}
-	if err := m.report(ctx, runState(run)); err != nil {
-		return err
-	}
-
-	if err := m.deleteForgottenJobs(ctx); err != nil {
-		return err
-	}
-	want, err := resources.Job(m.d, m.image, name)
-	if err != nil {
-		return err
-	}
-	if _, err := create[batchv1.Job](ctx, m, want); err != nil {
-		return err
-	}
-	m.event(corev1.EventTypeNormal, "RunStarted", "started Job "+name)
-	return nil
+	b.cronJob, err = b.findCronJob(ctx)
+	return b, err
 }
 
-// checkClaim holds a run back while its claim is missing. Its pod would never
-// start, and the run that mends a misspelt name would wait behind it.
-func (m *meter) checkClaim(ctx context.Context) error {
-	name := string(m.d.Spec.Batch.ClaimName)
-	err := m.live.Get(ctx, m.key(name), &corev1.PersistentVolumeClaim{})
-	if apierrors.IsNotFound(err) {
-		return reconciling(v1alpha1.ReasonClaimMissing,
-			"waiting for claim %s: create it, or correct spec.batch.claimName", name).polled().err()
-	}
-	if err != nil {
-		return fmt.Errorf("reading claim %s: %w", name, err)
-	}
-	return nil
-}
-
-// checkIdle holds a run back while the pod of a deleted Job may still be writing.
-func (m *meter) checkIdle(ctx context.Context) error {
-	pods, err := m.pods(ctx, resources.PodLabels(m.d))
-	if err != nil {
-		return err
-	}
-	for i := range pods {
-		if phase := pods[i].Status.Phase; phase != corev1.PodSucceeded && phase != corev1.PodFailed {
-			return reconciling(v1alpha1.ReasonRunInProgress,
-				"waiting for pod %s, of an earlier run, to stop", pods[i].Name).polled().err()
-		}
-	}
-	return nil
-}
-
-// deleteForgottenJobs deletes the finished Jobs that the status no longer lists.
-func (m *meter) deleteForgottenJobs(ctx context.Context) error {
-	var jobs batchv1.JobList
-	if err := m.client.List(ctx, &jobs, client.InNamespace(m.d.Namespace), client.MatchingLabels(resources.Labels(m.d))); err != nil {
-		return fmt.Errorf("listing Jobs: %w", err)
-	}
-	for i := range jobs.Items {
-		job := &jobs.Items[i]
-		if !metav1.IsControlledBy(job, m.d) || jobEnd(job) == nil || findRun(m.d.Status.Runs, job.Name) != nil {
+// survey returns the Job that is going and the run to start next. Either may be nil.
+func (b *batch) survey(ctx context.Context) (going *batchv1.Job, next *resources.Run, err error) {
+	for i := range b.d.Status.Runs {
+		run := &b.d.Status.Runs[i]
+		if run.Phase != v1alpha1.RunRunning {
 			continue
 		}
-		// By default a Job's pods would stay behind.
-		err := m.client.Delete(ctx, job, client.PropagationPolicy(metav1.DeletePropagationBackground), client.Preconditions{UID: &job.UID})
-		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("deleting Job %s: %w", job.Name, err)
+		job, err := b.findJob(ctx, run.Name)
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case job != nil:
+			going = job
+		case isScheduled(*run):
+			next = b.resume(run)
 		}
 	}
-	return nil
+	for _, run := range b.asked {
+		if next == nil && findRun(b.d.Status.Runs, run.Name) == nil {
+			next = &run
+		}
+	}
+	return going, next, nil
 }
 
-// pods asks the API server: they are needed twice a run, too seldom to cache.
-func (m *meter) pods(ctx context.Context, labels client.MatchingLabels) ([]corev1.Pod, error) {
-	var pods corev1.PodList
-	if err := m.live.List(ctx, &pods, client.InNamespace(m.d.Namespace), labels); err != nil {
-		return nil, fmt.Errorf("listing pods: %w", err)
+// start returns the run's Job, or nil if that has ended already.
+func (b *batch) start(ctx context.Context, run resources.Run) (*batchv1.Job, error) {
+	// The Job can be there already if the status was lost, as in a restore.
+	job, err := b.findJob(ctx, run.Name)
+	if err != nil {
+		return nil, err
 	}
-	return pods.Items, nil
+	if job != nil {
+		b.enter(run, job.CreationTimestamp)
+		if jobEnd(job) == nil {
+			return job, nil
+		}
+		return nil, b.followRuns(ctx)
+	}
+
+	if err := b.checkClaim(ctx, b.d.Spec.Batch.ClaimName, "spec.batch.claimName"); err != nil {
+		return nil, err
+	}
+	if err := b.checkIdle(ctx); err != nil {
+		return nil, err
+	}
+	want, err := resources.Job(b.d, b.image, run)
+	if err != nil {
+		return nil, err
+	}
+	// A Job that would be refused is not entered, lest it push an older run off the list.
+	if _, err := create[batchv1.Job](ctx, b.meter, want, client.DryRunAll); err != nil {
+		return nil, err
+	}
+	if err := b.report(ctx, runState(b.enter(run, metav1.Now()))); err != nil {
+		return nil, err
+	}
+	if job, err = create[batchv1.Job](ctx, b.meter, want); err != nil {
+		return nil, err
+	}
+	b.event(corev1.EventTypeNormal, "RunStarted", "started Job "+run.Name)
+	return job, nil
 }
 
-func (m *meter) runInProgress() *v1alpha1.Run {
-	if runs := m.d.Status.Runs; len(runs) > 0 && runs[0].Phase == v1alpha1.RunRunning {
-		return &runs[0]
+// enter lists a run as going, unless it is listed.
+func (b *batch) enter(run resources.Run, start metav1.Time) v1alpha1.Run {
+	if listed := findRun(b.d.Status.Runs, run.Name); listed != nil {
+		return *listed
 	}
-	return nil
+	entry := v1alpha1.Run{
+		Name: run.Name, RunID: b.d.Spec.Batch.RunID, ScheduledTime: run.ScheduledTime, Rerun: run.IsRerun,
+		Phase: v1alpha1.RunRunning, StartTime: &start,
+	}
+	b.list(entry)
+	return entry
+}
+
+// list puts a run first in the status, and drops the oldest that nothing depends on.
+func (b *batch) list(run v1alpha1.Run) {
+	runs := []v1alpha1.Run{run}
+	for _, earlier := range b.d.Status.Runs {
+		isAsked := slices.ContainsFunc(b.asked, func(r resources.Run) bool { return r.Name == earlier.Name })
+		if len(runs) < maxRuns || isAsked || earlier.Phase == v1alpha1.RunRunning {
+			runs = append(runs, earlier)
+		}
+	}
+	b.d.Status.Runs = runs
+}
+
+// state is where the meter stands, given the Job that is going and the run that was next.
+func (b *batch) state(ctx context.Context, going *batchv1.Job, next *resources.Run) (state, error) {
+	if going != nil {
+		return b.stateWhileGoing(ctx, going, next)
+	}
+	if b.d.Spec.Suspend {
+		return ready(v1alpha1.ReasonSuspended, "no run starts until spec.suspend is removed"), nil
+	}
+	for _, asked := range b.asked {
+		switch run := findRun(b.d.Status.Runs, asked.Name); {
+		case run == nil || run.Phase == v1alpha1.RunRunning:
+			return reconciling(v1alpha1.ReasonRunInProgress, "run %s is next", asked.Name).polled(), nil
+		case run.Phase == v1alpha1.RunFailed || b.schedule == nil:
+			return runState(*run), nil
+		}
+	}
+	return b.scheduled(), b.checkClaim(ctx, b.d.Spec.Batch.ClaimName, "spec.batch.claimName")
+}
+
+func (b *batch) stateWhileGoing(ctx context.Context, job *batchv1.Job, next *resources.Run) (state, error) {
+	trouble, err := b.jobTrouble(ctx, job)
+	if err != nil {
+		return state{}, err
+	}
+	s := reconciling(v1alpha1.ReasonRunInProgress, "waiting for Job %s to finish", job.Name)
+	switch {
+	case trouble != "":
+		s = reconciling(v1alpha1.ReasonPodNotReady, "run %s has not begun: %s", job.Name, trouble)
+		err = b.replaceIfMended(ctx, job)
+	case b.d.Spec.Suspend:
+		s.message += ", after which the meter is suspended"
+	case next != nil && next.Name != job.Name:
+		s.message = fmt.Sprintf("run %s starts when Job %s, which came first, has finished", next.Name, job.Name)
+	case b.schedule != nil && b.isOfCronJob(job):
+		s = b.scheduled()
+	}
+	s.poll = b.troublePollInterval()
+	return s, err
 }

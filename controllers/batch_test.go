@@ -148,7 +148,7 @@ func TestEditWaitsForTheRunInProgress(t *testing.T) {
 	first := f.start("1")
 	for _, runID := range []string{"2", "3"} {
 		f.setSpec(batchSpec(runID))
-		f.await("Reconciling", "RunInProgress", "of an earlier spec")
+		f.await("Reconciling", "RunInProgress", "which came first")
 	}
 	equal(f, "Jobs", f.jobCount(), 1)
 
@@ -193,9 +193,10 @@ func TestFailedRunSaysWhy(t *testing.T) {
 		want     string
 		counts   v1alpha1.RunCounts
 	}{
-		{name: "input", exitCode: 1, message: "dedup: in.csv matches no file\n", want: "dedup: in.csv matches no file"},
-		{name: "long log", exitCode: 1, message: strings.Repeat("é", 2000), want: strings.Repeat("é", 510) + "..."},
-		{name: "killed", exitCode: 137, want: "the engine ended with status 137 (Error)"},
+		{name: "input", exitCode: 1, message: "dedup: in.csv matches no file\n", want: "in.csv matches no file"},
+		{name: "long log", exitCode: 1, message: "dedup: " + strings.Repeat("é", 2000), want: strings.Repeat("é", 510) + "..."},
+		{name: "panic", exitCode: 2, message: "goroutine 1", want: "it ended with status 2 (Error): goroutine 1"},
+		{name: "killed", exitCode: 137, want: "it ended with status 137 (Error)"},
 		{
 			name: "invalid records", exitCode: 3, message: `{"records":2,"accepted":0,"duplicates":0,"invalid":2}`,
 			want: "2 of 2 records were invalid, so no output was written", counts: counts(2, 0, 0, 2),
@@ -260,7 +261,7 @@ func TestRefusedJobIsReportedAndRetried(t *testing.T) {
 
 func TestHistoryIsBounded(t *testing.T) {
 	f := newBatchFixture(t)
-	for i := range v1alpha1.MaxRuns + 2 {
+	for i := range maxRuns + 2 {
 		f.finish(f.start(strconv.Itoa(i)), 0, summary)
 	}
 	runs := f.await("Ready", "RunSucceeded", "").Status.Runs
@@ -269,5 +270,5 @@ func TestHistoryIsBounded(t *testing.T) {
 		runIDs[i] = run.RunID
 	}
 	equal(f, "runs", strings.Join(runIDs, " "), "11 10 9 8 7 6 5 4 3 2")
-	equal(f, "Jobs", f.jobCount(), v1alpha1.MaxRuns)
+	equal(f, "Jobs", f.jobCount(), maxRuns)
 }

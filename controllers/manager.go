@@ -1,6 +1,6 @@
 // Package controllers runs Deduplicators on Kubernetes: a streaming meter as a
 // StatefulSet with a Service, a claim and a token, and a batch meter as one Job
-// for each run.
+// for each run, which a CronJob starts where there is a schedule.
 package controllers
 
 import (
@@ -22,9 +22,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/controllers/internal/resources"
@@ -34,8 +36,10 @@ import (
 // +kubebuilder:rbac:groups=dedup.metering.dev,resources=deduplicators/status;deduplicators/finalizers,verbs=update
 // +kubebuilder:rbac:groups=apps,resources=statefulsets,verbs=get;list;watch;create;patch
 // +kubebuilder:rbac:groups=batch,resources=jobs,verbs=get;list;watch;create;delete
-// +kubebuilder:rbac:groups="",resources=services;secrets;persistentvolumeclaims,verbs=get;list;watch;create;patch
-// +kubebuilder:rbac:groups="",resources=pods,verbs=list
+// +kubebuilder:rbac:groups=batch,resources=cronjobs,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups="",resources=services;secrets;configmaps;persistentvolumeclaims,verbs=get;list;watch;create;patch
+// +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=events,verbs=list
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
 // Leader election:
@@ -49,6 +53,8 @@ type Options struct {
 	EngineImage string
 	// EnginePullPolicy is that image's pull policy.
 	EnginePullPolicy corev1.PullPolicy
+	// Namespaces are those whose Deduplicators are run. Empty means all.
+	Namespaces []string
 	// LeaseNamespace is where replicas elect a leader. Empty means no election.
 	LeaseNamespace string
 	// HealthAddress serves /healthz and /readyz. "0" means nowhere.
@@ -65,12 +71,8 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 		return err
 	}
 	mgr, err := manager.New(config, manager.Options{
-		Scheme: scheme,
-		Cache: cache.Options{
-			// The cluster's other Secrets and workloads stay out of memory.
-			DefaultLabelSelector: labels.SelectorFromSet(labels.Set{resources.LabelManagedBy: resources.Manager}),
-			ByObject:             map[client.Object]cache.ByObject{&v1alpha1.Deduplicator{}: {Label: labels.Everything()}},
-		},
+		Scheme:                        scheme,
+		Cache:                         cacheOptions(opts.Namespaces),
 		Client:                        client.Options{FieldOwner: resources.Manager},
 		LeaderElection:                opts.LeaseNamespace != "",
 		LeaderElectionNamespace:       opts.LeaseNamespace,
@@ -83,19 +85,47 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 		return fmt.Errorf("creating the manager: %w", err)
 	}
 
+	r := &reconciler{
+		client: mgr.GetClient(),
+		live:   mgr.GetAPIReader(),
+		events: mgr.GetEventRecorder(resources.Manager),
+		image:  resources.Image{Name: opts.EngineImage, PullPolicy: opts.EnginePullPolicy},
+	}
+	defer metrics.Registry.Unregister(&r.metrics)
 	err = errors.Join(
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("ping", healthz.Ping),
-		register(mgr, &reconciler{
-			client: mgr.GetClient(),
-			live:   mgr.GetAPIReader(),
-			events: mgr.GetEventRecorder(resources.Manager),
-			image:  resources.Image{Name: opts.EngineImage, PullPolicy: opts.EnginePullPolicy},
-		}))
+		metrics.Registry.Register(&r.metrics),
+		register(mgr, r))
 	if err != nil {
 		return fmt.Errorf("setting up the controller: %w", err)
 	}
 	return mgr.Start(ctx)
+}
+
+// cacheOptions keep the cluster's other Secrets, pods and workloads out of memory.
+func cacheOptions(namespaces []string) cache.Options {
+	options := cache.Options{
+		DefaultLabelSelector: labels.SelectorFromSet(labels.Set{resources.LabelManagedBy: resources.Manager}),
+		ByObject: map[client.Object]cache.ByObject{
+			&v1alpha1.Deduplicator{}: {Label: labels.Everything(), Transform: cache.TransformStripManagedFields()},
+			&corev1.Pod{}:            {Transform: keepPodStatus},
+		},
+	}
+	if len(namespaces) > 0 {
+		options.DefaultNamespaces = map[string]cache.Config{}
+	}
+	for _, namespace := range namespaces {
+		options.DefaultNamespaces[namespace] = cache.Config{}
+	}
+	return options
+}
+
+func keepPodStatus(o any) (any, error) {
+	if pod, ok := o.(*corev1.Pod); ok {
+		pod.ManagedFields, pod.Spec = nil, corev1.PodSpec{}
+	}
+	return o, nil
 }
 
 func newScheme() (*runtime.Scheme, error) {
@@ -113,15 +143,22 @@ func register(mgr manager.Manager, r *reconciler) error {
 		}
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: o.GetNamespace(), Name: name}}}
 	})
+	if err := r.lookout.register(mgr); err != nil {
+		return err
+	}
 	return builder.ControllerManagedBy(mgr).
 		// In a watch of whole objects, one that cannot be decoded would stop all meters.
 		For(&v1alpha1.Deduplicator{}, builder.OnlyMetadata, builder.WithPredicates(predicate.Or[client.Object](
 			predicate.GenerationChangedPredicate{}, replaced))).
 		Watches(&appsv1.StatefulSet{}, byLabel).
 		Watches(&batchv1.Job{}, byLabel).
+		Watches(&batchv1.CronJob{}, byLabel).
+		Watches(&corev1.Pod{}, byLabel).
+		Watches(&corev1.ConfigMap{}, byLabel).
 		Watches(&corev1.Service{}, byLabel).
 		Watches(&corev1.Secret{}, byLabel).
 		Watches(&corev1.PersistentVolumeClaim{}, byLabel).
+		WatchesRawSource(source.Channel(r.lookout.changes, byLabel)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
 		Complete(r)
 }

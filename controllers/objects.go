@@ -2,11 +2,9 @@ package controllers
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"reflect"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -44,17 +42,25 @@ func read[T any, P object[T]](ctx context.Context, m *meter, name string) (P, er
 // An object that is not the meter's to use is an obstacle.
 func find[T any, P object[T]](ctx context.Context, m *meter, name string) (P, error) {
 	found, err := read[T, P](ctx, m, name)
-	switch kind := reflect.TypeFor[T]().Name(); {
-	case found == nil:
+	if found == nil {
 		return nil, err
-	case m.isForeign(found):
-		return nil, stalled(v1alpha1.ReasonNameTaken,
+	}
+	if err := m.checkUsable(reflect.TypeFor[T]().Name(), found); err != nil {
+		return nil, err
+	}
+	return found, nil
+}
+
+func (m *meter) checkUsable(kind string, o client.Object) error {
+	switch {
+	case m.isForeign(o):
+		return stalled(v1alpha1.ReasonNameTaken,
 			"%s %s exists and does not belong to this Deduplicator: delete it, or give the Deduplicator another name",
-			kind, name).polled().err()
-	case m.isLeaving(found):
-		return nil, reconciling(v1alpha1.ReasonAwaitingDeletion, "%s %s is being deleted", kind, name).err()
+			kind, o.GetName()).polled().err()
+	case m.isLeaving(o):
+		return reconciling(v1alpha1.ReasonAwaitingDeletion, "%s %s is being deleted", kind, o.GetName()).err()
 	default:
-		return found, nil
+		return nil
 	}
 }
 
@@ -67,8 +73,12 @@ func (m *meter) isForeign(o client.Object) bool {
 	if owner := metav1.GetControllerOf(o); owner != nil && (owner.Kind != v1alpha1.Kind || owner.Name != m.d.Name) {
 		return true
 	}
+	return !m.isLabelled(o)
+}
+
+func (m *meter) isLabelled(o client.Object) bool {
 	labels := o.GetLabels()
-	return labels[resources.LabelManagedBy] != resources.Manager || labels[resources.LabelMeter] != m.d.Name
+	return labels[resources.LabelManagedBy] == resources.Manager && labels[resources.LabelMeter] == m.d.Name
 }
 
 // isLeaving reports whether o is being deleted, or is about to follow an earlier
@@ -83,54 +93,72 @@ func (m *meter) key(name string) client.ObjectKey {
 }
 
 // create makes an object whose content must never be overwritten.
-func create[T any, P object[T]](ctx context.Context, m *meter, want runtime.ApplyConfiguration) (P, error) {
-	created, err := typed[T, P](want)
+func create[T any, P object[T]](ctx context.Context, m *meter, want runtime.ApplyConfiguration, opts ...client.CreateOption) (P, error) {
+	kind := reflect.TypeFor[T]().Name()
+	created, err := resources.Convert[T](want)
 	if err != nil {
 		return nil, err
 	}
-	if err := m.client.Create(ctx, created); err != nil {
-		return nil, fmt.Errorf("creating %s %s: %w", reflect.TypeFor[T]().Name(), created.GetName(), err)
+	switch err := m.client.Create(ctx, P(created), opts...); {
+	case apierrors.IsInvalid(err):
+		return nil, refusedObject(kind, err)
+	case err != nil:
+		return nil, fmt.Errorf("creating %s %s: %w", kind, P(created).GetName(), err)
 	}
 	return created, nil
 }
 
+// applicable is an apply configuration such as *corev1ac.ServiceApplyConfiguration.
+type applicable[A any] interface {
+	runtime.ApplyConfiguration
+	WithResourceVersion(version string) A
+}
+
 // apply makes current, which may be nil, agree with want, and returns the result.
 // It sends nothing if the fields that the operator owns are as wanted already.
-func apply[T any, P object[T], A runtime.ApplyConfiguration](
+func apply[T any, P object[T], A applicable[A]](
 	ctx context.Context, m *meter, current P, want A, extract func(P, string) (A, error),
 ) (P, error) {
 	kind := reflect.TypeFor[T]().Name()
-	var opts []client.ApplyOption
+	// With a version, an object that has taken the name since it was looked up gives a
+	// conflict and is not taken over. No object has this one, and creation ignores it.
+	version := "1"
 	if current != nil {
 		owned, err := extract(current, resources.Manager)
 		if err != nil {
 			return nil, fmt.Errorf("reading the managed fields of the %s: %w", kind, err)
 		}
-		if equality.Semantic.DeepEqual(owned, want) {
-			return current, nil
+		if covered, err := covers(owned, want); covered || err != nil {
+			return current, err
 		}
-		opts = append(opts, client.ForceOwnership)
+		version = current.GetResourceVersion()
 	}
-	err := m.client.Apply(ctx, want, opts...)
-	if apierrors.IsForbidden(err) && current != nil && !metav1.IsControlledBy(current, m.d) {
+	err := m.client.Apply(ctx, want.WithResourceVersion(version), client.ForceOwnership)
+	switch {
+	case apierrors.IsForbidden(err) && current != nil && !metav1.IsControlledBy(current, m.d):
 		return nil, ownerChangeRefused(kind, current.GetName(), "cannot be adopted", err)
-	}
-	if err != nil {
+	case apierrors.IsInvalid(err):
+		return nil, refusedObject(kind, err)
+	case err != nil:
 		return nil, fmt.Errorf("applying the %s: %w", kind, err)
 	}
 	// Apply has decoded the server's answer into want.
-	return typed[T, P](want)
+	return resources.Convert[T](want)
 }
 
-// typed converts an apply configuration to the API type that it describes.
-func typed[T any, P object[T]](config runtime.ApplyConfiguration) (P, error) {
-	text, err := json.Marshal(config)
-	if err != nil {
-		return nil, fmt.Errorf("encoding %T: %w", config, err)
+// refusedObject is the obstacle of pod settings or containers that only the API server
+// can find fault with. The fault may also lie with one of its policies, so it is polled.
+func refusedObject(kind string, err error) error {
+	s := stalled(v1alpha1.ReasonInvalidSpec, "the %s that follows from the spec was refused, so correct spec.pod or spec.streaming.meter: %v", kind, err)
+	s.poll = idlePollInterval
+	return s.err()
+}
+
+// remove deletes that very object, and what it owns.
+func (m *meter) remove(ctx context.Context, o client.Object) error {
+	err := m.client.Delete(ctx, o, client.PropagationPolicy(metav1.DeletePropagationBackground), client.Preconditions{UID: new(o.GetUID())})
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting %s: %w", o.GetName(), err)
 	}
-	converted := P(new(T))
-	if err := json.Unmarshal(text, converted); err != nil {
-		return nil, fmt.Errorf("decoding %T: %w", converted, err)
-	}
-	return converted, nil
+	return nil
 }

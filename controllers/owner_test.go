@@ -17,8 +17,8 @@ func (f *fixture) allowOwnerChanges() {
 	f.must(admin.Create(f.Context(), &rbacv1.Role{ObjectMeta: f.named("owners"), Rules: []rbacv1.PolicyRule{{
 		Verbs:         []string{"delete"},
 		APIGroups:     []string{"", "apps"},
-		Resources:     []string{"persistentvolumeclaims", "secrets", "services", "statefulsets"},
-		ResourceNames: []string{stateClaim, tokenSecret, meterName},
+		Resources:     []string{"persistentvolumeclaims", "secrets", "configmaps", "services", "statefulsets"},
+		ResourceNames: []string{stateClaim, tokenSecret, witness, meterName},
 	}}}))
 	f.must(admin.Create(f.Context(), &rbacv1.RoleBinding{
 		ObjectMeta: f.named("owners"),
@@ -109,6 +109,7 @@ func TestSuccessorTakesOverRetainedState(t *testing.T) {
 	// The garbage collector's part.
 	f.remove(get[appsv1.StatefulSet](f, meterName))
 	f.remove(get[corev1.Service](f, meterName))
+	f.remove(get[corev1.ConfigMap](f, witness))
 
 	d := f.rollOut()
 	taken := get[corev1.PersistentVolumeClaim](f, stateClaim)
@@ -125,6 +126,7 @@ func TestSuccessorAdoptsOrphans(t *testing.T) {
 	set := get[appsv1.StatefulSet](f, meterName)
 	f.patch(set, orphan)
 	f.patch(get[corev1.Service](f, meterName), orphan)
+	f.patch(get[corev1.ConfigMap](f, witness), orphan)
 
 	f.setSpec("{}")
 	f.await("Stalled", "OwnerChangeRefused", "Service meter cannot be adopted")

@@ -23,10 +23,12 @@ const (
 )
 
 type reconciler struct {
-	client client.Client // reads from a cache that holds only labelled objects
-	live   client.Reader // reads from the API server
-	events events.EventRecorder
-	image  resources.Image
+	client  client.Client // reads from a cache that holds only labelled objects
+	live    client.Reader // reads from the API server
+	events  events.EventRecorder
+	image   resources.Image
+	metrics meterMetrics
+	lookout lookout
 }
 
 // A meter is one Deduplicator for the length of one reconcile.
@@ -34,6 +36,7 @@ type meter struct {
 	*reconciler
 	d     *v1alpha1.Deduplicator
 	saved *v1alpha1.DeduplicatorStatus // the status that the API server has
+	ended []v1alpha1.Run               // the runs to announce once the status is saved
 }
 
 // Reconcile brings a Deduplicator's objects in line with its spec, and its status
@@ -41,10 +44,10 @@ type meter struct {
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	// The status says which runs have happened, so a cached one will not do.
 	var d v1alpha1.Deduplicator
-	if err := r.live.Get(ctx, req.NamespacedName, &d); err != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
-	if !d.DeletionTimestamp.IsZero() {
+	if err := r.live.Get(ctx, req.NamespacedName, &d); client.IgnoreNotFound(err) != nil {
+		return reconcile.Result{}, err
+	} else if err != nil || !d.DeletionTimestamp.IsZero() {
+		r.metrics.forget(req.NamespacedName)
 		return reconcile.Result{}, nil
 	}
 	m := &meter{reconciler: r, d: &d, saved: d.Status.DeepCopy()}
@@ -76,7 +79,7 @@ func (m *meter) converge(ctx context.Context) (state, error) {
 		return state{}, err
 	}
 	// A run that has started is seen to its end, whatever the spec has become.
-	if err := m.followRun(ctx); err != nil {
+	if err := m.followRuns(ctx); err != nil {
 		return state{}, err
 	}
 	rule, err := manifest.Validate(m.d)
@@ -86,7 +89,7 @@ func (m *meter) converge(ctx context.Context) (state, error) {
 	m.d.Status.Window = rule.Window.String()
 
 	if m.d.Spec.Mode == v1alpha1.ModeBatch {
-		return m.runOnce(ctx, resources.JobName(m.d, rule.String()))
+		return m.runBatch(ctx, rule.String())
 	}
 	return m.serve(ctx)
 }

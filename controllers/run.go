@@ -3,7 +3,6 @@ package controllers
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -21,46 +20,73 @@ func findRun(runs []v1alpha1.Run, name string) *v1alpha1.Run {
 	return nil
 }
 
+// reasonRunMissed is the reason of an event, and never of a condition.
+const reasonRunMissed = "RunMissed"
+
 // runState is the state of a meter whose spec asks for run.
 func runState(run v1alpha1.Run) state {
+	name, again := "run "+run.Name, "change spec.batch.runID to run again"
+	if run.ScheduledTime != "" {
+		name += ", for " + run.ScheduledTime + ","
+		if !run.Rerun {
+			again = fmt.Sprintf("add %q to spec.batch.rerun to run it again", run.ScheduledTime)
+		}
+	}
 	switch {
 	case run.Phase == v1alpha1.RunRunning:
 		return reconciling(v1alpha1.ReasonRunInProgress, "waiting for Job %s to finish", run.Name)
+	case run.Phase == v1alpha1.RunMissed:
+		return stalled(reasonRunMissed, "%s: to make up for that, write spec.batch.rerun", run.Message)
 	case run.Phase == v1alpha1.RunFailed:
-		return stalled(v1alpha1.ReasonRunFailed, "run %s failed: %s; change spec.batch.runID to run again", run.Name, run.Message)
-	case !isCounted(run.RunCounts):
-		return ready(v1alpha1.ReasonRunSucceeded, "run %s succeeded; its pod was gone before the counts were read", run.Name)
+		return stalled(v1alpha1.ReasonRunFailed, "%s failed: %s; %s", name, run.Message, again)
+	case run.Message != "":
+		return ready(v1alpha1.ReasonRunSucceeded, "%s succeeded: %s", name, run.Message)
 	default:
-		return ready(v1alpha1.ReasonRunSucceeded, "run %s succeeded: records %d, accepted %d, duplicates %d, invalid %d",
-			run.Name, *run.Records, *run.Accepted, *run.Duplicates, *run.Invalid)
+		return ready(v1alpha1.ReasonRunSucceeded, "%s succeeded: %s", name, describeCounts(run.RunCounts))
 	}
 }
 
-// finishRun records the outcome that a Job's last condition and the engine's
-// exit tell. The exit is nil if the pod is gone.
-func finishRun(run *v1alpha1.Run, end *batchv1.JobCondition, exit *corev1.ContainerStateTerminated) {
+func describeCounts(c v1alpha1.RunCounts) string {
+	if !isCounted(c) {
+		return "its pod was gone before the counts were read"
+	}
+	return fmt.Sprintf("records %d, accepted %d, duplicates %d, invalid %d", *c.Records, *c.Accepted, *c.Duplicates, *c.Invalid)
+}
+
+// finishRun records the outcome that a Job's last condition and its last pod tell.
+// The pod is nil if it is gone.
+func finishRun(run *v1alpha1.Run, end *batchv1.JobCondition, pod *corev1.Pod) {
 	run.CompletionTime = &end.LastTransitionTime
+	exit := engineExit(pod)
 	// The termination message is the summary, or else the end of the log.
-	var counts v1alpha1.RunCounts
-	if exit != nil && json.Unmarshal([]byte(exit.Message), &counts) == nil && isCounted(counts) {
-		run.RunCounts = counts
+	var summary struct {
+		v1alpha1.RunCounts
+		// Finished is set if the engine found the run's marker.
+		Finished string `json:"finished"`
+	}
+	if exit != nil && json.Unmarshal([]byte(exit.Message), &summary) == nil && isCounted(summary.RunCounts) {
+		run.RunCounts = summary.RunCounts
 	}
 	if end.Type == batchv1.JobComplete {
 		run.Phase = v1alpha1.RunSucceeded
+		if summary.Finished != "" {
+			run.Message = fmt.Sprintf("nothing was written, since its marker says that it had finished at %.40s", summary.Finished)
+		}
 		return
 	}
 
 	run.Phase = v1alpha1.RunFailed
 	switch {
+	case pod != nil && pod.Status.Message != "":
+		run.Message = pod.Status.Message // The kubelet evicted it, or would not admit it.
 	case exit == nil:
 		run.Message = end.Message
-	case exit.ExitCode == resources.ExitInvalidRecords && isCounted(counts):
-		run.Message = fmt.Sprintf("%d of %d records were invalid, so no output was written", *counts.Invalid, *counts.Records)
-	case strings.TrimSpace(exit.Message) != "":
-		run.Message = truncate(strings.TrimSpace(exit.Message), maxNote)
+	case exit.ExitCode == resources.ExitInvalidRecords && isCounted(run.RunCounts):
+		run.Message = fmt.Sprintf("%d of %d records were invalid, so no output was written", *run.Invalid, *run.Records)
 	default:
-		run.Message = fmt.Sprintf("the engine ended with status %d (%s)", exit.ExitCode, exit.Reason)
+		run.Message = explainExit(resources.Container, exit)
 	}
+	run.Message = truncate(run.Message, maxNote)
 }
 
 func isCounted(c v1alpha1.RunCounts) bool {
@@ -77,16 +103,20 @@ func jobEnd(job *batchv1.Job) *batchv1.JobCondition {
 	return nil
 }
 
-// lastExit returns how the engine ended in the latest of a Job's attempts.
-func lastExit(pods []corev1.Pod) *corev1.ContainerStateTerminated {
-	var last *corev1.ContainerStateTerminated
+// lastAttempt returns the newest of a Job's pods, or nil if there is none.
+func lastAttempt(pods []corev1.Pod) *corev1.Pod {
+	var last *corev1.Pod
 	for i := range pods {
-		for _, container := range pods[i].Status.ContainerStatuses {
-			exit := container.State.Terminated
-			if container.Name == resources.Container && exit != nil && (last == nil || last.FinishedAt.Before(&exit.FinishedAt)) {
-				last = exit
-			}
+		if last == nil || last.CreationTimestamp.Before(&pods[i].CreationTimestamp) || pods[i].Status.Phase == corev1.PodSucceeded {
+			last = &pods[i]
 		}
 	}
 	return last
+}
+
+func engineExit(pod *corev1.Pod) *corev1.ContainerStateTerminated {
+	if pod == nil {
+		return nil
+	}
+	return engineStatus(pod).State.Terminated
 }

@@ -62,7 +62,7 @@ func TestUsersToken(t *testing.T) {
 
 	mine := f.createSecret("mine", map[string]string{"token": hidden})
 	f.checkStateOwned(f.rollOut(), true)
-	volume := get[appsv1.StatefulSet](f, meterName).Spec.Template.Spec.Volumes[1]
+	volume := get[appsv1.StatefulSet](f, meterName).Spec.Template.Spec.Volumes[2]
 	equal(f, "mounted Secret", volume.Projected.Sources[0].Secret.Name, "mine")
 	equal(f, "the user's Secret", get[corev1.Secret](f, "mine").ResourceVersion, mine.ResourceVersion)
 	f.checkAtRest()

@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"metering.dev/dedup/api/v1alpha1"
 )
@@ -27,6 +29,7 @@ type state struct {
 	reason    string
 	message   string
 	poll      time.Duration // when to look again, if no watch will tell that the state has ended
+	warnings  []warning     // raised as events when the message changes
 }
 
 func ready(reason, format string, args ...any) state {
@@ -61,6 +64,7 @@ func (e *obstacleError) Error() string { return e.state.message }
 // It fails with a conflict if the Deduplicator was written since it was read.
 func (m *meter) report(ctx context.Context, s state) error {
 	setConditions(m.d, s)
+	m.metrics.setState(client.ObjectKeyFromObject(m.d), m.d.Spec.Mode, s)
 	if equality.Semantic.DeepEqual(m.saved, &m.d.Status) {
 		return nil
 	}
@@ -68,7 +72,7 @@ func (m *meter) report(ctx context.Context, s state) error {
 		return fmt.Errorf("saving the status: %w", err)
 	}
 	m.announce(s)
-	m.saved = m.d.Status.DeepCopy()
+	m.saved, m.ended = m.d.Status.DeepCopy(), nil
 	return nil
 }
 
@@ -95,14 +99,18 @@ func setConditions(d *v1alpha1.Deduplicator, s state) {
 
 // announce raises an event for each piece of news in a status that was just saved.
 func (m *meter) announce(s state) {
-	for _, run := range m.d.Status.Runs {
-		if was := findRun(m.saved.Runs, run.Name); run.Phase != v1alpha1.RunRunning && (was == nil || was.Phase != run.Phase) {
-			m.stateEvent(runState(run))
-		}
+	for _, run := range m.ended {
+		m.stateEvent(runState(run))
+		m.metrics.countRun(client.ObjectKeyFromObject(m.d), run.Phase)
 	}
 
-	was := meta.FindStatusCondition(m.saved.Conditions, v1alpha1.ConditionReady)
-	isNews := was == nil || was.Reason != s.reason || was.Message != s.message
+	was := cmp.Or(meta.FindStatusCondition(m.saved.Conditions, v1alpha1.ConditionReady), &metav1.Condition{})
+	for _, w := range s.warnings {
+		if !strings.Contains(was.Message, w.message) {
+			m.event(corev1.EventTypeWarning, w.reason, w.message)
+		}
+	}
+	isNews := was.Reason != s.reason || s.condition == v1alpha1.ConditionStalled && was.Message != s.message
 	isRunOutcome := s.reason == v1alpha1.ReasonRunSucceeded || s.reason == v1alpha1.ReasonRunFailed
 	if isNews && !isRunOutcome && s.condition != v1alpha1.ConditionReconciling {
 		m.stateEvent(s)

@@ -30,7 +30,7 @@ func (m *meter) setClass(ctx context.Context, claim *corev1.PersistentVolumeClai
 	case want == nil:
 		return nil
 	case have == nil && neverBound(claim):
-		patch := client.MergeFrom(claim.DeepCopy())
+		patch := client.MergeFromWithOptions(claim.DeepCopy(), client.MergeFromWithOptimisticLock{})
 		claim.Spec.StorageClassName = want
 		if err := m.client.Patch(ctx, claim, patch); err != nil {
 			return fmt.Errorf("setting the class of claim %s: %w", claim.Name, err)
@@ -64,7 +64,7 @@ func (m *meter) resize(ctx context.Context, claim *corev1.PersistentVolumeClaim)
 
 	resized := claim.DeepCopy()
 	resized.Spec.Resources.Requests[corev1.ResourceStorage] = *want
-	err := m.client.Patch(ctx, resized, client.MergeFrom(claim))
+	err := m.client.Patch(ctx, resized, client.MergeFromWithOptions(claim, client.MergeFromWithOptimisticLock{}))
 	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
 		return storageRefused(field, claim, fmt.Sprintf("cannot grow to %s (%v): lift that limit, or write %s", want, err, request)).polled().err()
 	}
@@ -102,4 +102,14 @@ func (m *meter) replaceClaim() string {
 
 func storageRefused(field string, claim *corev1.PersistentVolumeClaim, why string) state {
 	return stalled(v1alpha1.ReasonStorageChangeRefused, "spec.streaming.storage.%s: claim %s %s", field, claim.Name, why)
+}
+
+// checkClaim holds a meter back while a claim of the user's is missing, since its pod
+// would never start.
+func (m *meter) checkClaim(ctx context.Context, name v1alpha1.ObjectName, field string) error {
+	claim, err := read[corev1.PersistentVolumeClaim](ctx, m, string(name))
+	if claim == nil && err == nil {
+		return reconciling(v1alpha1.ReasonClaimMissing, "waiting for claim %s: create it, or correct %s", name, field).polled().err()
+	}
+	return err
 }

@@ -7,7 +7,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	appsv1ac "k8s.io/client-go/applyconfigurations/apps/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 
@@ -16,23 +15,21 @@ import (
 	"metering.dev/dedup/engine/manifest"
 )
 
-// The reasons of the warnings that a change of rule raises.
-const (
-	eventStateEpochChanged = "StateEpochChanged"
-	eventEventTimeChanged  = "EventTimeChanged"
-)
-
 // serve converges a streaming meter.
 func (m *meter) serve(ctx context.Context) (state, error) {
+	if m.d.Spec.Suspend {
+		return m.pause(ctx)
+	}
 	// Looking first keeps a meter whose name is taken from leaving objects behind.
 	set, setErr := find[appsv1.StatefulSet](ctx, m, m.d.Name)
 	service, serviceErr := find[corev1.Service](ctx, m, m.d.Name)
 	claim, claimErr := find[corev1.PersistentVolumeClaim](ctx, m, resources.ClaimName(m.d))
-	if err := cmp.Or(setErr, serviceErr, claimErr); err != nil {
+	witness, witnessErr := find[corev1.ConfigMap](ctx, m, resources.WitnessName(m.d))
+	if err := cmp.Or(setErr, serviceErr, claimErr, witnessErr); err != nil {
 		return state{}, err
 	}
-	// Rolling out with a Secret that the engine cannot use would take a working pod down.
-	if err := m.ensureSecrets(ctx); err != nil {
+	// Rolling out with what the engine cannot use would take a working pod down.
+	if err := cmp.Or(m.ensureSecrets(ctx), m.checkSnapshotClaim(ctx)); err != nil {
 		return state{}, err
 	}
 
@@ -43,33 +40,70 @@ func (m *meter) serve(ctx context.Context) (state, error) {
 			return state{}, err
 		}
 	}
-	if _, err := apply(ctx, m, service, resources.Service(m.d), corev1ac.ExtractService); err != nil {
+	if err := m.applyService(ctx, service); err != nil {
 		return state{}, err
 	}
 	if set, err = m.applyStatefulSet(ctx, set); err != nil {
 		return state{}, err
+	}
+	pod, err := m.streamingPod(ctx)
+	if err != nil {
+		return state{}, err
+	}
+	if hasServed(set, pod) {
+		if err := m.applyWitness(ctx, witness); err != nil {
+			return state{}, err
+		}
 	}
 	// These come last, so that a refused change of storage holds up no other.
 	if err := cmp.Or(m.updateClaim(ctx, claim), m.adoptState(ctx)); err != nil {
 		return state{}, err
 	}
 
-	s := m.podState(set, claim)
-	if len(namedSecrets(m.d)) > 0 {
+	s, err := m.podState(ctx, set, pod, claim)
+	if len(namedSecrets(m.d)) > 0 && (s.poll == 0 || s.poll > idlePollInterval) {
 		s.poll = idlePollInterval
 	}
-	return s, nil
+	return s, err
 }
 
-func (m *meter) podState(set *appsv1.StatefulSet, claim *corev1.PersistentVolumeClaim) state {
-	switch {
-	case isRolledOut(set):
-		return ready(v1alpha1.ReasonServing, "serving on %s", resources.URL(m.d))
-	case claim.Status.Phase != corev1.ClaimBound:
-		return m.awaitBinding(claim)
-	default:
-		return reconciling(v1alpha1.ReasonPodNotReady, "waiting for pod %s to be up to date and ready", resources.PodName(m.d))
+// pause stops the pod and touches nothing else, so that a claim can be swapped meanwhile.
+func (m *meter) pause(ctx context.Context) (state, error) {
+	set, err := find[appsv1.StatefulSet](ctx, m, m.d.Name)
+	if err == nil && set != nil {
+		_, err = m.applyStatefulSet(ctx, set)
 	}
+	if err := cmp.Or(err, m.adoptState(ctx)); err != nil {
+		return state{}, err
+	}
+	if pod, err := m.streamingPod(ctx); pod != nil || err != nil {
+		return reconciling(v1alpha1.ReasonPodNotReady, "waiting for pod %s to stop", resources.PodName(m.d)), err
+	}
+	return ready(v1alpha1.ReasonSuspended, "no pod runs and the state is kept, until spec.suspend is removed"), nil
+}
+
+func (m *meter) checkSnapshotClaim(ctx context.Context) error {
+	restore := resources.Storage(m.d).Restore
+	if restore == nil {
+		return nil
+	}
+	return m.checkClaim(ctx, restore.ClaimName, "spec.streaming.storage.restore.claimName")
+}
+
+func (m *meter) applyService(ctx context.Context, current *corev1.Service) error {
+	want, err := resources.Service(m.d)
+	if err == nil {
+		_, err = apply(ctx, m, current, want, corev1ac.ExtractService)
+	}
+	return err
+}
+
+func (m *meter) applyWitness(ctx context.Context, current *corev1.ConfigMap) error {
+	want, err := resources.Witness(m.d)
+	if err == nil {
+		_, err = apply(ctx, m, current, want, corev1ac.ExtractConfigMap)
+	}
+	return err
 }
 
 func (m *meter) applyStatefulSet(ctx context.Context, current *appsv1.StatefulSet) (*appsv1.StatefulSet, error) {
@@ -89,7 +123,7 @@ func (m *meter) applyStatefulSet(ctx context.Context, current *appsv1.StatefulSe
 	if err != nil {
 		return nil, err
 	}
-	if current != nil {
+	if current != nil && applied.Generation != current.Generation {
 		m.warnOfRuleChange(current)
 	}
 	return applied, nil
@@ -102,21 +136,8 @@ func (m *meter) warnOfRuleChange(before *appsv1.StatefulSet) {
 	if err != nil || len(parsed) != 1 {
 		return // The annotation was edited by hand, and has just been put right.
 	}
-	was, now := parsed[0].Spec, m.d.Spec
-	switch {
-	case was.StateEpoch != now.StateEpoch:
-		m.event(corev1.EventTypeWarning, eventStateEpochChanged, fmt.Sprintf(
-			"stateEpoch went from %[1]d to %[2]d: repeats of the records accepted under %[1]d now pass. "+
-				"Going back to %[1]d and its rule finds those keys again, but not the ones accepted in between",
-			was.StateEpoch, now.StateEpoch))
-	case !equality.Semantic.DeepEqual(was.EventTime, now.EventTime):
-		m.event(corev1.EventTypeWarning, eventEventTimeChanged,
-			"eventTime changed: the state is kept, but a resent record may now fall in another window and pass")
+	warnings, _ := manifest.CheckChange(parsed[0].Spec, m.d.Spec) // The engine refuses what the API server did not see.
+	for _, w := range warnings {
+		m.event(corev1.EventTypeWarning, w.Reason, w.Message)
 	}
-}
-
-// isRolledOut reports whether the one pod runs the current template and is ready.
-func isRolledOut(set *appsv1.StatefulSet) bool {
-	s := set.Status
-	return s.ObservedGeneration == set.Generation && s.Replicas == 1 && s.UpdatedReplicas == 1 && s.ReadyReplicas == 1
 }

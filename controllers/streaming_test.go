@@ -16,6 +16,7 @@ import (
 const (
 	stateClaim  = "state-meter-0"
 	tokenSecret = "meter-token"
+	witness     = "meter-state-epoch"
 )
 
 // serve gives the meter a spec that needs a new pod, and lets that pod get ready.

@@ -64,6 +64,10 @@ type Run struct {
 	// +optional
 	ScheduledTime string `json:"scheduledTime,omitempty"`
 
+	// Rerun is set if spec.batch.rerun asked for the run.
+	// +optional
+	Rerun bool `json:"rerun,omitempty"`
+
 	// Phase is Running, Succeeded, Failed or Missed.
 	// +required
 	Phase RunPhase `json:"phase,omitempty"`

@@ -3345,6 +3345,10 @@ spec:
                       description: Records is the sum of the other three counts.
                       format: int64
                       type: integer
+                    rerun:
+                      description: Rerun is set if spec.batch.rerun asked for the
+                        run.
+                      type: boolean
                     runID:
                       description: RunID is the spec.batch.runID that the run was
                         started with.

@@ -8,9 +8,11 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -26,6 +28,10 @@ func main() {
 	var opts controllers.Options
 	flag.StringVar(&opts.EngineImage, "engine-image", "", "the `image` that meters run (required)")
 	flag.StringVar((*string)(&opts.EnginePullPolicy), "engine-pull-policy", string(corev1.PullIfNotPresent), "the pull `policy` of that image")
+	flag.Func("namespaces", "the `namespaces` whose Deduplicators to run, with commas between them (default all)", func(list string) error {
+		opts.Namespaces = append(opts.Namespaces, strings.Split(list, ",")...)
+		return checkNamespaces(opts.Namespaces)
+	})
 	flag.StringVar(&opts.LeaseNamespace, "lease-namespace", "", "the `namespace` in which replicas elect a leader; without it there is no election")
 	flag.StringVar(&opts.HealthAddress, "health-address", ":8081", "the `address` of /healthz and /readyz, or 0 for none")
 	flag.StringVar(&opts.MetricsAddress, "metrics-address", "0", "the `address` of /metrics, or 0 for none")
@@ -67,4 +73,14 @@ func checkUsage(opts controllers.Options) error {
 	default:
 		return nil
 	}
+}
+
+// checkNamespaces refuses an empty name too, which would stand for all namespaces.
+func checkNamespaces(names []string) error {
+	for _, name := range names {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return fmt.Errorf("%q cannot be a namespace's name", name)
+		}
+	}
+	return nil
 }

@@ -47,3 +47,9 @@ func claimTemplate(d *v1alpha1.Deduplicator) *corev1ac.PersistentVolumeClaimAppl
 	claim.Namespace = nil
 	return claim
 }
+
+func claimVolume(name string, claim v1alpha1.ObjectName) corev1.Volume {
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: string(claim)},
+	}}
+}

@@ -1,16 +1,14 @@
 package resources
 
 import (
+	"cmp"
 	"fmt"
 
 	"metering.dev/dedup/api/v1alpha1"
 )
 
-// The port of a streaming meter's API, on its pod and on its Service.
-const (
-	port     = 8080
-	portName = "http"
-)
+// Port is the port of a streaming meter's API, on its pod and on its Service.
+const Port = 8080
 
 // HTTP returns the settings of d's API, which may be empty.
 func HTTP(d *v1alpha1.Deduplicator) v1alpha1.HTTP {
@@ -30,11 +28,20 @@ func HeadersSecretName(d *v1alpha1.Deduplicator) v1alpha1.ObjectName {
 
 // URL is the address of d's API within the cluster.
 func URL(d *v1alpha1.Deduplicator) string {
-	return fmt.Sprintf("%s://%s.%s.svc:%d", scheme(d), d.Name, d.Namespace, port)
+	return fmt.Sprintf("%s://%s:%d", scheme(d), host(d), Port)
 }
 
+func host(d *v1alpha1.Deduplicator) string { return d.Name + "." + d.Namespace + ".svc" }
+
+// tokens names the Secret that holds d's tokens.
+func tokens(d *v1alpha1.Deduplicator) string {
+	return cmp.Or(string(HTTP(d).TokenSecretName), TokenSecretName(d))
+}
+
+func hasTLS(d *v1alpha1.Deduplicator) bool { return HTTP(d).TLSSecretName != "" }
+
 func scheme(d *v1alpha1.Deduplicator) string {
-	if HTTP(d).TLSSecretName != "" {
+	if hasTLS(d) {
 		return "https"
 	}
 	return "http"

@@ -1,19 +1,13 @@
 package resources
 
 import (
+	"slices"
+
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	batchv1ac "k8s.io/client-go/applyconfigurations/batch/v1"
-	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"metering.dev/dedup/api/v1alpha1"
-)
-
-// The exit statuses of "dedup run" that another attempt would only repeat.
-const (
-	exitBadManifest = 2
-	// ExitInvalidRecords means that too many records were invalid.
-	ExitInvalidRecords = 3
 )
 
 const (
@@ -21,44 +15,82 @@ const (
 	dataDir       = "/data"
 	scratchVolume = "scratch"
 	scratchDir    = "/tmp"
+
+	annotationPodSettings = "dedup.metering.dev/pod-settings"
 )
 
 // Job makes one run of a batch meter. It has no time to live, which could run
 // out before the operator has recorded the outcome.
-func Job(d *v1alpha1.Deduplicator, image Image, name string) (*batchv1ac.JobApplyConfiguration, error) {
-	engine := engineContainer(image, "128Mi").
-		WithArgs("run", "-f", manifestPath, "--summary", corev1.TerminationMessagePathDefault).
-		WithWorkingDir(dataDir).
-		WithVolumeMounts(mount(dataVolume, dataDir), mount(scratchVolume, scratchDir))
-
-	pod, err := podTemplate(d, engine,
-		corev1ac.Volume().WithName(dataVolume).WithPersistentVolumeClaim(
-			corev1ac.PersistentVolumeClaimVolumeSource().WithClaimName(string(d.Spec.Batch.ClaimName))),
-		corev1ac.Volume().WithName(scratchVolume).WithEmptyDir(corev1ac.EmptyDirVolumeSource()))
+func Job(d *v1alpha1.Deduplicator, image Image, run Run) (*batchv1ac.JobApplyConfiguration, error) {
+	engine := batchContainer(d, image, run.key)
+	if run.ScheduledTime != "" {
+		engine.Args = append(engine.Args, "--scheduled-time", run.ScheduledTime)
+	}
+	spec, err := jobSpec(d, engine)
 	if err != nil {
 		return nil, err
 	}
-	pod.Spec.WithRestartPolicy(corev1.RestartPolicyNever)
+	annotations, err := podSettingsDigest(d, image)
+
+	return batchv1ac.Job(run.Name, d.Namespace).
+		WithLabels(Labels(d)).
+		WithAnnotations(annotations).
+		WithOwnerReferences(ownerReference(d)).
+		WithSpec(spec), err
+}
+
+// HasOtherPodSettings reports whether anything that can keep a pod from starting has
+// changed since job was made.
+func HasOtherPodSettings(d *v1alpha1.Deduplicator, image Image, job *batchv1.Job) (bool, error) {
+	want, err := podSettingsDigest(d, image)
+	return job.Annotations[annotationPodSettings] != want[annotationPodSettings], err
+}
+
+func podSettingsDigest(d *v1alpha1.Deduplicator, image Image) (map[string]string, error) {
+	return digest(annotationPodSettings, struct {
+		Pod   *v1alpha1.Pod
+		Image Image
+		Claim v1alpha1.ObjectName
+	}{d.Spec.Pod, image, d.Spec.Batch.ClaimName})
+}
+
+func batchContainer(d *v1alpha1.Deduplicator, image Image, key string) corev1.Container {
+	engine := engineContainer(d, image, "128Mi", "run", "-f", manifestPath, "--summary", corev1.TerminationMessagePathDefault, "--once", key)
+	engine.WorkingDir = dataDir
+	engine.VolumeMounts = slices.Concat(engine.VolumeMounts,
+		[]corev1.VolumeMount{{Name: dataVolume, MountPath: dataDir}, {Name: scratchVolume, MountPath: scratchDir}})
+	return engine
+}
+
+func jobSpec(d *v1alpha1.Deduplicator, engine corev1.Container) (*batchv1ac.JobSpecApplyConfiguration, error) {
+	template, err := podTemplate(d, corev1.PodSpec{
+		Containers:    []corev1.Container{engine},
+		RestartPolicy: corev1.RestartPolicyNever,
+		Volumes: []corev1.Volume{
+			claimVolume(dataVolume, d.Spec.Batch.ClaimName),
+			{Name: scratchVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
 
 	hopeless := batchv1ac.PodFailurePolicyRule().
 		WithAction(batchv1.PodFailurePolicyActionFailJob).
 		WithOnExitCodes(batchv1ac.PodFailurePolicyOnExitCodesRequirement().
 			WithContainerName(Container).
 			WithOperator(batchv1.PodFailurePolicyOnExitCodesOpIn).
-			WithValues(exitBadManifest, ExitInvalidRecords))
+			WithValues(ExitRefused, ExitInvalidRecords))
 	evicted := batchv1ac.PodFailurePolicyRule().
 		WithAction(batchv1.PodFailurePolicyActionIgnore).
 		WithOnPodConditions(batchv1ac.PodFailurePolicyOnPodConditionsPattern().
 			WithType(corev1.DisruptionTarget).
 			WithStatus(corev1.ConditionTrue))
 
-	return batchv1ac.Job(name, d.Namespace).
-		WithLabels(Labels(d)).
-		WithOwnerReferences(ownerReference(d)).
-		WithSpec(batchv1ac.JobSpec().
-			WithBackoffLimit(2).
-			WithPodFailurePolicy(batchv1ac.PodFailurePolicy().WithRules(evicted, hopeless)).
-			// An attempt starts only once the last has stopped writing.
-			WithPodReplacementPolicy(batchv1.Failed).
-			WithTemplate(pod)), nil
+	return batchv1ac.JobSpec().
+		WithBackoffLimit(2).
+		WithPodFailurePolicy(batchv1ac.PodFailurePolicy().WithRules(evicted, hopeless)).
+		// An attempt starts only once the last has stopped writing.
+		WithPodReplacementPolicy(batchv1.Failed).
+		WithTemplate(template), nil
 }

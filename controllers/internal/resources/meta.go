@@ -3,9 +3,6 @@
 package resources
 
 import (
-	"crypto/sha256"
-	"fmt"
-
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
 
 	"metering.dev/dedup/api/v1alpha1"
@@ -16,6 +13,9 @@ import (
 const (
 	LabelManagedBy = "app.kubernetes.io/managed-by"
 	LabelMeter     = "dedup.metering.dev/deduplicator"
+	// LabelComponent is a pod's mode, and LabelScheme says whether it speaks http or https.
+	LabelComponent = "app.kubernetes.io/component"
+	LabelScheme    = "dedup.metering.dev/scheme"
 
 	// Manager is the value of LabelManagedBy, and the operator's field manager.
 	Manager = "dedup-operator"
@@ -40,19 +40,8 @@ func ClaimName(d *v1alpha1.Deduplicator) string { return stateVolume + "-" + Pod
 // TokenSecretName is the name of the Secret that the operator generates.
 func TokenSecretName(d *v1alpha1.Deduplicator) string { return d.Name + "-token" }
 
-// JobName identifies the run that d asks for, given its rule's canonical text.
-// Whatever changes these names makes finished runs start again on an upgrade.
-func JobName(d *v1alpha1.Deduplicator, rule string) string {
-	b := d.Spec.Batch
-	// What a plain %q escapes changes with the Unicode version.
-	identity := fmt.Appendf(nil, "%+q %+q %+q %+q %+q %+q %+q",
-		rule, b.ClaimName, b.Input, b.Output, b.Errors, b.RunID, b.ArrivalTimeField)
-	if b.MaxInvalidPercent != nil {
-		identity = fmt.Appendf(identity, " maxInvalidPercent=%d", *b.MaxInvalidPercent)
-	}
-	// Ten digits fill the 63 characters that a Job's name may have.
-	return fmt.Sprintf("%s-%.5x", d.Name, sha256.Sum256(identity))
-}
+// WitnessName is the name of the ConfigMap that attests to a meter's state.
+func WitnessName(d *v1alpha1.Deduplicator) string { return d.Name + "-state-epoch" }
 
 func ownerReference(d *v1alpha1.Deduplicator) *metav1ac.OwnerReferenceApplyConfiguration {
 	return metav1ac.OwnerReference().

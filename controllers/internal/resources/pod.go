@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -8,28 +9,22 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"metering.dev/dedup/api/v1alpha1"
 )
 
+// Container is the name of the engine's container.
+const Container = "dedup"
+
+// The engine's exit statuses that another attempt would only repeat.
 const (
-	// AnnotationManifest carries the engine's manifest on its pod. Unlike a
-	// ConfigMap, it changes together with the pod, and unlike an argument, it is
-	// not searched for $(VARIABLES).
-	AnnotationManifest = "dedup.metering.dev/manifest"
-
-	// Container is the name of the engine's container.
-	Container = "dedup"
-
-	manifestVolume = "manifest"
-	manifestDir    = "/etc/dedup/manifest"
-	manifestFile   = "deduplicator.yaml"
-	manifestPath   = manifestDir + "/" + manifestFile
-
-	// nonRoot is the image's user and group.
-	nonRoot = 65532
+	ExitRefused        = 2
+	ExitInvalidRecords = 3
+	ExitStateLost      = 4
 )
+
+// imageGroup is the group of the image's user.
+const imageGroup = 65532
 
 // Image is the image that holds the engine.
 type Image struct {
@@ -40,82 +35,72 @@ type Image struct {
 // PodLabels returns the labels that select d's pods.
 func PodLabels(d *v1alpha1.Deduplicator) map[string]string {
 	labels := Labels(d)
-	labels["app.kubernetes.io/component"] = strings.ToLower(string(d.Spec.Mode))
+	labels[LabelComponent] = strings.ToLower(string(d.Spec.Mode))
 	return labels
 }
 
-// engineContainer returns what the engine's container has in both modes.
-func engineContainer(image Image, memory string) *corev1ac.ContainerApplyConfiguration {
-	return corev1ac.Container().
-		WithName(Container).
-		WithImage(image.Name).
-		WithImagePullPolicy(image.PullPolicy).
-		WithCommand("/dedup").
-		WithVolumeMounts(mount(manifestVolume, manifestDir).WithReadOnly(true)).
-		WithTerminationMessagePolicy(corev1.TerminationMessageFallbackToLogsOnError).
-		WithResources(corev1ac.ResourceRequirements().WithRequests(corev1.ResourceList{
+func podSettings(d *v1alpha1.Deduplicator) *v1alpha1.Pod { return cmp.Or(d.Spec.Pod, &v1alpha1.Pod{}) }
+
+// engineContainer returns what every container of the engine's image has. It names no
+// user, since the image does, and OpenShift would refuse a fixed one.
+func engineContainer(d *v1alpha1.Deduplicator, image Image, memory string, args ...string) corev1.Container {
+	settings := podSettings(d)
+	return corev1.Container{
+		Name:                     Container,
+		Image:                    cmp.Or(settings.Image, image.Name),
+		ImagePullPolicy:          cmp.Or(settings.ImagePullPolicy, image.PullPolicy),
+		Command:                  []string{"/dedup"},
+		Args:                     args,
+		Env:                      settings.Env,
+		EnvFrom:                  settings.EnvFrom,
+		VolumeMounts:             []corev1.VolumeMount{{Name: manifestVolume, MountPath: manifestDir, ReadOnly: true}},
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		Resources: *cmp.Or(settings.Resources, &corev1.ResourceRequirements{Requests: corev1.ResourceList{
 			corev1.ResourceCPU:    resource.MustParse("100m"),
 			corev1.ResourceMemory: resource.MustParse(memory),
-		})).
-		WithSecurityContext(corev1ac.SecurityContext().
-			WithAllowPrivilegeEscalation(false).
-			WithReadOnlyRootFilesystem(true).
-			WithCapabilities(corev1ac.Capabilities().WithDrop("ALL")))
+		}}),
+		SecurityContext: cmp.Or(settings.ContainerSecurityContext, &corev1.SecurityContext{
+			RunAsNonRoot:             new(true),
+			AllowPrivilegeEscalation: new(false),
+			ReadOnlyRootFilesystem:   new(true),
+			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		}),
+	}
 }
 
-// podTemplate returns a pod that runs engine on d's manifest, and passes the
-// restricted Pod Security level.
-func podTemplate(
-	d *v1alpha1.Deduplicator, engine *corev1ac.ContainerApplyConfiguration, volumes ...*corev1ac.VolumeApplyConfiguration,
-) (*corev1ac.PodTemplateSpecApplyConfiguration, error) {
+// podTemplate adds d's manifest and pod settings to spec. By default, the engine passes
+// the restricted Pod Security level.
+func podTemplate(d *v1alpha1.Deduplicator, spec corev1.PodSpec) (*corev1ac.PodTemplateSpecApplyConfiguration, error) {
 	manifest, err := engineManifest(d)
 	if err != nil {
 		return nil, err
 	}
-	annotation := corev1ac.ObjectFieldSelector().
-		WithAPIVersion("v1").
-		WithFieldPath("metadata.annotations['" + AnnotationManifest + "']")
-
-	return corev1ac.PodTemplateSpec().
-		WithLabels(PodLabels(d)).
-		WithAnnotations(map[string]string{AnnotationManifest: manifest}).
-		WithSpec(corev1ac.PodSpec().
-			WithContainers(engine).
-			WithVolumes(corev1ac.Volume().
-				WithName(manifestVolume).
-				WithDownwardAPI(corev1ac.DownwardAPIVolumeSource().
-					WithItems(corev1ac.DownwardAPIVolumeFile().WithPath(manifestFile).WithFieldRef(annotation)))).
-			WithVolumes(volumes...).
-			WithAutomountServiceAccountToken(false).
-			WithEnableServiceLinks(false).
-			WithSecurityContext(corev1ac.PodSecurityContext().
-				WithRunAsNonRoot(true).
-				WithRunAsUser(nonRoot).
-				WithRunAsGroup(nonRoot).
-				WithFSGroup(nonRoot).
-				WithFSGroupChangePolicy(corev1.FSGroupChangeOnRootMismatch).
-				WithSeccompProfile(corev1ac.SeccompProfile().WithType(corev1.SeccompProfileTypeRuntimeDefault)))), nil
-}
-
-// engineManifest returns d without what the engine does not read, so that an
-// edit to the rest restarts no pod.
-func engineManifest(d *v1alpha1.Deduplicator) (string, error) {
-	spec := d.Spec
-	spec.Streaming = nil
-	if http := HTTP(d); http.ErrorRetention != "" || http.Output != nil {
-		spec.Streaming = &v1alpha1.Streaming{HTTP: &v1alpha1.HTTP{ErrorRetention: http.ErrorRetention, Output: http.Output}}
+	settings := podSettings(d)
+	spec.Volumes = append([]corev1.Volume{manifestFromAnnotation()}, spec.Volumes...)
+	spec.EnableServiceLinks = new(false)
+	spec.ImagePullSecrets = settings.ImagePullSecrets
+	spec.NodeSelector = settings.NodeSelector
+	spec.Affinity = settings.Affinity
+	spec.Tolerations = settings.Tolerations
+	spec.TopologySpreadConstraints = settings.TopologySpreadConstraints
+	spec.PriorityClassName = string(settings.PriorityClassName)
+	spec.TerminationGracePeriodSeconds = cmp.Or(settings.TerminationGracePeriodSeconds, spec.TerminationGracePeriodSeconds)
+	spec.SecurityContext = cmp.Or(settings.SecurityContext, &corev1.PodSecurityContext{
+		FSGroup:             new(int64(imageGroup)),
+		FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch),
+		SeccompProfile:      &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	})
+	if spec.ServiceAccountName = string(settings.ServiceAccountName); spec.ServiceAccountName == "" {
+		spec.AutomountServiceAccountToken = new(false)
 	}
-	text, err := yaml.Marshal(v1alpha1.Deduplicator{
-		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind},
-		ObjectMeta: metav1.ObjectMeta{Name: d.Name},
+
+	template, err := Convert[corev1ac.PodTemplateSpecApplyConfiguration](corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: settings.Labels, Annotations: settings.Annotations},
 		Spec:       spec,
 	})
 	if err != nil {
-		return "", fmt.Errorf("encoding the engine's manifest: %w", err)
+		return nil, fmt.Errorf("building the pod: %w", err)
 	}
-	return string(text), nil
-}
-
-func mount(volume, path string) *corev1ac.VolumeMountApplyConfiguration {
-	return corev1ac.VolumeMount().WithName(volume).WithMountPath(path)
+	return template.WithLabels(PodLabels(d)).WithAnnotations(map[string]string{AnnotationManifest: manifest}), nil
 }

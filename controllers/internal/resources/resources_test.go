@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"errors"
 	"flag"
 	"os"
 	"path/filepath"
@@ -20,23 +21,35 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 var image = Image{Name: "dedup:test", PullPolicy: corev1.PullIfNotPresent}
 
 func TestStreamingObjects(t *testing.T) {
-	for _, name := range []string{"streaming", "delivering"} {
+	for _, name := range []string{"streaming", "delivering", "sidecar"} {
 		d := load(t, name)
-		set, err := StatefulSet(d, image)
-		if err != nil {
+		service, serviceErr := Service(d)
+		set, setErr := StatefulSet(d, image)
+		witness, witnessErr := Witness(d)
+		if err := errors.Join(serviceErr, setErr, witnessErr); err != nil {
 			t.Fatal(err)
 		}
-		compareGolden(t, name, TokenSecret(d, "for senders", "for admins"), Claim(d), Service(d), set)
+		compareGolden(t, name, TokenSecret(d, "for senders", "for admins"), Claim(d), service, set, witness)
 	}
 }
 
 func TestBatchObjects(t *testing.T) {
 	d := load(t, "batch")
-	job, err := Job(d, image, JobName(d, "the rule"))
+	job, err := Job(d, image, SingleRun(d, "the rule"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	compareGolden(t, "batch", job)
+}
+
+func TestScheduledObjects(t *testing.T) {
+	d := load(t, "scheduled")
+	cronJob, cronErr := CronJob(d, image, "the rule", "Europe/Berlin", false)
+	rerun, rerunErr := Job(d, image, Rerun(d, "2026-05-18T04:00"))
+	if err := errors.Join(cronErr, rerunErr); err != nil {
+		t.Fatal(err)
+	}
+	compareGolden(t, "scheduled", cronJob, rerun)
 }
 
 func TestEverySettingOfARunChangesItsName(t *testing.T) {
@@ -51,11 +64,11 @@ func TestEverySettingOfARunChangesItsName(t *testing.T) {
 		"arrivalTimeField":  func(b *v1alpha1.Batch) { b.ArrivalTimeField = "other" },
 		"maxInvalidPercent": func(b *v1alpha1.Batch) { b.MaxInvalidPercent = new(int32(0)) },
 	}
-	seen := map[string]string{JobName(load(t, "batch"), "another rule"): "the rule"}
+	seen := map[string]string{SingleRun(load(t, "batch"), "another rule").Name: "the rule"}
 	for setting, edit := range edits {
 		d := load(t, "batch")
 		edit(d.Spec.Batch)
-		name := JobName(d, "the rule")
+		name := SingleRun(d, "the rule").Name
 		if other, ok := seen[name]; ok {
 			t.Errorf("changing %s and changing %s both give %s", setting, other, name)
 		}

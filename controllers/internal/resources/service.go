@@ -1,6 +1,10 @@
 package resources
 
 import (
+	"cmp"
+	"fmt"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
@@ -8,18 +12,29 @@ import (
 	"metering.dev/dedup/api/v1alpha1"
 )
 
-// Service gives a streaming meter's API its address.
-func Service(d *v1alpha1.Deduplicator) *corev1ac.ServiceApplyConfiguration {
+// Service gives a streaming meter's API its address, and the ports that the user's
+// containers declare theirs.
+func Service(d *v1alpha1.Deduplicator) (*corev1ac.ServiceApplyConfiguration, error) {
+	spec := corev1ac.ServiceSpec().
+		WithSelector(PodLabels(d)).
+		// A mesh would otherwise go by the name, and take TLS for plain HTTP.
+		WithPorts(servicePort("http", corev1.ProtocolTCP, Port).WithAppProtocol(scheme(d)))
+	for _, container := range meterOf(d).Containers {
+		for _, port := range container.Ports {
+			protocol := cmp.Or(port.Protocol, corev1.ProtocolTCP)
+			name := cmp.Or(port.Name, fmt.Sprint(strings.ToLower(string(protocol)), "-", port.ContainerPort))
+			spec.WithPorts(servicePort("meter-"+name, protocol, port.ContainerPort))
+		}
+	}
+	annotations, err := digest(annotationSpec, spec)
+
 	return corev1ac.Service(d.Name, d.Namespace).
 		WithLabels(Labels(d)).
+		WithAnnotations(annotations).
 		WithOwnerReferences(ownerReference(d)).
-		WithSpec(corev1ac.ServiceSpec().
-			WithSelector(PodLabels(d)).
-			WithPorts(corev1ac.ServicePort().
-				WithName(portName).
-				WithProtocol(corev1.ProtocolTCP).
-				// A mesh would otherwise go by the name, and take TLS for plain HTTP.
-				WithAppProtocol(scheme(d)).
-				WithPort(port).
-				WithTargetPort(intstr.FromString(portName))))
+		WithSpec(spec), err
+}
+
+func servicePort(name string, protocol corev1.Protocol, port int32) *corev1ac.ServicePortApplyConfiguration {
+	return corev1ac.ServicePort().WithName(name).WithProtocol(protocol).WithPort(port).WithTargetPort(intstr.FromInt32(port))
 }

@@ -1,7 +1,6 @@
 package resources
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -9,11 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	appsv1ac "k8s.io/client-go/applyconfigurations/apps/v1"
-	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
 
 	"metering.dev/dedup/api/v1alpha1"
 )
+
+// RestoreContainer is the name of the container that restores a snapshot.
+const RestoreContainer = "dedup-restore"
 
 const (
 	stateVolume = "state"
@@ -25,77 +26,114 @@ const (
 
 // StatefulSet runs a streaming meter.
 func StatefulSet(d *v1alpha1.Deduplicator, image Image) (*appsv1ac.StatefulSetApplyConfiguration, error) {
-	engine := engineContainer(image, "256Mi").
-		WithArgs("serve", "-f", manifestPath, "--state", stateDir, "--listen", fmt.Sprintf(":%d", port)).
-		WithPorts(corev1ac.ContainerPort().WithName(portName).WithContainerPort(port).WithProtocol(corev1.ProtocolTCP)).
-		WithVolumeMounts(mount(stateVolume, stateDir)).
-		// Opening a large state takes a while, and a restart would only begin it again.
-		WithStartupProbe(probe(d, "/healthz").WithPeriodSeconds(1).WithFailureThreshold(600)).
-		WithLivenessProbe(probe(d, "/healthz").WithPeriodSeconds(10).WithFailureThreshold(6)).
-		WithReadinessProbe(probe(d, "/readyz").WithPeriodSeconds(5))
-	secrets := mountSecrets(d, engine)
-
-	pod, err := podTemplate(d, engine, secrets...)
+	template, err := podTemplate(d, streamingPod(d, image))
 	if err != nil {
 		return nil, err
 	}
-	pod.Spec.WithTerminationGracePeriodSeconds(gracePeriodSeconds)
+	replicas := int32(1)
+	if d.Spec.Suspend {
+		replicas = 0
+	}
+	spec := appsv1ac.StatefulSetSpec().
+		WithReplicas(replicas).
+		WithServiceName(d.Name).
+		WithSelector(metav1ac.LabelSelector().WithMatchLabels(PodLabels(d))).
+		// Under OrderedReady, a pod that never gets ready also blocks its own fix.
+		WithPodManagementPolicy(appsv1.ParallelPodManagement).
+		WithTemplate(template.WithLabels(map[string]string{LabelScheme: scheme(d)}))
+	// The claim template is left out of the digest, since it is never updated.
+	annotations, err := digest(annotationSpec, spec)
 
 	return appsv1ac.StatefulSet(d.Name, d.Namespace).
 		WithLabels(Labels(d)).
+		WithAnnotations(annotations).
 		WithOwnerReferences(ownerReference(d)).
-		WithSpec(appsv1ac.StatefulSetSpec().
-			WithReplicas(1).
-			WithServiceName(d.Name).
-			WithSelector(metav1ac.LabelSelector().WithMatchLabels(PodLabels(d))).
-			// Under OrderedReady, a pod that never gets ready also blocks its own fix.
-			WithPodManagementPolicy(appsv1.ParallelPodManagement).
-			WithTemplate(pod).
-			WithVolumeClaimTemplates(claimTemplate(d))), nil
+		WithSpec(spec.WithVolumeClaimTemplates(claimTemplate(d))), err
+}
+
+func streamingPod(d *v1alpha1.Deduplicator, image Image) corev1.PodSpec {
+	pod := corev1.PodSpec{Volumes: []corev1.Volume{witnessIfAny(d)}, TerminationGracePeriodSeconds: new(int64(gracePeriodSeconds))}
+	if restore := Storage(d).Restore; restore != nil {
+		const volume, dir = "dedup-snapshot", "/snapshot"
+		restorer := stateContainer(d, image, "restore")
+		restorer.Name, restorer.WorkingDir = RestoreContainer, dir
+		restorer.VolumeMounts = append(restorer.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: dir, ReadOnly: true})
+		pod.InitContainers = append(pod.InitContainers, restorer)
+		pod.Volumes = append(pod.Volumes, claimVolume(volume, restore.ClaimName))
+	}
+
+	engine := stateContainer(d, image, "serve")
+	engine.Args = append(engine.Args, "--listen", fmt.Sprintf(":%d", Port))
+	engine.Ports = []corev1.ContainerPort{{Name: Container, ContainerPort: Port, Protocol: corev1.ProtocolTCP}}
+	// Opening a large state takes a while, and a restart would only begin it again.
+	engine.StartupProbe = probe(d, "/healthz", 1, 600)
+	engine.LivenessProbe = probe(d, "/healthz", 10, 6)
+	engine.ReadinessProbe = probe(d, "/readyz", 5, 3)
+	pod.Volumes = append(pod.Volumes, mountSecrets(d, &engine)...)
+
+	if len(meterOf(d).Containers) > 0 {
+		addMeter(d, &pod, engine)
+	} else {
+		pod.Containers = []corev1.Container{engine}
+	}
+	return pod
+}
+
+// stateContainer runs a command of the engine on the meter's state.
+func stateContainer(d *v1alpha1.Deduplicator, image Image, command string) corev1.Container {
+	c := engineContainer(d, image, "256Mi", command, "-f", manifestPath, "--state", stateDir, "--previous", witnessPath)
+	c.VolumeMounts = append(c.VolumeMounts,
+		corev1.VolumeMount{Name: stateVolume, MountPath: stateDir},
+		corev1.VolumeMount{Name: witnessVolume, MountPath: witnessDir, ReadOnly: true})
+	return c
 }
 
 // mountSecrets gives engine the mounts and flags of d's Secrets, and returns their
 // volumes. Each is a whole folder, since the kubelet never refreshes a subPath.
-func mountSecrets(d *v1alpha1.Deduplicator, engine *corev1ac.ContainerApplyConfiguration) (volumes []*corev1ac.VolumeApplyConfiguration) {
-	add := func(name string, sources ...*corev1ac.SecretProjectionApplyConfiguration) (dir string) {
-		projected := corev1ac.ProjectedVolumeSource().WithDefaultMode(0o440)
-		for _, source := range sources {
-			projected.WithSources(corev1ac.VolumeProjection().WithSecret(source))
+func mountSecrets(d *v1alpha1.Deduplicator, engine *corev1.Container) (volumes []corev1.Volume) {
+	add := func(name string, secrets ...*corev1.SecretProjection) (dir string) {
+		// The default mode lets the engine read them even where the pod has no fsGroup.
+		projected := &corev1.ProjectedVolumeSource{}
+		for _, secret := range secrets {
+			projected.Sources = append(projected.Sources, corev1.VolumeProjection{Secret: secret})
 		}
-		volumes = append(volumes, corev1ac.Volume().WithName(name).WithProjected(projected))
-		dir = "/etc/dedup/" + name
-		engine.WithVolumeMounts(mount(name, dir).WithReadOnly(true))
+		volume, dir := "dedup-"+name, "/etc/dedup/"+name
+		volumes = append(volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{Projected: projected}})
+		engine.VolumeMounts = append(engine.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: dir, ReadOnly: true})
 		return dir
 	}
 
-	tokens := cmp.Or(HTTP(d).TokenSecretName, v1alpha1.ObjectName(TokenSecretName(d)))
-	dir := add("auth", secretKeys(tokens, TokenKey), secretKeys(tokens, AdminTokenKey).WithOptional(true))
-	engine.WithArgs("--token-file", dir+"/"+TokenKey, "--admin-token-file", dir+"/"+AdminTokenKey)
+	adminToken := secretKeys(tokens(d), AdminTokenKey)
+	adminToken.Optional = new(true)
+	dir := add("auth", secretKeys(tokens(d), TokenKey), adminToken)
+	engine.Args = append(engine.Args, "--token-file", dir+"/"+TokenKey, "--admin-token-file", dir+"/"+AdminTokenKey)
 
-	if name := HTTP(d).TLSSecretName; name != "" {
-		dir := add("tls", secretKeys(name, corev1.TLSCertKey, corev1.TLSPrivateKeyKey))
-		engine.WithArgs("--tls-cert-file", dir+"/"+corev1.TLSCertKey, "--tls-key-file", dir+"/"+corev1.TLSPrivateKeyKey)
+	if hasTLS(d) {
+		dir := add("tls", secretKeys(string(HTTP(d).TLSSecretName), corev1.TLSCertKey, corev1.TLSPrivateKeyKey))
+		engine.Args = append(engine.Args, "--tls-cert-file", dir+"/"+corev1.TLSCertKey, "--tls-key-file", dir+"/"+corev1.TLSPrivateKeyKey)
 	}
 	if name := HeadersSecretName(d); name != "" {
-		engine.WithArgs("--output-headers-dir", add("headers", secretKeys(name)))
+		dir := add("headers", secretKeys(string(name)))
+		engine.Args = append(engine.Args, "--output-headers-dir", dir)
 	}
 	return volumes
 }
 
 // secretKeys projects these keys of a Secret, or with none given, all of them.
-func secretKeys(name v1alpha1.ObjectName, keys ...string) *corev1ac.SecretProjectionApplyConfiguration {
-	source := corev1ac.SecretProjection().WithName(string(name))
+func secretKeys(name string, keys ...string) *corev1.SecretProjection {
+	source := &corev1.SecretProjection{LocalObjectReference: corev1.LocalObjectReference{Name: name}}
 	for _, key := range keys {
-		source.WithItems(corev1ac.KeyToPath().WithKey(key).WithPath(key))
+		source.Items = append(source.Items, corev1.KeyToPath{Key: key, Path: key})
 	}
 	return source
 }
 
-func probe(d *v1alpha1.Deduplicator, path string) *corev1ac.ProbeApplyConfiguration {
-	return corev1ac.Probe().
-		WithHTTPGet(corev1ac.HTTPGetAction().
-			WithScheme(corev1.URIScheme(strings.ToUpper(scheme(d)))).
-			WithPath(path).
-			WithPort(intstr.FromString(portName))).
-		WithTimeoutSeconds(5)
+func probe(d *v1alpha1.Deduplicator, path string, periodSeconds, failures int32) *corev1.Probe {
+	get := &corev1.HTTPGetAction{Scheme: corev1.URIScheme(strings.ToUpper(scheme(d))), Path: path, Port: intstr.FromInt32(Port)}
+	return &corev1.Probe{
+		ProbeHandler:     corev1.ProbeHandler{HTTPGet: get},
+		TimeoutSeconds:   5,
+		PeriodSeconds:    periodSeconds,
+		FailureThreshold: failures,
+	}
 }

@@ -1,6 +1,8 @@
 apiVersion: batch/v1
 kind: Job
 metadata:
+  annotations:
+    dedup.metering.dev/pod-settings: 46c2c7afe735a0c4
   labels:
     app.kubernetes.io/managed-by: dedup-operator
     app.kubernetes.io/name: dedup
@@ -62,6 +64,8 @@ spec:
         - /etc/dedup/manifest/deduplicator.yaml
         - --summary
         - /dev/termination-log
+        - --once
+        - 2d72219cedf5181a63d5a530e235fdd1
         command:
         - /dedup
         image: dedup:test
@@ -77,10 +81,13 @@ spec:
             drop:
             - ALL
           readOnlyRootFilesystem: true
+          runAsNonRoot: true
+          seccompProfile:
+            type: RuntimeDefault
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
         - mountPath: /etc/dedup/manifest
-          name: manifest
+          name: dedup-manifest
           readOnly: true
         - mountPath: /data
           name: data
@@ -92,9 +99,6 @@ spec:
       securityContext:
         fsGroup: 65532
         fsGroupChangePolicy: OnRootMismatch
-        runAsGroup: 65532
-        runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
       volumes:
@@ -104,7 +108,7 @@ spec:
               apiVersion: v1
               fieldPath: metadata.annotations['dedup.metering.dev/manifest']
             path: deduplicator.yaml
-        name: manifest
+        name: dedup-manifest
       - name: data
         persistentVolumeClaim:
           claimName: usage-files

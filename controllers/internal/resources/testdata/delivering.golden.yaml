@@ -44,6 +44,8 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
+  annotations:
+    dedup.metering.dev/spec: b642cfd603273947
   labels:
     app.kubernetes.io/managed-by: dedup-operator
     app.kubernetes.io/name: dedup
@@ -63,7 +65,7 @@ spec:
     name: http
     port: 8080
     protocol: TCP
-    targetPort: http
+    targetPort: 8080
   selector:
     app.kubernetes.io/component: streaming
     app.kubernetes.io/managed-by: dedup-operator
@@ -73,6 +75,8 @@ spec:
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
+  annotations:
+    dedup.metering.dev/spec: 8eb04947f814d802
   labels:
     app.kubernetes.io/managed-by: dedup-operator
     app.kubernetes.io/name: dedup
@@ -120,6 +124,7 @@ spec:
         app.kubernetes.io/managed-by: dedup-operator
         app.kubernetes.io/name: dedup
         dedup.metering.dev/deduplicator: api-calls
+        dedup.metering.dev/scheme: https
     spec:
       automountServiceAccountToken: false
       containers:
@@ -129,6 +134,8 @@ spec:
         - /etc/dedup/manifest/deduplicator.yaml
         - --state
         - /var/lib/dedup
+        - --previous
+        - /etc/dedup/previous/deduplicator.yaml
         - --listen
         - :8080
         - --token-file
@@ -149,19 +156,20 @@ spec:
           failureThreshold: 6
           httpGet:
             path: /healthz
-            port: http
+            port: 8080
             scheme: HTTPS
           periodSeconds: 10
           timeoutSeconds: 5
         name: dedup
         ports:
         - containerPort: 8080
-          name: http
+          name: dedup
           protocol: TCP
         readinessProbe:
+          failureThreshold: 3
           httpGet:
             path: /readyz
-            port: http
+            port: 8080
             scheme: HTTPS
           periodSeconds: 5
           timeoutSeconds: 5
@@ -175,37 +183,40 @@ spec:
             drop:
             - ALL
           readOnlyRootFilesystem: true
+          runAsNonRoot: true
+          seccompProfile:
+            type: RuntimeDefault
         startupProbe:
           failureThreshold: 600
           httpGet:
             path: /healthz
-            port: http
+            port: 8080
             scheme: HTTPS
           periodSeconds: 1
           timeoutSeconds: 5
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
         - mountPath: /etc/dedup/manifest
-          name: manifest
+          name: dedup-manifest
           readOnly: true
         - mountPath: /var/lib/dedup
           name: state
+        - mountPath: /etc/dedup/previous
+          name: dedup-previous
+          readOnly: true
         - mountPath: /etc/dedup/auth
-          name: auth
+          name: dedup-auth
           readOnly: true
         - mountPath: /etc/dedup/tls
-          name: tls
+          name: dedup-tls
           readOnly: true
         - mountPath: /etc/dedup/headers
-          name: headers
+          name: dedup-headers
           readOnly: true
       enableServiceLinks: false
       securityContext:
         fsGroup: 65532
         fsGroupChangePolicy: OnRootMismatch
-        runAsGroup: 65532
-        runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
       terminationGracePeriodSeconds: 30
@@ -216,10 +227,13 @@ spec:
               apiVersion: v1
               fieldPath: metadata.annotations['dedup.metering.dev/manifest']
             path: deduplicator.yaml
-        name: manifest
-      - name: auth
+        name: dedup-manifest
+      - configMap:
+          name: api-calls-state-epoch
+          optional: true
+        name: dedup-previous
+      - name: dedup-auth
         projected:
-          defaultMode: 288
           sources:
           - secret:
               items:
@@ -232,9 +246,8 @@ spec:
                 path: adminToken
               name: my-tokens
               optional: true
-      - name: tls
+      - name: dedup-tls
         projected:
-          defaultMode: 288
           sources:
           - secret:
               items:
@@ -243,9 +256,8 @@ spec:
               - key: tls.key
                 path: tls.key
               name: my-certificate
-      - name: headers
+      - name: dedup-headers
         projected:
-          defaultMode: 288
           sources:
           - secret:
               name: my-headers
@@ -264,3 +276,26 @@ spec:
       resources:
         requests:
           storage: 10Gi
+---
+apiVersion: v1
+data:
+  deduplicator.yaml: |
+    apiVersion: dedup.metering.dev/v1alpha1
+    kind: Deduplicator
+    metadata:
+      name: api-calls
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: dedup-operator
+    app.kubernetes.io/name: dedup
+    dedup.metering.dev/deduplicator: api-calls
+  name: api-calls-state-epoch
+  namespace: billing
+  ownerReferences:
+  - apiVersion: dedup.metering.dev/v1alpha1
+    blockOwnerDeletion: true
+    controller: true
+    kind: Deduplicator
+    name: api-calls
+    uid: meter-uid

@@ -31,6 +31,8 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
+  annotations:
+    dedup.metering.dev/spec: 5962bb14f373a274
   labels:
     app.kubernetes.io/managed-by: dedup-operator
     app.kubernetes.io/name: dedup
@@ -50,7 +52,7 @@ spec:
     name: http
     port: 8080
     protocol: TCP
-    targetPort: http
+    targetPort: 8080
   selector:
     app.kubernetes.io/component: streaming
     app.kubernetes.io/managed-by: dedup-operator
@@ -60,6 +62,8 @@ spec:
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
+  annotations:
+    dedup.metering.dev/spec: 3ea9a747490859b5
   labels:
     app.kubernetes.io/managed-by: dedup-operator
     app.kubernetes.io/name: dedup
@@ -104,6 +108,7 @@ spec:
         app.kubernetes.io/managed-by: dedup-operator
         app.kubernetes.io/name: dedup
         dedup.metering.dev/deduplicator: api-calls
+        dedup.metering.dev/scheme: http
     spec:
       automountServiceAccountToken: false
       containers:
@@ -113,6 +118,8 @@ spec:
         - /etc/dedup/manifest/deduplicator.yaml
         - --state
         - /var/lib/dedup
+        - --previous
+        - /etc/dedup/previous/deduplicator.yaml
         - --listen
         - :8080
         - --token-file
@@ -127,19 +134,20 @@ spec:
           failureThreshold: 6
           httpGet:
             path: /healthz
-            port: http
+            port: 8080
             scheme: HTTP
           periodSeconds: 10
           timeoutSeconds: 5
         name: dedup
         ports:
         - containerPort: 8080
-          name: http
+          name: dedup
           protocol: TCP
         readinessProbe:
+          failureThreshold: 3
           httpGet:
             path: /readyz
-            port: http
+            port: 8080
             scheme: HTTP
           periodSeconds: 5
           timeoutSeconds: 5
@@ -153,31 +161,34 @@ spec:
             drop:
             - ALL
           readOnlyRootFilesystem: true
+          runAsNonRoot: true
+          seccompProfile:
+            type: RuntimeDefault
         startupProbe:
           failureThreshold: 600
           httpGet:
             path: /healthz
-            port: http
+            port: 8080
             scheme: HTTP
           periodSeconds: 1
           timeoutSeconds: 5
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
         - mountPath: /etc/dedup/manifest
-          name: manifest
+          name: dedup-manifest
           readOnly: true
         - mountPath: /var/lib/dedup
           name: state
+        - mountPath: /etc/dedup/previous
+          name: dedup-previous
+          readOnly: true
         - mountPath: /etc/dedup/auth
-          name: auth
+          name: dedup-auth
           readOnly: true
       enableServiceLinks: false
       securityContext:
         fsGroup: 65532
         fsGroupChangePolicy: OnRootMismatch
-        runAsGroup: 65532
-        runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
       terminationGracePeriodSeconds: 30
@@ -188,10 +199,13 @@ spec:
               apiVersion: v1
               fieldPath: metadata.annotations['dedup.metering.dev/manifest']
             path: deduplicator.yaml
-        name: manifest
-      - name: auth
+        name: dedup-manifest
+      - configMap:
+          name: api-calls-state-epoch
+          optional: true
+        name: dedup-previous
+      - name: dedup-auth
         projected:
-          defaultMode: 288
           sources:
           - secret:
               items:
@@ -220,3 +234,28 @@ spec:
         requests:
           storage: 20Gi
       storageClassName: fast
+---
+apiVersion: v1
+data:
+  deduplicator.yaml: |
+    apiVersion: dedup.metering.dev/v1alpha1
+    kind: Deduplicator
+    metadata:
+      name: api-calls
+    spec:
+      stateEpoch: 2
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: dedup-operator
+    app.kubernetes.io/name: dedup
+    dedup.metering.dev/deduplicator: api-calls
+  name: api-calls-state-epoch
+  namespace: billing
+  ownerReferences:
+  - apiVersion: dedup.metering.dev/v1alpha1
+    blockOwnerDeletion: true
+    controller: true
+    kind: Deduplicator
+    name: api-calls
+    uid: meter-uid

@@ -1,0 +1,58 @@
+package resources
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"metering.dev/dedup/api/v1alpha1"
+)
+
+// A Run is one pass over a batch meter's files that the operator starts itself.
+// Whatever changes these names or keys makes finished runs start again on an upgrade.
+type Run struct {
+	// Name is the name of its Job, and of its entry in the status.
+	Name string
+	// ScheduledTime is empty where there is no schedule.
+	ScheduledTime string
+	IsRerun       bool
+	// key names the run's marker, along with the scheduled time.
+	key string
+}
+
+// SingleRun is the run of a meter that has no schedule, given its rule's canonical text.
+func SingleRun(d *v1alpha1.Deduplicator, rule string) Run {
+	return Run{Name: jobName(d, identity(d, rule)), key: markerKey(identity(d, rule))}
+}
+
+// ScheduledRun stands in for the CronJob's own Job of that name.
+func ScheduledRun(d *v1alpha1.Deduplicator, rule, name, scheduledTime string) Run {
+	return Run{Name: name, ScheduledTime: scheduledTime, key: markerKey(identity(d, rule))}
+}
+
+// Rerun is an entry of spec.batch.rerun. Its identity leaves out the rule and the inputs, so
+// that an entry forgotten in Git does not rewrite a billed day at the next edit.
+func Rerun(d *v1alpha1.Deduplicator, scheduledTime string) Run {
+	return Run{
+		Name:          jobName(d, fmt.Appendf(nil, "rerun %s %+q", scheduledTime, d.Spec.Batch.RunID)),
+		ScheduledTime: scheduledTime,
+		IsRerun:       true,
+		key:           markerKey(fmt.Appendf(nil, "rerun %+q %+q", d.Spec.Batch.Output, d.Spec.Batch.RunID)),
+	}
+}
+
+func identity(d *v1alpha1.Deduplicator, rule string) []byte {
+	b := d.Spec.Batch
+	// What a plain %q escapes changes with the Unicode version.
+	text := fmt.Appendf(nil, "%+q %+q %+q %+q %+q %+q %+q", rule, b.ClaimName, b.Input, b.Output, b.Errors, b.RunID, b.ArrivalTimeField)
+	if b.MaxInvalidPercent != nil {
+		text = fmt.Appendf(text, " maxInvalidPercent=%d", *b.MaxInvalidPercent)
+	}
+	return text
+}
+
+// jobName has ten digits, which fill the 63 characters that a Job's name may have.
+func jobName(d *v1alpha1.Deduplicator, identity []byte) string {
+	return fmt.Sprintf("%s-%.5x", d.Name, sha256.Sum256(identity))
+}
+
+func markerKey(identity []byte) string { return fmt.Sprintf("%.16x", sha256.Sum256(identity)) }

@@ -1,0 +1,166 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/controllers/internal/resources"
+)
+
+// podTrouble says what keeps a pod from being ready, or nothing if it only takes its time.
+func (m *meter) podTrouble(ctx context.Context, pod *corev1.Pod) (string, error) {
+	if pod.DeletionTimestamp != nil {
+		return "", nil
+	}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return fmt.Sprintf("pod %s cannot be scheduled: %s", pod.Name, cmp.Or(c.Message, c.Reason)), nil
+		}
+	}
+	if pod.Status.Phase == corev1.PodFailed && pod.Status.Message != "" {
+		return fmt.Sprintf("pod %s has failed: %s", pod.Name, pod.Status.Message), nil
+	}
+	// The kubelet tells of volumes, the network and probes in events alone.
+	what, reasons := "cannot be set up", []string{"FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady"}
+	for _, container := range containerStatuses(pod) {
+		if trouble := containerTrouble(container); trouble != "" {
+			return fmt.Sprintf("pod %s %s", pod.Name, trouble), nil
+		}
+		if container.State.Running != nil {
+			what, reasons = "is not ready", []string{"Unhealthy"}
+		}
+	}
+	warning, err := m.lastWarning(ctx, pod, reasons...)
+	if warning == "" {
+		return "", err
+	}
+	return fmt.Sprintf("pod %s %s: %s", pod.Name, what, warning), nil
+}
+
+// creationTrouble says why a StatefulSet or Job has no pod, if admission has refused one.
+func (m *meter) creationTrouble(ctx context.Context, workload client.Object) (string, error) {
+	warning, err := m.lastWarning(ctx, workload, "FailedCreate")
+	if warning == "" {
+		return "", err
+	}
+	return "the pod cannot be created: " + warning, nil
+}
+
+func containerTrouble(c corev1.ContainerStatus) string {
+	waiting := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{})
+	switch reason := waiting.Reason; {
+	case strings.Contains(reason, "Image") || reason == "RegistryUnavailable":
+		return fmt.Sprintf("cannot pull the image %s: %s", c.Image, cmp.Or(waiting.Message, reason))
+	case failedExit(c) != nil:
+		return fmt.Sprintf("keeps restarting its container %s: %s", c.Name, explainExit(c.Name, failedExit(c)))
+	case reason != "" && reason != "ContainerCreating" && reason != "PodInitializing":
+		return fmt.Sprintf("cannot start its container %s: %s", c.Name, cmp.Or(waiting.Message, reason))
+	default:
+		return ""
+	}
+}
+
+// refusalToStart returns the state of a meter whose engine has ended in a way that
+// restarts will not mend.
+func refusalToStart(pod *corev1.Pod) (s state, isStalled bool) {
+	for _, c := range containerStatuses(pod) {
+		switch exit := failedExit(c); {
+		case exit == nil || !isEngine(c.Name):
+		case exit.ExitCode == resources.ExitStateLost:
+			return stalled(v1alpha1.ReasonStateLost, "the meter has had state and its volume holds none, so it serves nothing: "+
+				"write spec.streaming.storage.restore, or raise spec.stateEpoch to start empty and let repeats of earlier records pass"), true
+		case exit.ExitCode == resources.ExitRefused && lastWords(exit) != "":
+			return stalled(v1alpha1.ReasonStartRefused, "the engine refuses to start: %s", lastWords(exit)), true
+		}
+	}
+	return state{}, false
+}
+
+// failedExit returns how a container that is not ready last failed, or nil.
+func failedExit(c corev1.ContainerStatus) *corev1.ContainerStateTerminated {
+	exit := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
+	if c.Ready || exit == nil || exit.ExitCode == 0 {
+		return nil
+	}
+	return exit
+}
+
+// explainExit puts a container's failure in plain words.
+func explainExit(container string, exit *corev1.ContainerStateTerminated) string {
+	switch message := strings.TrimSpace(exit.Message); {
+	case exit.Reason == "OOMKilled" && isEngine(container):
+		return "it ran out of memory, so raise spec.pod.resources.limits.memory"
+	case isEngine(container) && lastWords(exit) != "":
+		return lastWords(exit)
+	case message != "":
+		return fmt.Sprintf("it ended with status %d (%s): %s", exit.ExitCode, exit.Reason, message)
+	default:
+		return fmt.Sprintf("it ended with status %d (%s)", exit.ExitCode, exit.Reason)
+	}
+}
+
+// lastWords picks the engine's own error out of the end of its log. There is none after
+// a panic, which has the same exit status as a refusal.
+func lastWords(exit *corev1.ContainerStateTerminated) string {
+	const prefix = "\ndedup: "
+	log := "\n" + exit.Message
+	start := strings.LastIndex(log, prefix)
+	if start < 0 {
+		return ""
+	}
+	return strings.Join(strings.Fields(log[start+len(prefix):]), " ")
+}
+
+func isEngine(container string) bool {
+	return container == resources.Container || container == resources.RestoreContainer
+}
+
+func containerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {
+	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+}
+
+// engineStatus is empty until the kubelet has reported.
+func engineStatus(pod *corev1.Pod) corev1.ContainerStatus {
+	for _, c := range containerStatuses(pod) {
+		if c.Name == resources.Container {
+			return c
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+// lastWarning returns the message of o's latest event with one of those reasons.
+func (m *meter) lastWarning(ctx context.Context, o client.Object, reasons ...string) (string, error) {
+	var events corev1.EventList
+	err := m.live.List(ctx, &events, client.InNamespace(o.GetNamespace()),
+		client.MatchingFields{"involvedObject.uid": string(o.GetUID()), "type": corev1.EventTypeWarning})
+	if err != nil {
+		return "", fmt.Errorf("listing the events of %s: %w", o.GetName(), err)
+	}
+	var last corev1.Event
+	for _, event := range events.Items {
+		if slices.Contains(reasons, event.Reason) && !event.LastTimestamp.Before(&last.LastTimestamp) {
+			last = event
+		}
+	}
+	return last.Message, nil
+}
+
+// troublePollInterval is the wait until events are read again. They are not watched, and
+// are costly to list, so it grows with the time for which the meter has been as it is.
+func (m *meter) troublePollInterval() time.Duration {
+	ready := meta.FindStatusCondition(m.saved.Conditions, v1alpha1.ConditionReady)
+	if ready == nil || ready.ObservedGeneration != m.d.Generation || ready.Status == "True" {
+		return pollInterval
+	}
+	return min(max(pollInterval, time.Since(ready.LastTransitionTime.Time)/10), idlePollInterval)
+}
