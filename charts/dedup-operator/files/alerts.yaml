@@ -32,8 +32,15 @@
       {{ $labels.namespace }}/{{ $labels.deduplicator }} has not been ready for 15
       minutes. Its Ready condition says what it waits for.
 
+# A new operator counts what happened while none ran before it is first scraped. So in
+# these two, a series that begins above zero counts as a rise.
 - alert: DedupRunFailed
-  expr: sum by (namespace, deduplicator) (increase(dedup_operator_runs_total{job="OPERATOR_JOB", phase="Failed"}[1h])) > 0
+  expr: |-
+    sum by (namespace, deduplicator) (
+      increase(dedup_operator_runs_total{job="OPERATOR_JOB", phase="Failed"}[1h]) > 0
+        or (max_over_time(dedup_operator_runs_total{job="OPERATOR_JOB", phase="Failed"}[1h]) > 0
+          unless dedup_operator_runs_total{job="OPERATOR_JOB", phase="Failed"} offset 1h)
+    )
   labels: {severity: warning}
   annotations:
     summary: A batch run failed.
@@ -42,7 +49,12 @@
       hour. Its status.runs says why.
 
 - alert: DedupRunMissed
-  expr: sum by (namespace, deduplicator) (increase(dedup_operator_runs_total{job="OPERATOR_JOB", phase="Missed"}[1h])) > 0
+  expr: |-
+    sum by (namespace, deduplicator) (
+      increase(dedup_operator_runs_total{job="OPERATOR_JOB", phase="Missed"}[1h]) > 0
+        or (max_over_time(dedup_operator_runs_total{job="OPERATOR_JOB", phase="Missed"}[1h]) > 0
+          unless dedup_operator_runs_total{job="OPERATOR_JOB", phase="Missed"} offset 1h)
+    )
   labels: {severity: warning}
   annotations:
     summary: A scheduled run did not start.

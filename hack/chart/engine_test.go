@@ -1,0 +1,133 @@
+package chart
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+// endpoint is a real program's HTTP server.
+type endpoint struct {
+	scheme, address string
+	client          *http.Client
+}
+
+// keyPair is in PEM.
+type keyPair struct{ cert, key []byte }
+
+// startEngine runs "dedup serve", with TLS if there are keys, in front of a receiver
+// that gives every delivery one answer.
+func startEngine(t *testing.T, answer int, keys *keyPair) endpoint {
+	t.Helper()
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(answer) }))
+	t.Cleanup(receiver.Close)
+	manifest, err := meter(t, "billing", "engine",
+		fmt.Sprintf("{match: {type: SpecificFields, fields: [id]}, streaming: {http: {output: {url: %q}}}}", receiver.URL))[0].MarshalJSON()
+	must(t, err)
+
+	path := enginePath(t)
+	e := endpoint{"http", freeAddress(t), http.DefaultClient}
+	args := []string{"serve", "-f", writeFile(t, "meter.yaml", string(manifest)), "--state", t.TempDir(), "--listen", e.address}
+	if keys != nil {
+		args = append(args, "--tls-cert-file", writeFile(t, "tls.crt", string(keys.cert)), "--tls-key-file", writeFile(t, "tls.key", string(keys.key)))
+		roots := x509.NewCertPool()
+		roots.AppendCertsFromPEM(keys.cert)
+		e.scheme = "https"
+		e.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: certificateName}}}
+	}
+	start(t, []string{}, path, args...)
+	eventually(t, func() error {
+		_, err := e.do(t, http.MethodGet, "/readyz", "", "")
+		return err
+	})
+	return e
+}
+
+func (e endpoint) do(t *testing.T, method, path, key, body string) ([]byte, error) {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), method, e.scheme+"://"+e.address+path, strings.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	if key != "" {
+		request.Header.Set("Idempotency-Key", key)
+	}
+	response, err := e.client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s answered %s", path, response.Status)
+	}
+	return io.ReadAll(response.Body)
+}
+
+// sendUsage posts records in this mix until the test ends, and retries each request once.
+func (e endpoint) sendUsage(t *testing.T, accepted, duplicates, invalid int) {
+	t.Helper()
+	var sending sync.WaitGroup
+	t.Cleanup(sending.Wait)
+	sending.Go(func() {
+		for n := 0; t.Context().Err() == nil; n++ {
+			var body strings.Builder
+			for i := range accepted + duplicates {
+				fmt.Fprintf(&body, "{\"id\": \"%d-%d\"}\n", n, i%accepted)
+			}
+			body.WriteString(strings.Repeat("{}\n", invalid))
+			for range 2 {
+				if _, err := e.do(t, http.MethodPost, "/v1/records", fmt.Sprint(n), body.String()); err != nil && t.Context().Err() == nil {
+					t.Error(err)
+					return
+				}
+			}
+			time.Sleep(200 * time.Millisecond)
+		}
+	})
+}
+
+// edit changes a program's metrics, to show a state that would take too long to bring
+// about. It adds no series, and fails the test if it finds none to change.
+type edit struct {
+	pattern     *regexp.Regexp
+	replacement string
+}
+
+// set gives a value to the series that a pattern matches whole.
+func set(series string, value int) edit {
+	return edit{regexp.MustCompile(`(?m)^(` + series + `) .*$`), fmt.Sprint("${1} ", value)}
+}
+
+// edited returns an address that serves e's metrics, with edits once they are switched on.
+func (e endpoint) edited(t *testing.T, on *atomic.Bool, edits ...edit) string {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		editing := on.Load()
+		text, err := e.do(t, http.MethodGet, "/metrics", "", "")
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadGateway)
+			return
+		}
+		for _, edit := range edits {
+			if !editing {
+				break
+			} else if !edit.pattern.Match(text) {
+				t.Errorf("no series matches %s", edit.pattern)
+			}
+			text = edit.pattern.ReplaceAll(text, []byte(edit.replacement))
+		}
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4")
+		_, _ = w.Write(text)
+	}))
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String()
+}

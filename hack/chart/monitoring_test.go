@@ -1,0 +1,243 @@
+package chart
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/cert"
+)
+
+// certificateName is not the address that Prometheus scrapes, as in a cluster.
+const certificateName = "healthy.billing.svc"
+
+// TestMonitoring has a real Prometheus scrape real engines and the real operator.
+func TestMonitoring(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t)
+	c.helm(t, append([]string{"install", release, chartDir}, everything...)...)
+	all := render(t, everything...)
+
+	var troubled atomic.Bool
+	operator, stopOperator := c.runOperator(t)
+	c.otherMeters(t)
+	targets := append(c.streamingMeters(t, &troubled), operatorTarget(t, all, operator, &troubled))
+
+	p := startPrometheus(t, all, targets)
+	// Let the series of the failed run be seen at zero first.
+	checkSelectors(t, p, `dedup_operator_runs_total{deduplicator="failed"}`)
+	troubled.Store(true)
+
+	want := map[string][]string{
+		"DedupMeterStalled":    {"stalled"},
+		"DedupRunFailed":       {"failed"},
+		"DedupRunMissed":       {"missed"},
+		"DedupMeterDown":       {"down"},
+		"DedupStateUnusable":   {"unusable"},
+		"DedupVolumeFillingUp": {"filling"},
+		"DedupVolumeFull":      {"full"},
+		"DedupRequestsFailing": {"full"},
+		"DedupRecordsInvalid":  {"sidecar"},
+		"DedupRecordsRefused":  {"sidecar"},
+		"DedupOutboxOld":       {"late"},
+		"DedupOutboxHeld":      {"held"},
+		// With no kubelet, no streaming meter gets a pod.
+		"DedupMeterNotReady": {"down", "filling", "full", "healthy", "held", "late", "nearly", "sidecar", "unusable"},
+	}
+	rules := shippedRules(t, all)
+	eventually(t, func() error { return checkAlerts(t, p, rules, want) })
+	for _, r := range rules {
+		checkSelectors(t, p, r.Expr)
+		if want[r.Alert] == nil && r.Alert != "DedupOperatorDown" {
+			t.Errorf("%s was not seen to fire", r.Alert)
+		}
+	}
+	t.Run("RunsAgeOut", func(t *testing.T) { testRunsAgeOut(t, p, rules) })
+	t.Run("Dashboard", func(t *testing.T) { testDashboard(t, p, all) })
+
+	stopOperator()
+	delete(want, "DedupMeterStalled")
+	delete(want, "DedupMeterNotReady")
+	want["DedupOperatorDown"] = []string{""}
+	eventually(t, func() error { return checkAlerts(t, p, rules, want) })
+}
+
+// operatorTarget shows a run that was missed before the first scrape, and others that end later.
+func operatorTarget(t *testing.T, all objects, address string, troubled *atomic.Bool) target {
+	t.Helper()
+	operator := endpoint{"http", address, http.DefaultClient}
+	eventually(t, func() error {
+		text, err := operator.do(t, http.MethodGet, "/metrics", "", "")
+		if err == nil && bytes.Count(text, []byte(`phase="Missed"} 0`)) != 3 {
+			return errors.New("the operator does not report on the three batch meters")
+		}
+		return err
+	})
+	ended := func(name, phase string) edit {
+		return set(fmt.Sprintf(`dedup_operator_runs_total\{deduplicator=%q,.*phase=%q\}`, name, phase), 1)
+	}
+	var always atomic.Bool
+	always.Store(true)
+	operator.address = operator.edited(t, &always, ended("missed", "Missed"))
+
+	pod := operatorPod(t, all)
+	pod.Namespace = releaseNamespace
+	return target{pod, operator.edited(t, troubled, ended("failed", "Failed"), ended("running", "Succeeded"))}
+}
+
+// testRunsAgeOut lets seconds stand for the hour that the alerts on runs look back.
+func testRunsAgeOut(t *testing.T, p prometheus, rules []rule) {
+	t.Helper()
+	for _, r := range rules {
+		if !strings.HasPrefix(r.Alert, "DedupRun") {
+			continue
+		}
+		eventually(t, func() error {
+			_, err := p.query(t, "absent("+strings.ReplaceAll(r.Expr, "1h", "3s")+")")
+			return err
+		})
+		// The rise alone must do for a series that is no longer new.
+		if r.Alert == "DedupRunFailed" {
+			_, err := p.query(t, strings.ReplaceAll(r.Expr, "offset 1h", "offset 1s"))
+			must(t, err)
+		}
+	}
+}
+
+// streamingMeters returns the pods that the operator asks for. Two real engines stand
+// behind them, most of them through edits.
+func (c cluster) streamingMeters(t *testing.T, troubled *atomic.Bool) (targets []target) {
+	t.Helper()
+	var keys keyPair
+	var err error
+	keys.cert, keys.key, err = cert.GenerateSelfSignedCertKey(certificateName, nil, nil)
+	must(t, err)
+	must(t, c.Create(t.Context(), &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "billing", Name: "tls"},
+		Data:       map[string][]byte{corev1.TLSCertKey: keys.cert, corev1.TLSPrivateKeyKey: keys.key},
+	}))
+	healthy, refused := startEngine(t, http.StatusOK, &keys), startEngine(t, http.StatusBadRequest, nil)
+	healthy.sendUsage(t, 72, 24, 4)
+	refused.sendUsage(t, 1, 14, 1)
+
+	broken := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(broken.Close)
+
+	volume := func(outside, within int) []edit {
+		return []edit{set("dedup_volume_size_bytes", 100), set("dedup_volume_free_bytes", outside), set("dedup_state_free_bytes", within)}
+	}
+	with := func(edits ...edit) string { return healthy.edited(t, troubled, edits...) }
+	unavailable := edit{regexp.MustCompile(`route="/v1/records",status="200"`), `route="/v1/records",status="503"`}
+	for _, m := range []struct{ name, spec, address string }{
+		{"healthy", "{streaming: {http: {tlsSecretName: tls}}}", healthy.address},
+		{"sidecar", "{streaming: {meter: {containers: [{name: own, image: own, ports: [{name: http, containerPort: 9000}]}]}}}", refused.address},
+		{"down", "{}", broken.Listener.Addr().String()},
+		{"nearly", "{}", with(append(volume(1, 20), set("dedup_outbox_age_seconds", 890))...)},
+		{"filling", "{}", with(volume(10, 9)...)},
+		{"full", "{}", with(set("dedup_state_full", 1), unavailable)},
+		{"unusable", "{}", with(set("dedup_state_usable", 0))},
+		{"late", "{}", with(set("dedup_outbox_age_seconds", 910))},
+		{"held", "{}", with(set("dedup_outbox_held_records", 3))},
+	} {
+		c.apply(t, meter(t, "billing", m.name, m.spec))
+		targets = append(targets, target{c.meterPod(t, m.name), m.address})
+	}
+	return targets
+}
+
+// otherMeters makes those that only the operator reports on.
+func (c cluster) otherMeters(t *testing.T) {
+	t.Helper()
+	c.apply(t, parse(t, []byte(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: billing, name: files},
+		spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)))
+	const batch = "{mode: Batch, batch: {claimName: files, input: [in.csv], output: out.csv}}"
+	for name, spec := range map[string]string{
+		"stalled": invalidRule, "suspended": "{suspend: true}", "running": batch, "failed": batch, "missed": batch,
+	} {
+		c.apply(t, meter(t, "billing", name, spec))
+	}
+}
+
+// checkAlerts wants the hurried alerts to fire for these meters and no others, and those
+// that are as shipped to be still waiting, if they have a wait.
+func checkAlerts(t *testing.T, p prometheus, rules []rule, meters map[string][]string) error {
+	t.Helper()
+	var want, got []string
+	for _, r := range rules {
+		shipped := "firing"
+		if r.For != "" {
+			shipped = "pending"
+		}
+		for _, name := range meters[r.Alert] {
+			want = append(want, fmt.Sprintf("%s %q hurried=true firing", r.Alert, name), fmt.Sprintf("%s %q hurried= %s", r.Alert, name, shipped))
+		}
+	}
+
+	alerts, err := p.alerts(t)
+	if err != nil {
+		return err
+	}
+	for _, a := range alerts {
+		alert, name := a.Labels["alertname"], a.Labels["deduplicator"]
+		// The other meters report this machine's own disk, which may be as full as that.
+		if alert == "DedupVolumeFillingUp" && name != "filling" && name != "nearly" {
+			continue
+		}
+		got = append(got, fmt.Sprintf("%s %q hurried=%s %s", alert, name, a.Labels["hurried"], a.State))
+		if text := a.Annotations["description"]; name != "" && !strings.Contains(text, "billing/"+name) || strings.ContainsAny(text, "<{") {
+			return fmt.Errorf("%s for %s says: %s", alert, name, text)
+		}
+	}
+	slices.Sort(want)
+	slices.Sort(got)
+	if diff := cmp.Diff(want, got); diff != "" {
+		return fmt.Errorf("the alerts (-want +got):\n%s", diff)
+	}
+	return nil
+}
+
+var selector = regexp.MustCompile(`\b(up|dedup_\w+)(\{[^}]*\})?`)
+
+// checkSelectors finds a misspelt metric or label even where the whole has a result without it.
+func checkSelectors(t *testing.T, p prometheus, expr string) {
+	t.Helper()
+	selectors := selector.FindAllString(expr, -1)
+	if len(selectors) == 0 {
+		t.Errorf("%s reads none of the project's metrics", expr)
+	}
+	for _, s := range selectors {
+		eventually(t, func() error {
+			_, err := p.query(t, s)
+			return err
+		})
+	}
+}
+
+func TestDisabledAlerts(t *testing.T) {
+	t.Parallel()
+	want := slices.DeleteFunc(shippedRules(t, render(t, everything...)), func(r rule) bool { return r.Alert == "DedupOutboxOld" })
+	got := shippedRules(t, render(t, "--set", "prometheusRule.enabled=true,prometheusRule.disabledAlerts={DedupOutboxOld}"))
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestEveryAlertIsDocumented(t *testing.T) {
+	t.Parallel()
+	page := readFile(t, root+"/docs/monitoring.md")
+	for _, r := range shippedRules(t, render(t, everything...)) {
+		if row := fmt.Sprintf("| `%s` | %s | %s |", r.Alert, r.Labels["severity"], r.For); !bytes.Contains(page, []byte(strings.ReplaceAll(row, "|  |", "| |"))) {
+			t.Errorf("docs/monitoring.md has no row that starts with %s", row)
+		}
+	}
+}

@@ -1,0 +1,31 @@
+# Values that the chart refuses, and what the refusal must hold.
+- {values: "replicaCount: 2", want: replicaCount}
+- {values: "replicas: -1", want: /replicas}
+- {values: "image: {name: dedup}", want: name}
+- {values: "image: {repository: ''}", want: /image/repository}
+- {values: "image: {repository: 'registry.example.com/dedup:1'}", want: /image/repository}
+- {values: "image: {tag: 1.10}", want: /image/tag}
+- {values: "image: {digest: abc}", want: /image/digest}
+- {values: "image: {pullPolicy: always}", want: /image/pullPolicy}
+- {values: "engine: {tag: '1'}", want: tag}
+- {values: "engine: {image: {version: '1'}}", want: version}
+- {values: "watchNamespaces: billing", want: /watchNamespaces}
+- {values: "watchNamespaces: ['']", want: /watchNamespaces/0}
+- {values: "watchNamespaces: ['a,b']", want: /watchNamespaces/0}
+- {values: "watchNamespaces: [a, a]", want: /watchNamespaces}
+- {values: "crd: {install: 'false'}", want: /crd/install}
+- {values: "crd: {keep: false}", want: keep}
+- {values: "rbac: {create: false}", want: create}
+- {values: "resources: {request: {cpu: 1}}", want: request}
+- {values: "imagePullSecrets: [registry]", want: /imagePullSecrets/0}
+- {values: "podLabels: {tier: 1}", want: /podLabels/tier}
+- {values: "podLabels: {app.kubernetes.io/name: other}", want: /podLabels}
+- {values: "networkPolicy: {enabled: true}", want: enabled}
+- {values: "networkPolicy: {operator: {apiServerPorts: []}}", want: /apiServerPorts}
+- {values: "networkPolicy: {scrapers: [{}]}", want: /scrapers/0}
+- {values: "networkPolicy: {meters: {senders: [{podSelector: {app: api}}]}}", want: /senders/0/podSelector}
+- {values: "networkPolicy: {meters: {enabled: true}}", want: networkPolicy.meters.namespaces}
+- {values: "{networkPolicy: {operator: {enabled: true}}, podMonitor: {enabled: true}}", want: networkPolicy.scrapers}
+- {values: "podMonitor: {interval: 30}", want: /podMonitor/interval}
+- {values: "prometheusRule: {enabled: true, disabledAlerts: [DedupTypo]}", want: no alert DedupTypo}
+- {values: "grafanaDashboard: {folder: Billing}", want: folder}
