@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"metering.dev/dedup/engine/internal/durable"
+	"metering.dev/dedup/engine/internal/memory"
 	"metering.dev/dedup/engine/record"
 	"metering.dev/dedup/engine/store"
 )
@@ -43,6 +44,8 @@ type Options struct {
 	// ErrorSize bounds, each by itself, the entries of duplicates, of invalid records
 	// and of refused deliveries. The default is a sixteenth of the volume, and at most 256 MiB.
 	ErrorSize int64
+	// MemoryLimit is the process's, in bytes. Below 512 MiB, fewer new keys are kept in memory.
+	MemoryLimit int64
 	// Now is the processing-time clock. The default is [time.Now].
 	Now func() time.Time
 	// Log receives warnings, and never a record's contents. The default discards them.
@@ -96,6 +99,7 @@ func Open(dir string, rule Rule, options Options) (*Meter, error) {
 	var err error
 	m.store, err = store.Open(filepath.Join(dir, stateFile), store.Options{
 		Now: m.options.Now, Log: m.options.Log, Retention: retention, Relabel: m.admit, MustExist: options.HadState,
+		TableEntries: memory.For(options.MemoryLimit).TableEntries,
 	})
 	if options.HadState && errors.Is(err, fs.ErrNotExist) {
 		return nil, m.stateLost()
@@ -113,7 +117,7 @@ func Open(dir string, rule Rule, options Options) (*Meter, error) {
 // outgrows memory goes to [os.TempDir]. It serves only [Meter.Judge].
 func OpenBatch(rule Rule, options Options) *Meter {
 	m := newMeter("", rule, Options{Now: options.Now, Log: options.Log})
-	m.store = store.Scratch(os.TempDir())
+	m.store = store.Scratch(os.TempDir(), memory.For(options.MemoryLimit).TableEntries)
 	return m
 }
 

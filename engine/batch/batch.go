@@ -43,6 +43,8 @@ type Job struct {
 	// Once, if set, makes a run that succeeds leave a marker beside Output, and one that
 	// finds the marker read nothing and write only the summary.
 	Once *Once
+	// MemoryLimit is as in [engine.Options].
+	MemoryLimit int64
 
 	Stdin  io.Reader
 	Stdout io.Writer
@@ -66,7 +68,7 @@ type Judge interface {
 // Run judges the job's inputs by a rule. The Result is whole if the error is nil or
 // [ErrTooManyInvalid].
 func Run(ctx context.Context, rule engine.Rule, job Job) (Result, error) {
-	meter := engine.OpenBatch(rule, engine.Options{})
+	meter := engine.OpenBatch(rule, engine.Options{MemoryLimit: job.MemoryLimit})
 	result, err := RunWith(ctx, meter, job)
 	return result, errors.Join(err, meter.Close())
 }

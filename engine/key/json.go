@@ -34,8 +34,9 @@ type jsonReader struct {
 	scratch []byte
 }
 
-// member is out[start:end], of which out[start:nameEnd] is the name.
-type member struct{ start, nameEnd, end int }
+// member is out[start:end], of which out[start:nameEnd] is the name. It is small, since
+// one record can have a million.
+type member struct{ start, nameEnd, end int32 }
 
 func (e *Extractor) readJSON(text []byte) error {
 	if !bytes.HasPrefix(bytes.TrimLeft(text, " \t\r\n"), []byte("{")) {
@@ -178,7 +179,7 @@ func (r *jsonReader) member(of *node, encode bool) error {
 	r.out = appendString(r.out, name)
 	nameEnd := len(r.out)
 	err = r.value(at, true)
-	r.members = append(r.members, member{start, nameEnd, len(r.out)})
+	r.members = append(r.members, member{int32(start), int32(nameEnd), int32(len(r.out))})
 	return err
 }
 

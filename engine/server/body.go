@@ -9,15 +9,27 @@ import (
 	"slices"
 	"strings"
 
+	"metering.dev/dedup/engine/internal/memory"
 	"metering.dev/dedup/engine/record"
 )
 
-const (
-	maxBodySize = 64 << 20
-	maxRecords  = 100_000
-)
+// tooLarge refuses a body that has more than some amount, and says what fits.
+func (b *budget) tooLarge(fault string) *problem {
+	if b.Limit == 0 || b.Limit >= memory.Ample {
+		return refuse(http.StatusRequestEntityTooLarge, fault+": send it in parts")
+	}
+	return refuse(http.StatusRequestEntityTooLarge, fmt.Sprintf(
+		"%s: send it in parts of at most %d MiB and %d,000 records, which is what fits the meter's memory limit of %d MiB, or raise that limit",
+		fault, b.BodyBytes>>20, b.Records/1000, b.Limit>>20))
+}
 
-var errBodyTooLarge = refuse(http.StatusRequestEntityTooLarge, "the body is larger than 64 MiB, after any decompression: send it in parts")
+func (b *budget) tooManyBytes() *problem {
+	return b.tooLarge(fmt.Sprintf("the body is larger than %d MiB, after any decompression", b.BodyBytes>>20))
+}
+
+func (b *budget) tooManyRecords() *problem {
+	return b.tooLarge(fmt.Sprintf("the body holds more than %d,000 records", b.Records/1000))
+}
 
 // formatOf takes a body for JSON unless it says otherwise, since curl and many
 // senders label JSON as a form or as text.
@@ -34,13 +46,13 @@ func formatOf(r *http.Request) record.Format {
 }
 
 // checkBody refuses what the headers alone show to be unreadable.
-func checkBody(r *http.Request) error {
+func (s *Server) checkBody(r *http.Request) error {
 	encoding := strings.ToLower(r.Header.Get("Content-Encoding"))
 	if !slices.Contains([]string{"", "identity", "gzip", "x-gzip"}, encoding) {
 		return refuse(http.StatusUnsupportedMediaType, fmt.Sprintf("the encoding %.32q is not read: send gzip, or none", encoding))
 	}
-	if r.ContentLength > maxBodySize {
-		return errBodyTooLarge
+	if r.ContentLength > s.budget.BodyBytes {
+		return s.budget.tooManyBytes()
 	}
 	return nil
 }
@@ -53,7 +65,7 @@ func (s *Server) readRecords(w http.ResponseWriter, r *http.Request, a *account)
 		return nil, p
 	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, errBodyTooLarge
+		return nil, s.budget.tooManyBytes()
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return nil, refuse(http.StatusRequestTimeout, "the body arrived too slowly")
@@ -65,11 +77,11 @@ func (s *Server) readRecords(w http.ResponseWriter, r *http.Request, a *account)
 }
 
 func (s *Server) frame(wire io.ReadCloser, format record.Format, a *account) ([]record.Record, error) {
-	body, err := record.Decompress(http.MaxBytesReader(nil, wire, maxBodySize))
+	body, err := record.Decompress(http.MaxBytesReader(nil, wire, s.budget.BodyBytes))
 	if err != nil {
 		return nil, err
 	}
-	paid := &paidReader{Reader: http.MaxBytesReader(nil, io.NopCloser(body), maxBodySize), account: a, inHeader: format == record.CSV}
+	paid := &paidReader{Reader: http.MaxBytesReader(nil, io.NopCloser(body), s.budget.BodyBytes), account: a, inHeader: format == record.CSV}
 	reader, err := record.NewReader(paid, format)
 	if err != nil {
 		return nil, err
@@ -85,8 +97,8 @@ func (s *Server) frame(wire io.ReadCloser, format record.Format, a *account) ([]
 			return records, nil
 		case err != nil:
 			return nil, err
-		case len(records) == maxRecords:
-			return nil, refuse(http.StatusRequestEntityTooLarge, "the body holds more than 100,000 records: send it in parts")
+		case len(records) == s.budget.Records:
+			return nil, s.budget.tooManyRecords()
 		default:
 			if err := a.spend(recordCost); err != nil {
 				return nil, err

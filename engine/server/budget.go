@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"metering.dev/dedup/engine/internal/memory"
 )
 
 // What a request holds in memory is not known until it has been read, so it pays as
@@ -17,10 +19,6 @@ import (
 // they would deadlock, so one at a time may take the lane instead, in which it is free
 // to run to the limits of a request.
 const (
-	slots      = 384
-	unit       = 64 << 10
-	poolUnits  = 256
-	mostUnits  = 64
 	recordCost = 512
 	columnCost = 128
 	// longestWait is how long a request queues, in all, before it is told to come back.
@@ -59,11 +57,17 @@ func acquireEither(ctx context.Context, wait time.Duration, preferred, other sem
 }
 
 // budget bounds the memory of all requests together.
-type budget struct{ slots, pool, lane semaphore }
-
-func newBudget() *budget {
-	return &budget{slots: make(semaphore, slots), pool: make(semaphore, poolUnits), lane: make(semaphore, 1)}
+type budget struct {
+	memory.Plan
+	slots, pool, lane semaphore
 }
+
+func newBudget(plan memory.Plan) *budget {
+	return &budget{Plan: plan, slots: make(semaphore, plan.Slots), pool: make(semaphore, plan.PoolUnits), lane: make(semaphore, 1)}
+}
+
+// mostUnits is how much of the pool one request may hold.
+func (b *budget) mostUnits() int64 { return int64(b.PoolUnits) / 4 }
 
 // account is one request's share of a budget.
 type account struct {
@@ -78,7 +82,7 @@ type account struct {
 func (b *budget) open(r *http.Request) (*account, error) {
 	a := &account{budget: b, request: r}
 	// One that is known to need the lane waits for it with nothing else in hand.
-	if a.inLane = r.ContentLength > mostUnits*unit; a.inLane {
+	if a.inLane = r.ContentLength > b.mostUnits()*b.Unit; a.inLane {
 		if err := b.lane.acquire(r.Context()); err != nil {
 			return nil, err
 		}
@@ -93,9 +97,9 @@ func (b *budget) open(r *http.Request) (*account, error) {
 }
 
 func (a *account) spend(n int) error {
-	for a.spent += int64(n); !a.inLane && a.spent > (1+a.units)*unit; {
+	for a.spent += int64(n); !a.inLane && a.spent > (1+a.units)*a.budget.Unit; {
 		pool := a.budget.pool
-		if a.units == mostUnits {
+		if a.units == a.budget.mostUnits() {
 			pool = nil
 		}
 		start := time.Now()

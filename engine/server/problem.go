@@ -42,10 +42,13 @@ func (s *Server) handle(route string, h handler) http.HandlerFunc {
 	}
 }
 
+// mostDiscarded is the size of the largest ordinary body.
+const mostDiscarded = 4 << 20
+
 // discardBody reads to its end a body of ordinary size, within the deadline that stands.
 // A client that sends all before it listens would otherwise see a broken pipe, not the refusal.
 func discardBody(r *http.Request) {
-	if r.ContentLength > 0 && r.ContentLength <= mostUnits*unit && r.Header.Get("Expect") == "" {
+	if r.ContentLength > 0 && r.ContentLength <= mostDiscarded && r.Header.Get("Expect") == "" {
 		_, _ = io.Copy(io.Discard, r.Body)
 	}
 }

@@ -37,7 +37,7 @@ func (s *Server) records(action engine.Action) handler {
 			return refuse(http.StatusNotAcceptable, "CSV rows cannot be answered as "+ndjsonType+": accept "+jsonType+", which lists the rejected rows")
 		}
 		key, err := idempotencyKey(r)
-		if err = cmp.Or(err, checkBody(r)); err != nil {
+		if err = cmp.Or(err, s.checkBody(r)); err != nil {
 			return err
 		}
 		account, err := s.budget.open(r)

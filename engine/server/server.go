@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/memory"
 )
 
 // drainTimeout leaves, of the 30 seconds that Kubernetes gives a pod to stop, enough
@@ -30,6 +31,8 @@ type Options struct {
 	AdminTokenFile string
 	// CertFile and KeyFile, in PEM, make [Server.Serve] speak TLS.
 	CertFile, KeyFile string
+	// MemoryLimit is the process's, in bytes. Below 512 MiB, fewer and smaller requests are taken.
+	MemoryLimit int64
 	// Log receives failures, and never a record's contents. The default discards them.
 	Log *slog.Logger
 }
@@ -68,7 +71,7 @@ func New(meter *engine.Meter, options Options) *Server {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	s := &Server{
 		meter: meter, options: options, mux: http.NewServeMux(), metrics: newMetrics(meter),
-		budget: newBudget(), searching: make(semaphore, 1), copying: make(semaphore, 1),
+		budget: newBudget(memory.For(options.MemoryLimit)), searching: make(semaphore, 1), copying: make(semaphore, 1),
 	}
 	for _, r := range s.routes() {
 		s.mux.Handle(r.method+" "+r.path, s.handle(r.path, s.authorized(r.role, r.handler)))

@@ -26,6 +26,11 @@ import (
 	"metering.dev/dedup/engine/window"
 )
 
+const (
+	maxBodySize = 64 << 20
+	maxRecords  = 100_000
+)
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

@@ -55,6 +55,8 @@ type Options struct {
 	Relabel func(label, note []byte) ([]byte, error)
 	// Retention says which logs' values are reclaimed, and how long after they were appended.
 	Retention map[Log]time.Duration
+	// TableEntries, if set, lowers how many entries gather in memory before they become runs.
+	TableEntries int
 	// Now is the clock by which space is reclaimed. The default is [time.Now].
 	Now func() time.Time
 	// Log receives failures of background work. The default discards them.
@@ -80,6 +82,14 @@ type sizes struct {
 
 // Two blocks, with bbolt's overhead, fill a page.
 var defaultSizes = sizes{table: 1 << 18, run: 1 << 16, pile: fanOut, block: 2020}
+
+// within shrinks the runs along with the table, since a merge holds a pile of them in memory.
+func (s sizes) within(table int) sizes {
+	if table > 0 && table < s.table {
+		s.table, s.run = table, max(1, table/(s.table/s.run))
+	}
+	return s
+}
 
 // Store is a set of keys with expiry. It is safe for concurrent use.
 type Store struct {
@@ -115,7 +125,7 @@ type Store struct {
 
 func newStore(options Options) *Store {
 	return &Store{
-		sizes:     cmp.Or(options.sizes, defaultSizes),
+		sizes:     cmp.Or(options.sizes, defaultSizes).within(options.TableEntries),
 		retention: options.Retention,
 		log:       cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 		clock:     newReclaimClock(options.Now, options.uptime),
@@ -138,8 +148,10 @@ func Open(path string, options Options) (*Store, error) {
 }
 
 // Scratch returns an empty store that syncs nothing and reclaims nothing. It makes
-// a file in dir only if it outgrows memory, and leaves none behind.
-func Scratch(dir string) *Store { return scratch(dir, Options{}) }
+// a file in dir only if it outgrows memory, and leaves none behind. See [Options] for tableEntries.
+func Scratch(dir string, tableEntries int) *Store {
+	return scratch(dir, Options{TableEntries: tableEntries})
+}
 
 func scratch(dir string, options Options) *Store {
 	s := newStore(options)

@@ -11,8 +11,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
-	"strconv"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -39,32 +38,47 @@ type load struct {
 	contentType string
 	// onDuplicate is the manifest's, and may be empty.
 	onDuplicate string
+	// heavy loads come nearest to a memory limit.
+	heavy bool
+	// clients is the size of the crowd if it is not the usual, and firstClient its first number.
+	clients, firstClient int
 }
 
 const stamp = "@@@@@@"
 
-var loads = []load{
-	{name: "small", want: 200, body: func() string { return lines(1, 100) }},
-	{name: "1000 records", want: 200, body: func() string { return lines(1000, 200) }},
-	{name: "4 MiB", want: 200, body: func() string { return lines(4, 1_000_000) }},
-	{name: "64 MiB", want: 200, body: func() string { return lines(maxRecords, maxBody/maxRecords-1) }},
-	{name: "records of 8 MiB", want: 200, body: func() string { return lines(8, record.MaxSize-1) }},
-	{name: "records of many members", want: 200, body: func() string {
-		return strings.Repeat(`{"id":"`+stamp+`"`+series(`,"%x":0`, 760_000)+"}\n", 8)
-	}},
-	{name: "all invalid", want: 200, body: func() string { return strings.ReplaceAll(lines(maxRecords, maxBody/maxRecords-1), "}", "]") }},
-	{name: "all duplicates", want: 200, body: func() string { return duplicates(maxBody) }},
-	// These are stored twice in one commit, which is the most that a request can cost.
-	{name: "duplicates that pass", want: 200, body: func() string { return duplicates(maxBody) }, onDuplicate: "Pass"},
-	{name: "huge exponents", want: 200, body: func() string { return series(`{"id":"`+stamp+`-%d","n":1e999999999}`+"\n", 1000) }},
-	{name: "the widest CSV", want: 200, contentType: "text/csv", body: func() string { return "id" + series(",%x", 16_383) + "\n" + stamp + "\n" }},
-	{name: "a CSV of blank columns", want: 200, contentType: "text/csv", body: func() string { return "id,n" + strings.Repeat(",", 16_382) + "\n" + stamp + "\n" }},
-	{name: "endless nesting", want: 413, body: func() string { return strings.Repeat(`{"a":`, record.MaxSize/5) }},
-	{name: "a bomb of nesting", want: 413, body: func() string { return bomb("[") }},
-	{name: "a bomb of one line", want: 413, body: func() string { return bomb("a") }},
-	{name: "a bomb of blank lines", want: 413, body: func() string { return bomb("\n") }},
-	{name: "a bomb of tiny records", want: 413, body: func() string { return bomb("{}\n") }},
+// loadsWithin returns the loads for a meter whose requests have the given limits.
+func loadsWithin(maxBody, maxRecords int) []load {
+	large := maxBody / record.MaxSize
+	return []load{
+		{name: "small", want: 200, body: func() string { return lines(1, 100) }},
+		{name: "1000 records", want: 200, body: func() string { return lines(1000, 200) }},
+		{name: "4 MiB", want: 200, body: func() string { return lines(4, 1_000_000) }},
+		{name: "the largest", want: 200, body: func() string { return lines(maxRecords, maxBody/maxRecords-1) }},
+		{name: "records of 8 MiB", want: 200, body: func() string { return lines(large, record.MaxSize-1) }},
+		{name: "records of many members", want: 200, heavy: true, body: func() string { return strings.Repeat(manyMembers(), large) }},
+		{name: "records of many numbers", want: 200, body: func() string {
+			return strings.Repeat(`{"id":"`+stamp+`","n":[`+strings.Repeat("1,", record.MaxSize/2-20)+"1]}\n", large)
+		}},
+		{name: "records of one member repeated", want: 200, body: func() string {
+			return strings.Repeat(`{"id":"`+stamp+`"`+strings.Repeat(`,"":1`, record.MaxSize/5-20)+"}\n", large)
+		}},
+		{name: "all invalid", want: 200, body: func() string { return strings.ReplaceAll(lines(maxRecords, maxBody/maxRecords-1), "}", "]") }},
+		{name: "all duplicates", want: 200, body: func() string { return duplicates(maxBody, maxRecords) }},
+		// These are stored twice in one commit, which is the most that a request can cost.
+		{name: "duplicates that pass", want: 200, body: func() string { return duplicates(maxBody, maxRecords) }, heavy: true, onDuplicate: "Pass"},
+		{name: "huge exponents", want: 200, body: func() string { return series(`{"id":"`+stamp+`-%d","n":1e999999999}`+"\n", 1000) }},
+		{name: "the widest CSV", want: 200, contentType: "text/csv", body: func() string { return "id" + series(",%x", 16_383) + "\n" + stamp + "\n" }},
+		{name: "a CSV of blank columns", want: 200, contentType: "text/csv", body: func() string { return "id,n" + strings.Repeat(",", 16_382) + "\n" + stamp + "\n" }},
+		{name: "endless nesting", want: 413, body: func() string { return strings.Repeat(`{"a":`, record.MaxSize/5) }},
+		{name: "a bomb of nesting", want: 413, body: func() string { return bomb("[") }},
+		{name: "a bomb of one line", want: 413, body: func() string { return bomb("a") }},
+		{name: "a bomb of blank lines", want: 413, body: func() string { return bomb("\n") }},
+		{name: "a bomb of tiny records", want: 413, body: func() string { return bomb("{}\n") }},
+		{name: "too large", want: 413, body: func() string { return lines(maxBody>>20+1, 1<<20) }},
+	}
 }
+
+func manyMembers() string { return `{"id":"` + stamp + `"` + series(`,"%x":0`, 760_000) + "}\n" }
 
 // lines returns n records of the given size.
 func lines(n, size int) string {
@@ -72,7 +86,7 @@ func lines(n, size int) string {
 	return series(start+strings.Repeat("x", size-len(fmt.Sprintf(start, 0))-len(`"}`))+"\"}\n", n)
 }
 
-func duplicates(size int) string { return strings.Repeat(lines(1, size/maxRecords-1), maxRecords) }
+func duplicates(size, n int) string { return strings.Repeat(lines(1, size/n-1), n) }
 
 func series(format string, n int) string {
 	var text strings.Builder
@@ -117,20 +131,23 @@ func (s *stamped) Read(b []byte) (n int, err error) {
 }
 
 func TestMemoryUnderLoad(t *testing.T) {
-	for _, l := range loads {
-		t.Run(l.name, func(t *testing.T) {
-			m := startWatchedMeter(t, cmp.Or(l.onDuplicate, "Discard"))
-			statuses := l.storm(t, m)
-			t.Logf("statuses: %v", statuses)
-			for status := range statuses {
-				if status != l.want && status != http.StatusServiceUnavailable && status != http.StatusTooManyRequests && status != cutOff {
-					t.Errorf("some requests got %d", status)
-				}
-			}
-			if statuses[l.want] == 0 {
-				t.Errorf("no request got %d", l.want)
-			}
-		})
+	for _, l := range loadsWithin(maxBody, maxRecords) {
+		t.Run(l.name, func(t *testing.T) { l.check(t, startWatchedMeter(t, l.onDuplicate)) })
+	}
+}
+
+// check storms a meter, which must answer as the load expects or ask for patience.
+func (l load) check(t *testing.T, m *meter) {
+	t.Helper()
+	statuses := l.storm(t, m)
+	t.Logf("statuses: %v", statuses)
+	for status := range statuses {
+		if status != l.want && status != http.StatusServiceUnavailable && status != http.StatusTooManyRequests && status != cutOff {
+			t.Errorf("some requests got %d", status)
+		}
+	}
+	if statuses[l.want] == 0 {
+		t.Errorf("no request got %d", l.want)
 	}
 }
 
@@ -146,11 +163,18 @@ func (l load) storm(t *testing.T, m *meter) map[int]int {
 	parts := strings.Split(body, stamp)
 	ctx, cancel := context.WithTimeout(t.Context(), forever)
 	defer cancel()
+	go func() {
+		select {
+		case <-m.process.ended:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
 	end := time.Now().Add(time.Duration(length(2, 16)) * time.Second)
 	var mu sync.Mutex
 	statuses := map[int]int{}
 	var clients sync.WaitGroup
-	for id := range crowd {
+	for id := l.firstClient; id < l.firstClient+cmp.Or(l.clients, crowd); id++ {
 		clients.Go(func() {
 			for round := 0; round < 1000 && ctx.Err() == nil; round++ {
 				reader := &stamped{parts: parts[1:], number: fmt.Sprintf("%03d%03d", id, round), pending: [2]string{"", parts[0]}}
@@ -186,24 +210,36 @@ func (l load) post(ctx context.Context, m *meter, body *stamped, size int) (stat
 	return response.StatusCode
 }
 
-// startWatchedMeter returns the engine as released, comparing whole records and
-// delivering them. Until the test ends, it must answer small requests and stay within
-// the memory target.
+// startWatchedMeter returns the engine as released, which must stay within the memory target.
 func startWatchedMeter(t *testing.T, onDuplicate string) *meter {
+	t.Helper()
+	m := startProbedMeter(t, build(t, "dedup"), onDuplicate, t.TempDir())
+	t.Cleanup(func() {
+		peak := memoryOf(m.process, "VmHWM")
+		if t.Logf("peak RSS: %d MiB", peak>>20); peak == 0 || peak >= memoryTarget {
+			t.Errorf("the meter has ended, or took more than %d MiB", memoryTarget>>20)
+		}
+	})
+	return m
+}
+
+// startProbedMeter returns a meter that compares whole records and delivers them. Until
+// the test ends, it must answer small requests.
+func startProbedMeter(t *testing.T, program, onDuplicate, state string) *meter {
 	t.Helper()
 	sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
 	t.Cleanup(sink.Close)
-	spec := fmt.Sprintf("{onDuplicate: %s, streaming: {http: {output: {url: %q}}}}", onDuplicate, sink.URL)
-	m := startMeter(t, build(t, "dedup"), spec, t.TempDir())
+	spec := fmt.Sprintf("{onDuplicate: %s, streaming: {http: {output: {url: %q}}}}", cmp.Or(onDuplicate, "Discard"), sink.URL)
+	m := startMeter(t, program, spec, state)
 	var watching sync.WaitGroup
 	stop := make(chan struct{})
 	watching.Go(func() { probe(t, m, stop) })
 	t.Cleanup(func() {
 		close(stop)
 		watching.Wait()
-		peak := peakMemory(t, m.process)
-		if t.Logf("peak RSS: %d MiB", peak>>20); peak >= memoryTarget {
-			t.Errorf("the meter took more than %d MiB", memoryTarget>>20)
+		// The kernel's SIGKILL would pass for the test's own.
+		if memoryOf(m.process, "VmHWM") == 0 {
+			t.Error("the meter has ended")
 		}
 	})
 	return m
@@ -235,14 +271,11 @@ func probe(t *testing.T, m *meter, stop <-chan struct{}) {
 	}
 }
 
-func peakMemory(t *testing.T, p *process) int {
-	t.Helper()
-	status := readFile(t, fmt.Sprintf("/proc/%d/status", p.Process.Pid))
-	found := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindStringSubmatch(status)
-	if found == nil {
-		t.Fatalf("the meter has ended:\n%s", status)
-	}
-	kibibytes, err := strconv.Atoi(found[1])
-	must(t, err)
+// memoryOf returns a size in a process's status, or zero if the process has ended.
+func memoryOf(p *process, field string) int {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
+	_, rest, _ := strings.Cut(string(status), field+":")
+	var kibibytes int
+	_, _ = fmt.Sscan(rest, &kibibytes)
 	return kibibytes << 10
 }

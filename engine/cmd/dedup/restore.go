@@ -36,6 +36,7 @@ a restore that has been made is not made again.`,
   dedup restore --state ./state -f meter.yaml`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			fitBatch()
 			switch {
 			case f.state == "":
 				return usageError{errors.New("name the folder for the state with --state")}

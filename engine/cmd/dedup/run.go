@@ -55,6 +55,7 @@ record was valid, or more than maxInvalidPercent were invalid.`,
 			if path == batch.Standard && slices.Contains(job.Inputs, batch.Standard) {
 				return usageError{errors.New("standard input cannot hold both the manifest and the records: name an input")}
 			}
+			job.MemoryLimit = fitBatch()
 			result, err := batch.Run(cmd.Context(), rule, job)
 			if err == nil || errors.Is(err, batch.ErrTooManyInvalid) {
 				report(cmd.ErrOrStderr(), result, job)

@@ -8,9 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"runtime/debug"
 	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -20,10 +18,6 @@ import (
 	"metering.dev/dedup/engine/server"
 	"metering.dev/dedup/engine/window"
 )
-
-// heapTarget is about what requests hold at their worst. It leaves room, within 512 MiB, for
-// the collector to fall behind and for the pages of the state file.
-const heapTarget = 320 << 20
 
 type serveFlags struct {
 	manifest, previous, state, listen, headersDir string
@@ -86,8 +80,13 @@ func serve(cmd *cobra.Command, f serveFlags) (err error) {
 	stderr := &closableWriter{to: cmd.ErrOrStderr()}
 	defer stderr.close()
 	log := slog.New(slog.NewJSONHandler(stderr, nil))
-	f.server.Log = log
-	options := engine.Options{Log: log, Outbox: settings.Output != nil, HadState: previous != nil && previous.StateEpoch == spec.StateEpoch}
+	plan, noLimit := planMemory()
+	limitHeap(plan.ServerHeap(0))
+	f.server.Log, f.server.MemoryLimit = log, plan.Limit
+	options := engine.Options{
+		Log: log, Outbox: settings.Output != nil, MemoryLimit: plan.Limit,
+		HadState: previous != nil && previous.StateEpoch == spec.StateEpoch,
+	}
 	if settings.ErrorRetention != "" {
 		if options.ErrorRetention, err = window.ParseDuration(string(settings.ErrorRetention)); err != nil {
 			return err
@@ -102,6 +101,7 @@ func serve(cmd *cobra.Command, f serveFlags) (err error) {
 	if err != nil {
 		return err
 	}
+	logMemory(log, plan, noLimit)
 	log.Info("listening", "address", listener.Addr().String(), "window", rule.Window.String())
 	if _, err := os.Stat(f.server.AdminTokenFile); err != nil && f.server.AdminTokenFile != "" {
 		log.Warn("the admin routes are closed until there is an admin token", "error", err)
@@ -112,7 +112,7 @@ func serve(cmd *cobra.Command, f serveFlags) (err error) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer stop()
-	running.Go(func() { limitMemory(background, meter) })
+	running.Go(func() { watchIndex(background, meter.Stats, plan, log) })
 	if output := settings.Output; output != nil {
 		running.Go(func() { meter.Deliver(background, f.receiver(output)) })
 	}
@@ -145,22 +145,5 @@ func (f serveFlags) receiver(output *v1alpha1.Output) webhook.Receiver {
 	return webhook.Receiver{
 		URL: output.URL, Format: webhook.Format(output.Format), WrapIn: output.WrapIn,
 		Limit: int(*cmp.Or(output.MaxRecords, new(int32))), HeadersDir: f.headersDir,
-	}
-}
-
-// limitMemory keeps the garbage collector from letting the heap grow to twice what is
-// in use. The limit follows the index, lest a large meter do nothing but collect.
-func limitMemory(ctx context.Context, meter *engine.Meter) {
-	if os.Getenv("GOMEMLIMIT") != "" {
-		return
-	}
-	for ticks := time.Tick(10 * time.Second); ctx.Err() == nil; {
-		if stats, err := meter.Stats(); err == nil {
-			debug.SetMemoryLimit(heapTarget + stats.Storage.IndexBytes)
-		}
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-		}
 	}
 }

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/memory"
+)
+
+// planMemory fits the engine to its container. The error says why there is no limit,
+// and the plan holds either way.
+func planMemory() (memory.Plan, error) {
+	limit, err := memlimit.FromCgroup()
+	return memory.For(int64(limit)), err
+}
+
+// limitHeap keeps the garbage collector from letting the heap grow to twice what is in use.
+func limitHeap(bytes int64) {
+	if bytes > 0 && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(bytes)
+	}
+}
+
+// fitBatch limits the heap of a command that serves no requests, and returns the memory limit.
+func fitBatch() int64 {
+	plan, _ := planMemory() // Having no limit is not worth a word here.
+	limitHeap(plan.BatchHeap())
+	return plan.Limit
+}
+
+func logMemory(log *slog.Logger, plan memory.Plan, noLimit error) {
+	limit := slog.Int64("limitBytes", plan.Limit)
+	if noLimit != nil {
+		limit = slog.String("noLimit", noLimit.Error())
+	}
+	log.Info("memory budget", limit, "heapBytes", debug.SetMemoryLimit(-1),
+		"requestBytes", plan.BodyBytes, "requestRecords", plan.Records, "requestsAtOnce", plan.Slots)
+	if plan.Limit > 0 && plan.Limit < memory.Least {
+		log.Warn("the memory limit is less than the engine needs: raise it to 128Mi or more", limit)
+	}
+}
+
+// watchIndex follows the one part of a meter's memory that grows, until ctx ends.
+func watchIndex(ctx context.Context, stats func() (engine.Stats, error), plan memory.Plan, log *slog.Logger) {
+	var warned time.Time
+	for ticks := time.Tick(10 * time.Second); ctx.Err() == nil; {
+		if stats, err := stats(); err == nil {
+			index := stats.Storage.IndexBytes
+			if limitHeap(plan.ServerHeap(index)); plan.IsTight(index) && time.Since(warned) >= time.Hour {
+				warned = time.Now()
+				log.Warn("the index of keys is nearing the memory limit, so a large request may get the meter killed: raise spec.pod.resources.limits.memory",
+					"indexBytes", index, "limitBytes", plan.Limit)
+			}
+		}
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,62 @@
+// Package memory divides a process's memory limit among the parts of the engine. Its
+// figures come from the crowds of hack/soak, in a memory cgroup.
+package memory
+
+const (
+	// Least is the smallest limit that the engine fits.
+	Least = 128 << 20
+	// Ample is the limit from which nothing is cut down.
+	Ample = 512 << 20
+)
+
+// Plan is what each part may take.
+type Plan struct {
+	// Limit is in bytes, and is zero if there is none.
+	Limit int64
+	// BodyBytes and Records bound one request.
+	BodyBytes int64
+	Records   int
+	// Slots is how many requests are read at once. Each has Unit bytes of its own, and
+	// they share PoolUnits more units.
+	Slots, PoolUnits int
+	Unit             int64
+	// TableEntries is how many new keys are kept in memory before they are sorted to disk.
+	TableEntries int
+}
+
+// For returns the plan for a limit in bytes, or for none if that is zero.
+func For(limit int64) Plan {
+	within := int64(Ample)
+	if limit > 0 {
+		within = min(max(limit, Least), Ample)
+	}
+	between := func(least, ample int64) int64 { return least + (ample-least)*(within-Least)/(Ample-Least) }
+	return Plan{
+		Limit: limit,
+		// The least holds what dedup send puts together: 1 MiB, and then the largest record.
+		BodyBytes:    between(10, 64) << 20,
+		Records:      int(between(10, 100)) * 1000,
+		Slots:        int(between(128, 384)),
+		PoolUnits:    int(between(64, 256)),
+		Unit:         between(32, 64) << 10,
+		TableEntries: int(between(1<<15, 1<<18)),
+	}
+}
+
+// ServerHeap is the heap at which a server collects garbage: about what requests hold at
+// their worst, which leaves room for the collector to fall behind and for the pages of the
+// state file. It follows the index, lest a large meter do nothing but collect.
+func (p Plan) ServerHeap(index int64) int64 {
+	if p.Limit == 0 {
+		return Ample/8*5 + index
+	}
+	return min(min(p.Limit, Ample)/8*5+index, p.Limit/8*7)
+}
+
+// BatchHeap is the heap at which a run under a limit collects garbage.
+func (p Plan) BatchHeap() int64 { return p.Limit / 4 * 3 }
+
+// IsTight reports whether a server's index has used up the room that requests leave it.
+func (p Plan) IsTight(index int64) bool {
+	return p.Limit > 0 && index > max(p.Limit/8, p.Limit-Ample)
+}

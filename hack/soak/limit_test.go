@@ -1,0 +1,148 @@
+//go:build soak
+
+package soak
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"metering.dev/dedup/engine/record"
+)
+
+// container is a memory limit, and the largest request that the docs promise under it.
+type container struct{ limit, maxBody, maxRecords int }
+
+var containers = []container{
+	{128 << 20, 10 << 20, 10_000},
+	{256 << 20, 28 << 20, 40_000},
+	{512 << 20, maxBody, maxRecords},
+}
+
+func (c container) String() string { return fmt.Sprintf("%dMi", c.limit>>20) }
+
+func (c container) startMeter(t *testing.T, onDuplicate, state string) *meter {
+	t.Helper()
+	m := startProbedMeter(t, confine(t, build(t, "dedup"), c.limit), onDuplicate, state)
+	t.Cleanup(watchAnonymousMemory(t, m.process))
+	return m
+}
+
+// watchAnonymousMemory samples the memory that the kernel cannot take back, until the
+// returned function is called, which logs its peak.
+func watchAnonymousMemory(t *testing.T, p *process) (stop func()) {
+	t.Helper()
+	var peak int
+	var watching sync.WaitGroup
+	stopped := make(chan struct{})
+	watching.Go(func() {
+		for ticks := time.Tick(5 * time.Millisecond); ; {
+			peak = max(peak, memoryOf(p, "RssAnon"))
+			select {
+			case <-ticks:
+			case <-stopped:
+				return
+			}
+		}
+	})
+	return func() {
+		close(stopped)
+		watching.Wait()
+		t.Logf("peak anonymous memory: %d MiB", peak>>20)
+	}
+}
+
+// A meter that is killed for its memory fails the probe.
+func TestCrowdsUnderALimit(t *testing.T) {
+	for _, c := range containers[:length(1, len(containers))] {
+		for _, l := range loadsWithin(c.maxBody, c.maxRecords) {
+			if *long || l.heavy {
+				t.Run(c.String()+"/"+l.name, func(t *testing.T) {
+					l.check(t, c.startMeter(t, l.onDuplicate, t.TempDir()))
+				})
+			}
+		}
+	}
+}
+
+// The lane, the pool, the slots and the store's upkeep are all in use at once, over an
+// index as large as it may be without a warning.
+func TestMixedCrowdsUnderALimit(t *testing.T) {
+	for _, c := range containers[:length(1, 2)] {
+		t.Run(c.String(), func(t *testing.T) {
+			state := t.TempDir()
+			// The state is written with no limit, as it is before a limit is lowered.
+			t.Run("filling", func(t *testing.T) {
+				m := startMeter(t, build(t, "dedup"), "{}", state)
+				for round := range length(5, c.limit/8/220_000) {
+					got, err := m.try(t.Context(), http.MethodPost, "/v1/remember", nil, strings.NewReader(series(fmt.Sprintf(`{"%d":%%d}`+"\n", round), maxRecords)))
+					if err != nil || got.status != http.StatusOK {
+						t.Fatalf("got %d %s, %v", got.status, got.body, err)
+					}
+				}
+			})
+			m := c.startMeter(t, "Pass", state)
+			t.Logf("the index takes %d MiB", m.stats(t).Storage.IndexBytes>>20)
+			var crowds sync.WaitGroup
+			for i, l := range []load{
+				{want: 200, body: func() string { return lines(c.maxBody/record.MaxSize, record.MaxSize-1) }},
+				{want: 200, body: func() string { return lines(1000, 200) }},
+				{want: 200, body: func() string { return lines(1, 30_000) }},
+			} {
+				l.firstClient, l.clients = i*crowd, crowd/3
+				crowds.Go(func() { l.check(t, m) })
+			}
+			crowds.Wait()
+		})
+	}
+}
+
+func TestSendUnderTheLeastLimit(t *testing.T) {
+	m := containers[0].startMeter(t, "", t.TempDir())
+	// Its largest request is just under 1 MiB of records, and then one of 8 MiB.
+	text := series(`{"id":%d,"pad":"`+strings.Repeat("x", 230)+"\"}\n", 4095) + lines(1, record.MaxSize) + series(`{"n":%d}`+"\n", 20_000)
+	said := run(t, build(t, "dedup"), "send", "--url", "http://"+m.address, "--format", "ndjson", tempFile(t, text))
+	if !strings.Contains(said, "records 24096, accepted 24096") {
+		t.Error(said)
+	}
+}
+
+func TestBatchesUnderTheLeastLimit(t *testing.T) {
+	keys := length(1, 20) * 1_000_000
+	for name, input := range map[string]func(io.Writer) int{
+		"many keys": func(w io.Writer) int {
+			for i := range keys {
+				fmt.Fprintf(w, `{"id":%d}`+"\n", i)
+			}
+			return keys
+		},
+		"records of many members": func(w io.Writer) int {
+			fmt.Fprint(w, strings.Repeat(manyMembers(), 8))
+			return 8
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			p := &process{Cmd: exec.CommandContext(t.Context(), confine(t, build(t, "dedup"), containers[0].limit),
+				"run", "--output", filepath.Join(dir, "out.ndjson.gz"), "--errors", filepath.Join(dir, "errors.ndjson"))}
+			p.Stderr = &p.log
+			stdin, err := p.StdinPipe()
+			must(t, err)
+			must(t, p.Start())
+			defer watchAnonymousMemory(t, p)()
+			w := bufio.NewWriter(stdin)
+			records := input(w)
+			_, _ = w.Flush(), stdin.Close() // If these fail, the run's end tells why.
+			if err := p.Wait(); err != nil || !strings.Contains(p.log.String(), fmt.Sprintf("records %d,", records)) {
+				t.Errorf("%v: %s", err, &p.log)
+			}
+		})
+	}
+}
