@@ -68,9 +68,22 @@ func (s Slot) Expand(path string) string {
 }
 
 // At returns the slot that the zone's clocks show at t.
-func (s *Schedule) At(t time.Time) Slot {
+func (s *Schedule) At(t time.Time) Slot { return Slot{s.clockAt(t).Truncate(time.Minute)} }
+
+func (s *Schedule) clockAt(t time.Time) time.Time {
 	_, offset := t.In(s.Zone).Zone()
-	return Slot{t.UTC().Add(time.Duration(offset) * time.Second).Truncate(time.Minute)}
+	return t.UTC().Add(time.Duration(offset) * time.Second)
+}
+
+// latestClock is the latest that the clocks have shown by t, so it never goes back.
+func (s *Schedule) latestClock(t time.Time) time.Time {
+	clock := s.clockAt(t)
+	if changed, _ := t.In(s.Zone).ZoneBounds(); !changed.IsZero() {
+		if before := s.clockAt(changed.Add(-time.Nanosecond)); before.After(clock) {
+			return before
+		}
+	}
+	return clock
 }
 
 // Parse reads one of the schedule's times, or a date on which it has just one.
@@ -103,14 +116,12 @@ func (s *Schedule) OfJob(name string) (Slot, error) {
 	return slot, nil
 }
 
-// Between yields the slots after from and before to. Of those that the clocks skip in
-// spring, it yields only one that is alone in its day, which then has no run at all.
+// Between yields the slots after from and before to. One in the hour that repeats counts
+// at its first time. Those that the clocks skip in spring count only if their day has no run at all.
 func (s *Schedule) Between(from, to time.Time) iter.Seq[Slot] {
 	return func(yield func(Slot) bool) {
-		for slot := range s.slots(s.At(from).clock, s.At(to).clock) {
-			c := slot.clock
-			isSkipped := s.At(time.Date(c.Year(), c.Month(), c.Day(), c.Hour(), c.Minute(), 0, 0, s.Zone)) != slot
-			if isSkipped && len(s.slotsOfDay(c)) > 1 {
+		for slot := range s.slots(s.latestClock(from), s.latestClock(to)) {
+			if !s.isShown(slot) && slices.ContainsFunc(s.slotsOfDay(slot.clock), s.isShown) {
 				continue
 			}
 			if !yield(slot) {
@@ -118,6 +129,12 @@ func (s *Schedule) Between(from, to time.Time) iter.Seq[Slot] {
 			}
 		}
 	}
+}
+
+// isShown is false for a slot that the clocks skip.
+func (s *Schedule) isShown(slot Slot) bool {
+	c := slot.clock
+	return s.At(time.Date(c.Year(), c.Month(), c.Day(), c.Hour(), c.Minute(), 0, 0, s.Zone)) == slot
 }
 
 func (s *Schedule) slots(after, before time.Time) iter.Seq[Slot] {
