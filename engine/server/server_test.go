@@ -291,3 +291,18 @@ func TestStoppingAnswersRequestsInProgress(t *testing.T) {
 	}
 	must(t, <-served)
 }
+
+func TestARequestThatCannotFitNamesTheMemoryLimit(t *testing.T) {
+	const fits = "at most 10 MiB and 10,000 records, which is what fits the meter's memory limit of 128 MiB"
+	s := serve(t, openMeter(t), Options{MemoryLimit: 128 << 20})
+	full := strings.Repeat(`{"id":"`+strings.Repeat("x", 1<<20-10)+"\"}\n", 10)
+	s.post(full+"\n", "Expect: 100-continue").wantProblem(t, 413, fits)
+	s.post(zipped(t, full+"\n")).wantProblem(t, 413, fits)
+	s.post(strings.Repeat("{}\n", 10_001)).wantProblem(t, 413, fits)
+	if got := s.post(full).summary(); got.Accepted != 1 || got.Duplicates != 9 {
+		t.Errorf("the largest body got %+v", got)
+	}
+	if got := s.post(strings.Repeat("{}\n", 10_000)).summary(); got.Records != 10_000 {
+		t.Errorf("the most records got %+v", got)
+	}
+}
