@@ -26,8 +26,8 @@ var (
 	legendLabel = regexp.MustCompile(`\{\{(\w+)\}\}`)
 )
 
-// testDashboard runs each query as Grafana would, with All chosen for every variable.
-func testDashboard(t *testing.T, p prometheus, all objects) {
+// checkDashboard runs each query as Grafana would, with All chosen for every variable.
+func checkDashboard(t *testing.T, p prometheus, all objects) {
 	t.Helper()
 	d := decode[dashboard](t, []byte(find[corev1.ConfigMap](t, all, "ConfigMap", release+"-dashboard").Data["dedup.json"]))
 	variables := []string{"$__rate_interval", "2m"}

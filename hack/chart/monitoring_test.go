@@ -62,8 +62,8 @@ func TestMonitoring(t *testing.T) {
 			t.Errorf("%s was not seen to fire", r.Alert)
 		}
 	}
-	t.Run("RunsAgeOut", func(t *testing.T) { testRunsAgeOut(t, p, rules) })
-	t.Run("Dashboard", func(t *testing.T) { testDashboard(t, p, all) })
+	checkRunsAgeOut(t, p, rules)
+	checkDashboard(t, p, all)
 
 	stopOperator()
 	delete(want, "DedupMeterStalled")
@@ -95,8 +95,8 @@ func operatorTarget(t *testing.T, all objects, address string, troubled *atomic.
 	return target{pod, operator.edited(t, troubled, ended("failed", "Failed"), ended("running", "Succeeded"))}
 }
 
-// testRunsAgeOut lets seconds stand for the hour that the alerts on runs look back.
-func testRunsAgeOut(t *testing.T, p prometheus, rules []rule) {
+// checkRunsAgeOut lets seconds stand for the hour that the alerts on runs look back.
+func checkRunsAgeOut(t *testing.T, p prometheus, rules []rule) {
 	t.Helper()
 	for _, r := range rules {
 		if !strings.HasPrefix(r.Alert, "DedupRun") {

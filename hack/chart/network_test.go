@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// testNetworkPolicies reads the policies as a network plugin would, against the labels
+// checkNetworkPolicies reads the policies as a network plugin would, against the labels
 // that the operator really gives a meter's pod.
-func testNetworkPolicies(t *testing.T, all objects, meterPod corev1.PodTemplateSpec) {
+func checkNetworkPolicies(t *testing.T, all objects, meterPod corev1.PodTemplateSpec) {
 	t.Helper()
 	operator := operatorPod(t, all).ObjectMeta
 	operator.Namespace = releaseNamespace

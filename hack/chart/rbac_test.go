@@ -2,6 +2,7 @@ package chart
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -19,12 +20,9 @@ func TestChartAgreesWithKustomize(t *testing.T) {
 	shared := func(all objects) map[string]string {
 		texts := map[string]string{}
 		for _, o := range all.ofKind("CustomResourceDefinition", "ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding") {
-			id := o.GetKind() + " " + client.ObjectKeyFromObject(o).String()
-			for label := range o.GetLabels() {
-				if strings.HasPrefix(label, rbacv1.GroupName) {
-					id += " " + label
-				}
-			}
+			aggregation := o.GetLabels()
+			maps.DeleteFunc(aggregation, func(label, _ string) bool { return !strings.HasPrefix(label, rbacv1.GroupName) })
+			id := fmt.Sprint(o.GetKind(), " ", client.ObjectKeyFromObject(o), aggregation)
 			delete(o.Object, "metadata")
 			text, err := o.MarshalJSON()
 			must(t, err)
@@ -88,7 +86,7 @@ func TestScopedRelease(t *testing.T) {
 			t.Errorf("the operator may list the Secrets of %q: %t", namespace, got)
 		}
 	}
-	t.Run("NetworkPolicies", func(t *testing.T) { testNetworkPolicies(t, all, pod) })
+	checkNetworkPolicies(t, all, pod)
 }
 
 func TestAggregatedRoles(t *testing.T) {
