@@ -62,6 +62,11 @@ func (f *fixture) jobCount() int {
 	return len(jobs.Items)
 }
 
+func (f *fixture) awaitJobCount(want int) {
+	f.Helper()
+	f.eventually(func() (bool, string) { return f.jobCount() == want, fmt.Sprint(f.jobCount(), " Jobs, want ", want) })
+}
+
 // startPod does what the Job controller would. Admission holds the pod to the
 // restricted level.
 func (f *fixture) startPod(job *batchv1.Job) *corev1.Pod {
@@ -270,5 +275,69 @@ func TestHistoryIsBounded(t *testing.T) {
 		runIDs[i] = run.RunID
 	}
 	equal(f, "runs", strings.Join(runIDs, " "), "11 10 9 8 7 6 5 4 3 2")
-	equal(f, "Jobs", f.jobCount(), maxRuns)
+	f.awaitJobCount(maxRuns)
+}
+
+func TestRunThatFindsItsMarkerSaysSo(t *testing.T) {
+	f := newBatchFixture(t)
+	f.finish(f.start("1"), 0, strings.Replace(summary, "{", `{"finished":"2026-05-18T04:00:05Z",`, 1))
+	run := f.await("Ready", "RunSucceeded", "nothing was written, since its marker says that it had finished at 2026-05-18T04:00:05Z").Status.Runs[0]
+	equal(f, "counts", run.RunCounts, counts(4, 3, 1, 0))
+}
+
+func TestRunThatCannotStartTakesItsFix(t *testing.T) {
+	withImage := func(image, runID string) string {
+		return strings.Replace(batchSpec(runID), "{", "{pod: {image: "+image+"}, ", 1)
+	}
+	f := newBatchFixture(t)
+	f.setSpec(withImage("misspelt", "1"))
+	stuck := f.awaitJob("1")
+	pod := f.startPod(stuck)
+	f.setPodStatus(pod, "containerStatuses: [{name: dedup, image: misspelt, state: {waiting: {reason: ErrImageNeverPull, message: not present}}}]")
+	f.await("Reconciling", "PodNotReady", "cannot pull the image misspelt: not present")
+	f.checkAtRest()
+
+	// An edit that cannot be the fix waits its turn.
+	f.setSpec(withImage("misspelt", "2"))
+	f.await("Reconciling", "PodNotReady", "cannot pull")
+	equal(f, "Job", get[batchv1.Job](f, stuck.Name).UID, stuck.UID)
+
+	f.setSpec(withImage("right", "1"))
+	f.await("Reconciling", "RunInProgress", pod.Name)
+	f.remove(pod)
+	job := f.awaitJob("1")
+	equal(f, "image", job.Spec.Template.Spec.Containers[0].Image, "right")
+
+	// A run that has begun is left to finish.
+	f.setPodStatus(f.startPod(job), "{phase: Running, containerStatuses: [{name: dedup, state: {running: {}}}]}")
+	f.setSpec(withImage("newer", "1"))
+	f.await("Reconciling", "RunInProgress", job.Name)
+	equal(f, "Job", get[batchv1.Job](f, job.Name).UID, job.UID)
+}
+
+func TestSuspendLetsARunFinishAndStartsNoOther(t *testing.T) {
+	f := newBatchFixture(t)
+	job := f.start("1")
+	f.setSpec(strings.Replace(batchSpec("2"), "{", "{suspend: true, ", 1))
+	f.await("Reconciling", "RunInProgress", "after which the meter is suspended")
+	f.finish(job, 0, summary)
+	equal(f, "phase", f.await("Ready", "Suspended", "").Status.Runs[0].Phase, v1alpha1.RunSucceeded)
+	equal(f, "Jobs", f.jobCount(), 1)
+	f.checkAtRest()
+	f.start("2")
+}
+
+func TestForeignJobIsNeitherFollowedNorDeleted(t *testing.T) {
+	f := newBatchFixture(t)
+	other := &batchv1.Job{ObjectMeta: f.named("meter-ce6c3f6486")}
+	other.Spec.Template.Spec = corev1.PodSpec{RestartPolicy: "Never", Containers: []corev1.Container{{Name: "c", Image: "c"}}}
+	f.must(admin.Create(t.Context(), other))
+	f.endJob(other, true)
+
+	f.setSpec(batchSpec("1"))
+	equal(f, "runs", len(f.await("Stalled", "NameTaken", "Job "+other.Name).Status.Runs), 0)
+	f.finish(f.start("2"), 0, summary)
+	f.await("Ready", "RunSucceeded", "")
+	f.checkAtRest()
+	equal(f, "resourceVersion", get[batchv1.Job](f, other.Name).ResourceVersion, other.ResourceVersion)
 }

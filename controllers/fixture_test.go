@@ -16,9 +16,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
+	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/yaml"
@@ -38,9 +40,14 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
+	return newFixtureNamed(t, "test-")
+}
+
+func newFixtureNamed(t *testing.T, prefix string) *fixture {
+	t.Helper()
 	t.Parallel()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
-		GenerateName: "test-",
+		GenerateName: prefix,
 		Labels:       map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
 	}}
 	f := &fixture{T: t}
@@ -60,6 +67,7 @@ func newFixture(t *testing.T) *fixture {
 // checkInvariants holds a status to what kstatus and the operator rely on.
 func (f *fixture) checkInvariants(d *v1alpha1.Deduplicator) {
 	f.Helper()
+	f.checkKstatus(d)
 	status := d.Status
 	if status.ObservedGeneration == -1 && len(status.Conditions) == 0 {
 		return // not seen yet, which kstatus reads as in progress
@@ -77,9 +85,32 @@ func (f *fixture) checkInvariants(d *v1alpha1.Deduplicator) {
 	}
 	for i, run := range status.Runs {
 		going := run.Phase == v1alpha1.RunRunning
-		if going && i > 0 || going != (run.CompletionTime == nil) || findRun(status.Runs[:i], run.Name) != nil {
+		if going != (run.CompletionTime == nil) || findRun(status.Runs[:i], run.Name) != nil {
 			f.Errorf("run %d is out of place: %+v", i, status.Runs)
 		}
+	}
+}
+
+// checkKstatus asks the code by which Flux and helm --wait judge an object.
+func (f *fixture) checkKstatus(d *v1alpha1.Deduplicator) {
+	f.Helper()
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(d)
+	f.must(err)
+	o := &unstructured.Unstructured{Object: content}
+	o.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.Kind))
+	result, err := kstatus.Compute(o)
+	f.must(err)
+
+	want := kstatus.InProgressStatus
+	switch conditions := d.Status.Conditions; {
+	case d.Status.ObservedGeneration != d.Generation:
+	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady):
+		want = kstatus.CurrentStatus
+	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionStalled):
+		want = kstatus.FailedStatus
+	}
+	if result.Status != want {
+		f.Errorf("kstatus says %s, want %s, of %+v", result.Status, want, d.Status)
 	}
 }
 
@@ -199,27 +230,37 @@ func (f *fixture) awaitEvent(eventType, reason, text string) {
 // and fails if that sends anything but reads. It returns the wait until the next look.
 func (f *fixture) checkAtRest() time.Duration {
 	f.Helper()
-	config := rest.CopyConfig(operatorConfig)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return readsOnly{f, next} })
-	c, err := client.New(config, client.Options{FieldOwner: resources.Manager})
-	f.must(err)
+	return f.checkAtRestWith(testImage)
+}
+
+func (f *fixture) checkAtRestWith(image resources.Image) time.Duration {
+	f.Helper()
+	c := f.operatorClient(func(next http.RoundTripper, req *http.Request) (*http.Response, error) {
+		if req.Method != http.MethodGet {
+			f.Errorf("a meter at rest sent %s %s", req.Method, req.URL.Path)
+		}
+		return next.RoundTrip(req)
+	})
 	recorder := events.NewFakeRecorder(16)
 
-	r := &reconciler{client: c, live: c, events: recorder, image: testImage}
-	result, err := r.Reconcile(f.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Namespace: f.namespace, Name: meterName}})
+	result, err := f.reconcile(&reconciler{client: c, live: c, events: recorder, image: image})
 	f.must(err)
 	equal(f, "events at rest", len(recorder.Events), 0)
 	return result.RequeueAfter
 }
 
-type readsOnly struct {
-	f    *fixture
-	next http.RoundTripper
+func (f *fixture) reconcile(r *reconciler) (reconcile.Result, error) {
+	return r.Reconcile(f.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Namespace: f.namespace, Name: meterName}})
 }
 
-func (r readsOnly) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.Method != http.MethodGet {
-		r.f.Errorf("a meter at rest sent %s %s", req.Method, req.URL.Path)
-	}
-	return r.next.RoundTrip(req)
+// operatorClient has the operator's rights and no cache, and sends its requests through send.
+func (f *fixture) operatorClient(send func(next http.RoundTripper, req *http.Request) (*http.Response, error)) client.Client {
+	f.Helper()
+	config := rest.CopyConfig(operatorConfig)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(req *http.Request) (*http.Response, error) { return send(next, req) })
+	})
+	c, err := client.New(config, client.Options{FieldOwner: resources.Manager, Mapper: admin.RESTMapper()})
+	f.must(err)
+	return c
 }

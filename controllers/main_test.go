@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net/http"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/go-logr/logr"
@@ -35,13 +37,58 @@ var (
 
 func TestMain(m *testing.M) {
 	log.SetLogger(logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})))
+	podTransport.DialContext = dialPod
 	if err := withOperator(func() { m.Run() }); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func withOperator(runTests func()) (err error) {
+func withOperator(runTests func()) error {
+	return withAPIServer(func(c cluster) error {
+		admin, operatorConfig = c.admin, c.operator.Config()
+		config := rest.CopyConfig(operatorConfig)
+		config.Wrap(hideManualNamespaces)
+
+		ctx, stop := context.WithCancel(context.Background())
+		stopped := make(chan error)
+		go func() {
+			stopped <- Run(ctx, config, Options{
+				EngineImage:      testImage.Name,
+				EnginePullPolicy: testImage.PullPolicy,
+				LeaseNamespace:   "dedup-system",
+				HealthAddress:    "0",
+				MetricsAddress:   "0",
+			})
+		}()
+		runTests()
+		stop()
+		return <-stopped
+	})
+}
+
+// manualPrefix starts the names of the namespaces in which a test reconciles by itself.
+const manualPrefix = "manual-"
+
+func hideManualNamespaces(next http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(req.Context())
+		req.URL.Path = strings.Replace(req.URL.Path, "/namespaces/"+manualPrefix, "/namespaces/absent-", 1)
+		return next.RoundTrip(req)
+	})
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+// A cluster is an API server with the CRD and the operator's rights.
+type cluster struct {
+	admin    client.Client
+	operator *envtest.AuthenticatedUser
+}
+
+func withAPIServer(use func(cluster) error) (err error) {
 	env := &envtest.Environment{
 		CRDDirectoryPaths:     []string{"../config/crd"},
 		ErrorIfCRDPathMissing: true,
@@ -58,38 +105,22 @@ func withOperator(runTests func()) (err error) {
 	if err := v1alpha1.AddToScheme(scheme.Scheme); err != nil {
 		return err
 	}
-	if admin, err = client.New(config, client.Options{FieldValidation: metav1.FieldValidationStrict}); err != nil {
+	var c cluster
+	if c.admin, err = client.New(config, client.Options{FieldValidation: metav1.FieldValidationStrict}); err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
 	for _, path := range []string{"manager/namespace.yaml", "rbac/role.yaml", "rbac/account.yaml"} {
-		if err := install(ctx, "../config/"+path); err != nil {
+		if err := install(context.Background(), c.admin, "../config/"+path); err != nil {
 			return err
 		}
 	}
-	operator, err := env.AddUser(envtest.User{Name: "system:serviceaccount:dedup-system:dedup-operator"}, config)
-	if err != nil {
+	if c.operator, err = env.AddUser(envtest.User{Name: "system:serviceaccount:dedup-system:dedup-operator"}, config); err != nil {
 		return err
 	}
-	operatorConfig = operator.Config()
-
-	stopped := make(chan error)
-	go func() {
-		stopped <- Run(ctx, operatorConfig, Options{
-			EngineImage:      testImage.Name,
-			EnginePullPolicy: testImage.PullPolicy,
-			LeaseNamespace:   "dedup-system",
-			HealthAddress:    "0",
-			MetricsAddress:   "0",
-		})
-	}()
-	runTests()
-	stop()
-	return <-stopped
+	return use(c)
 }
 
-func install(ctx context.Context, path string) error {
+func install(ctx context.Context, admin client.Client, path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err

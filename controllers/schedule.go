@@ -8,6 +8,7 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	batchv1ac "k8s.io/client-go/applyconfigurations/batch/v1"
 	"k8s.io/utils/ptr"
@@ -17,16 +18,23 @@ import (
 	"metering.dev/dedup/engine/manifest"
 )
 
-// findCronJob minds a CronJob of somebody else's only if the meter needs its name.
+// findCronJob asks the API server, since it takes a suspended CronJob as leave to start a
+// Job. It minds a CronJob of somebody else's only if the meter needs its name.
 func (b *batch) findCronJob(ctx context.Context) (*batchv1.CronJob, error) {
-	if b.schedule != nil {
-		return find[batchv1.CronJob](ctx, b.meter, b.d.Name)
+	var cronJob batchv1.CronJob
+	if err := b.live.Get(ctx, b.key(b.d.Name), &cronJob); apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading CronJob %s: %w", b.d.Name, err)
 	}
-	cronJob, err := read[batchv1.CronJob](ctx, b.meter, b.d.Name)
-	if cronJob == nil || b.isForeign(cronJob) || b.isLeaving(cronJob) {
-		return nil, err
+	switch obstacle := b.checkUsable("CronJob", &cronJob); {
+	case obstacle == nil:
+		return &cronJob, nil
+	case b.schedule == nil:
+		return nil, nil
+	default:
+		return nil, obstacle
 	}
-	return cronJob, nil
 }
 
 // settleCronJob brings the CronJob in line with the spec, given the Job that is going, if
@@ -104,7 +112,8 @@ func (b *batch) recordScheduledRuns(ctx context.Context) error {
 	if schedule == nil || err != nil {
 		return nil //nolint:nilerr // It was edited by hand, and is about to be put right.
 	}
-	jobs, err := b.jobs(ctx, b.client)
+	// A Job that the cache has yet to see would be lost if the schedule were now removed.
+	jobs, err := b.jobs(ctx, b.live)
 	if err != nil {
 		return err
 	}

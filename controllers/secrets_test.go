@@ -68,11 +68,16 @@ func TestUsersToken(t *testing.T) {
 	f.checkAtRest()
 }
 
-func TestTLSAndOutput(t *testing.T) {
-	f := newFixture(t)
+func (f *fixture) keyPair() map[string]string {
+	f.Helper()
 	certificate, key, err := cert.GenerateSelfSignedCertKey("meter", nil, nil)
 	f.must(err)
-	f.createSecret("certificate", map[string]string{"tls.crt": string(certificate), "tls.key": string(key)})
+	return map[string]string{"tls.crt": string(certificate), "tls.key": string(key)}
+}
+
+func TestTLSAndOutput(t *testing.T) {
+	f := newFixture(t)
+	f.createSecret("certificate", f.keyPair())
 	f.createSecret("mine", map[string]string{"Authorization": "Bearer " + hidden + "\n"})
 
 	f.serve("{streaming: {http: {tlsSecretName: certificate, " + outputSpec + "}}}")

@@ -1,13 +1,17 @@
 package controllers
 
 import (
+	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/controllers/internal/resources"
@@ -38,7 +42,39 @@ func (f *fixture) setReadyReplicas(n int32) {
 	f.Helper()
 	set := get[appsv1.StatefulSet](f, meterName)
 	set.Status = appsv1.StatefulSetStatus{ObservedGeneration: set.Generation, Replicas: 1, UpdatedReplicas: 1, ReadyReplicas: n}
+	set.Status.UpdateRevision = strconv.FormatInt(set.Generation, 10)
 	f.must(admin.Status().Update(f.Context(), set))
+}
+
+// createPod does what the StatefulSet's controller would. Admission holds the pod to the
+// restricted level.
+func (f *fixture) createPod() *corev1.Pod {
+	f.Helper()
+	set := get[appsv1.StatefulSet](f, meterName)
+	pod := &corev1.Pod{ObjectMeta: f.named("meter-0"), Spec: set.Spec.Template.Spec}
+	pod.Labels = set.Spec.Template.Labels
+	pod.Labels[appsv1.StatefulSetRevisionLabel] = set.Status.UpdateRevision
+	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: "state"})
+	f.must(admin.Create(f.Context(), pod))
+	return pod
+}
+
+// launch gives the meter a spec, and then a pod that is not ready.
+func (f *fixture) launch(spec string) *corev1.Pod {
+	f.Helper()
+	f.setSpec(spec)
+	f.bindClaim()
+	f.await("Reconciling", "PodNotReady", "meter-0")
+	f.setReadyReplicas(0)
+	return f.createPod()
+}
+
+// setPodStatus reports as the kubelet would.
+func (f *fixture) setPodStatus(pod *corev1.Pod, status string) {
+	f.Helper()
+	pod.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: pod.Status.QOSClass}
+	f.must(yaml.UnmarshalStrict([]byte(status), &pod.Status))
+	f.must(admin.Status().Update(f.Context(), pod))
 }
 
 func TestEmptySpecServes(t *testing.T) {
@@ -53,11 +89,7 @@ func TestEmptySpecServes(t *testing.T) {
 	equal(f, "Service is owned", metav1.IsControlledBy(get[corev1.Service](f, meterName), d), true)
 	equal(f, "size", f.claimSize(), "10Gi")
 
-	// Admission holds the pod to the restricted level.
-	pod := &corev1.Pod{ObjectMeta: f.named("meter-0"), Spec: set.Spec.Template.Spec}
-	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: "state"})
-	f.must(admin.Create(t.Context(), pod))
-
+	f.createPod()
 	f.setReadyReplicas(0)
 	f.await("Reconciling", "PodNotReady", "")
 }
@@ -107,6 +139,7 @@ func TestForeignObjectsAreNotTakenOver(t *testing.T) {
 				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "other", Image: "other"}}},
 			},
 		}},
+		"ConfigMap " + witness:                &corev1.ConfigMap{},
 		"Secret " + tokenSecret:               &corev1.Secret{},
 		"PersistentVolumeClaim " + stateClaim: newClaim(),
 	}
@@ -138,4 +171,41 @@ func TestNameIsUsedOnceFree(t *testing.T) {
 
 	f.remove(other)
 	f.rollOut()
+}
+
+func TestObjectThatTakesANameMeanwhileIsNotTakenOver(t *testing.T) {
+	f := newFixtureNamed(t, manualPrefix)
+	f.setSpec("{}")
+	other := &corev1.Service{ObjectMeta: f.named(meterName), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "other", Port: 80}}}}
+	c := f.operatorClient(func(next http.RoundTripper, req *http.Request) (*http.Response, error) {
+		if req.Method == http.MethodPatch && strings.HasSuffix(req.URL.Path, "/services/meter") {
+			f.must(admin.Create(t.Context(), other))
+		}
+		return next.RoundTrip(req)
+	})
+	for range 2 {
+		_, err := f.reconcile(&reconciler{client: c, live: c, events: &events.FakeRecorder{}, image: testImage})
+		f.must(err)
+	}
+	f.await("Stalled", "NameTaken", "Service meter")
+	equal(f, "resourceVersion", get[corev1.Service](f, meterName).ResourceVersion, other.ResourceVersion)
+}
+
+func TestSuspendStopsThePodAndKeepsTheState(t *testing.T) {
+	f := newFixture(t)
+	f.serve("{}")
+	pod, before := f.createPod(), get[appsv1.StatefulSet](f, meterName)
+
+	// Not even a missing Secret keeps a meter from pausing.
+	f.setSpec("{suspend: true, streaming: {http: {tlsSecretName: absent}}}")
+	f.await("Reconciling", "PodNotReady", "to stop")
+	equal(f, "replicas", *get[appsv1.StatefulSet](f, meterName).Spec.Replicas, 0)
+	f.remove(pod)
+	f.await("Ready", "Suspended", "the state is kept")
+	f.awaitEvent("Normal", "Suspended", "")
+	equal(f, "the claim is kept", exists[corev1.PersistentVolumeClaim](f, stateClaim), true)
+	f.checkAtRest()
+
+	f.serve("{}")
+	equal(f, "the spec after resuming", get[appsv1.StatefulSet](f, meterName).Spec, before.Spec)
 }

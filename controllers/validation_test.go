@@ -80,6 +80,8 @@ func TestChanges(t *testing.T) {
 			after, err := validate(manifestOf(meterName, to))
 			f.must(err)
 			equal(f, "the engine's keys change", before.Identity() != after.Identity(), row.NewKeys)
+			_, err = manifest.CheckChange(f.parseSpec(from), f.parseSpec(to))
+			equal(f, "dedup validate --previous refuses", err != nil, row.NewKeys)
 
 			f.setSpec(from)
 			if row.NewKeys {
@@ -135,6 +137,13 @@ func TestSamples(t *testing.T) {
 		sample.SetNamespace(f.namespace)
 		f.checkAnswer("the API server, of "+path+",", admin.Create(t.Context(), &sample, client.DryRunAll), "")
 	}
+}
+
+func (f *fixture) parseSpec(spec string) v1alpha1.DeduplicatorSpec {
+	f.Helper()
+	parsed, err := manifest.Parse(manifestOf(meterName, spec))
+	f.must(err)
+	return parsed[0].Spec
 }
 
 func validate(text []byte) (engine.Rule, error) {

@@ -490,3 +490,97 @@
 - case: percent beyond 32 bits
   spec: {mode: Batch, batch: {claimName: c, input: [in], output: out, maxInvalidPercent: 4294967297}}
   refused: spec.batch.maxInvalidPercent
+
+- case: a schedule
+  spec: {mode: Batch, batch: {claimName: c, input: ["in/{date-1}/*"], output: "out/{date}", schedule: 0 4 * * MON-FRI, scheduleTimeZone: Europe/Berlin}}
+- case: a named schedule with reruns
+  spec: {mode: Batch, batch: {claimName: c, input: [in], output: "{time}", schedule: "@daily", rerun: ["2026-05-18", "2026-05-19T00:00"]}}
+- case: a schedule that overwrites its output
+  spec: {mode: Batch, batch: {claimName: c, input: ["{date}"], output: out, schedule: "@daily"}}
+  refused: spec.batch.output
+- case: a placeholder with no schedule
+  spec: {mode: Batch, batch: {claimName: c, input: [in], output: "{date-1}"}}
+  refused: spec.batch.output
+- case: a schedule with seconds
+  spec: {mode: Batch, batch: {claimName: c, input: [in], output: "{date}", schedule: 0 0 4 * * *}}
+  refused: spec.batch.schedule
+- case: a schedule with a zone in it
+  spec: {mode: Batch, batch: {claimName: c, input: [in], output: "{date}", schedule: TZ=UTC 0 4 * * *}}
+  refused: spec.batch.schedule
+- case: a schedule with no fixed times
+  spec: {mode: Batch, batch: {claimName: c, input: [in], output: "{date}", schedule: "@every 1h"}}
+  refused: spec.batch.schedule
+- case: an unknown zone for a schedule
+  spec: {mode: Batch, batch: {claimName: c, input: [in], output: "{date}", schedule: "@daily", scheduleTimeZone: Europe/Berln}}
+  refused: spec.batch.scheduleTimeZone
+- case: a zone with no schedule
+  spec: {mode: Batch, batch: {claimName: c, input: [in], output: out, scheduleTimeZone: UTC}}
+  refused: spec.batch.scheduleTimeZone
+- case: a rerun with no schedule
+  spec: {mode: Batch, batch: {claimName: c, input: [in], output: out, rerun: ["2026-05-18"]}}
+  refused: spec.batch.rerun
+- case: a rerun as kustomize rewrites an unquoted date
+  spec: {mode: Batch, batch: {claimName: c, input: [in], output: "{date}", schedule: "@daily", rerun: ["2026-05-18T00:00:00Z"]}}
+  refused: spec.batch.rerun[0]
+
+- case: a restore
+  spec: {streaming: {storage: {restore: {claimName: backups, path: a.db, replace: true, undelivered: Drop, restoreID: "2"}}}}
+- case: a restore with no path
+  spec: {streaming: {storage: {restore: {claimName: backups}}}}
+  refused: spec.streaming.storage.restore.path
+- case: an unknown fate for undelivered records
+  spec: {streaming: {storage: {restore: {claimName: backups, path: a.db, undelivered: send}}}}
+  refused: spec.streaming.storage.restore.undelivered
+
+- case: pod settings
+  spec:
+    suspend: true
+    pod:
+      resources: {requests: {cpu: "0.5"}, limits: {cpu: 2, memory: 128Mi}}
+      env: [{name: NO_PROXY, value: ""}]
+      annotations: {example.com/note: ""}
+      securityContext: {}
+- case: a slip within a pod setting
+  spec: {pod: {tolerations: [{keys: a}]}}
+  refused: spec.pod.tolerations[0].keys
+- case: a fraction that is not text
+  spec: {pod: {resources: {limits: {cpu: 0.5}}}}
+  refused: spec.pod.resources.limits.cpu
+- case: a limit with an endless exponent
+  spec: {pod: {resources: {limits: {memory: "1e-999999999"}}}}
+  refused: spec.pod.resources.limits.memory
+- case: a variable that stands twice
+  spec: {pod: {env: [{name: A}, {name: A}]}}
+  refused: spec.pod.env[1]
+- case: too little memory
+  spec: {stateEpoch: 1, pod: {resources: {limits: {memory: 64Mi}}}}
+  refused: spec.pod.resources.limits.memory
+  engineOnly: true
+- case: a label of the operator's
+  spec: {stateEpoch: 1, pod: {labels: {app.kubernetes.io/name: mine}}}
+  refused: spec.pod.labels
+  engineOnly: true
+
+- case: a meter with no container
+  spec: {streaming: {meter: {containers: []}}}
+  refused: spec.streaming.meter.containers
+- case: a container with no image
+  spec: {streaming: {meter: {containers: [{name: meter}]}}}
+  refused: spec.streaming.meter.containers
+- case: a container with the engine's name
+  spec: {streaming: {meter: {containers: [{name: dedup, image: a}]}}}
+  refused: spec.streaming.meter.containers
+- case: a volume with the state's name
+  spec: {streaming: {meter: {containers: [{name: a, image: a}], volumes: [{name: state, emptyDir: {}}]}}}
+  refused: spec.streaming.meter.volumes
+- case: a volume with an endless exponent
+  spec: {streaming: {meter: {containers: [{name: a, image: a}], volumes: [{name: a, emptyDir: {sizeLimit: "1e999999999"}}]}}}
+  refused: spec.streaming.meter.volumes[0].emptyDir.sizeLimit
+- case: a container on the engine's port
+  spec: {stateEpoch: 1, streaming: {meter: {containers: [{name: a, image: a, ports: [{containerPort: 8080}]}]}}}
+  refused: spec.streaming.meter.containers[0].ports
+  engineOnly: true
+- case: a container that mounts the state
+  spec: {stateEpoch: 1, streaming: {meter: {containers: [{name: a, image: a, volumeMounts: [{name: state, mountPath: /s}]}]}}}
+  refused: spec.streaming.meter.containers[0].volumeMounts
+  engineOnly: true

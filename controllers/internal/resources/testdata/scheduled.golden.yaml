@@ -2,7 +2,7 @@ apiVersion: batch/v1
 kind: CronJob
 metadata:
   annotations:
-    dedup.metering.dev/spec: 1babbb936b2d9ef8
+    dedup.metering.dev/spec: d43e9feadfdab98d
   labels:
     app.kubernetes.io/managed-by: dedup-operator
     app.kubernetes.io/name: dedup
@@ -123,6 +123,7 @@ spec:
             fsGroupChangePolicy: OnRootMismatch
             seccompProfile:
               type: RuntimeDefault
+          serviceAccount: billing
           serviceAccountName: billing
           tolerations:
           - key: batch
@@ -254,6 +255,7 @@ spec:
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile:
           type: RuntimeDefault
+      serviceAccount: billing
       serviceAccountName: billing
       tolerations:
       - key: batch

@@ -1,0 +1,205 @@
+package controllers
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httputil"
+	"path"
+	"slices"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"metering.dev/dedup/api/v1alpha1"
+)
+
+// A fault is what befalls one write.
+type fault string
+
+const (
+	refused    fault = "refused"     // it does not reach the API server
+	answerLost fault = "answer lost" // it takes effect, and seems to fail
+	crash      fault = "crash"       // neither it nor any later write of that reconcile is sent
+	staleCache fault = "stale cache" // it succeeds, and the next reconcile reads what this one read
+)
+
+// lifetimes take a meter through every kind of write, and check how it ends.
+var lifetimes = map[string]func(*faultyOperator){
+	"streaming": func(o *faultyOperator) {
+		o.allowOwnerChanges()
+		sized := o.newClass(true)
+		o.settle(sized("1Gi, whenDeleted: Delete"))
+		o.bindClaim()
+		o.setReadyReplicas(1)
+		o.settle("")
+		o.settle("{stateEpoch: 1, " + sized("2Gi")[1:])
+		o.setReadyReplicas(1)
+		o.settle("")
+
+		o.checkStateOwned(o.await("Ready", "Serving", ""), false)
+		equal(o.fixture, "size", o.claimSize(), "2Gi")
+		equal(o.fixture, "attested epoch", o.attested().StateEpoch, 1)
+		equal(o.fixture, "rollouts", get[appsv1.StatefulSet](o.fixture, meterName).Generation, 2)
+		equal(o.fixture, "there is a Service", exists[corev1.Service](o.fixture, meterName), true)
+		equal(o.fixture, "creations", o.created, []string{"secrets", "persistentvolumeclaims"})
+	},
+	"batch": func(o *faultyOperator) {
+		o.createFilesClaim()
+		o.settle(batchSpec("1"))
+		first := o.awaitJob("1")
+		o.settle(batchSpec("2"))
+		o.finishAndCleanUp(first)
+		o.finishAndCleanUp(o.awaitJob("2"))
+		o.settle(batchSpec("1"))
+
+		o.await("Ready", "RunSucceeded", first.Name)
+		equal(o.fixture, "runs", o.history(), []string{"Succeeded", "Succeeded"})
+		equal(o.fixture, "creations", o.created, []string{"jobs", "jobs"})
+	},
+	"schedule": func(o *faultyOperator) {
+		o.createFilesClaim()
+		o.settle(nightly(""))
+		o.backdate(get[v1alpha1.Deduplicator](o.fixture, meterName), "2099-05-18T02:30+02")
+		interrupted := o.fire("2099-05-19T02:30+02")
+		o.settle("")
+		o.remove(interrupted)
+		o.settle(nightly(`rerun: ["2020-05-18"]`))
+		o.finishAndCleanUp(o.awaitRerun("", "2099-05-19T02:30"))
+		o.finishAndCleanUp(o.awaitRerun("", "2020-05-18T02:30"))
+		o.finish(o.fire("2099-05-20T02:30+02"), 0, summary)
+		o.settle(batchSpec("1"))
+		o.finishAndCleanUp(o.awaitJob("1"))
+
+		equal(o.fixture, "runs", o.history(), []string{
+			"Succeeded", "2099-05-20T02:30 Succeeded", "2020-05-18T02:30 Succeeded", "2099-05-19T02:30 Succeeded", "2099-05-18T02:30 Missed",
+		})
+		equal(o.fixture, "there is a CronJob", exists[batchv1.CronJob](o.fixture, meterName), false)
+		equal(o.fixture, "creations", o.created, []string{"jobs", "jobs", "jobs"})
+	},
+}
+
+// TestEachWriteFailsInTurn counts a lifetime's writes, and then lives it once for each
+// fault of each. Every Job that is created counts, so a run that happens twice shows.
+func TestEachWriteFailsInTurn(t *testing.T) {
+	t.Parallel()
+	for name, live := range lifetimes {
+		t.Run(name, func(t *testing.T) {
+			unharmed := newFaultyOperator(t, "", 0)
+			live(unharmed)
+			t.Log(unharmed.writes, "writes")
+			for at := 1; at <= unharmed.writes; at++ {
+				for _, kind := range []fault{refused, answerLost, crash, staleCache} {
+					t.Run(fmt.Sprint(kind, " at ", at), func(t *testing.T) {
+						o := newFaultyOperator(t, kind, at)
+						live(o)
+						if o.writes < at {
+							t.Errorf("the fault never struck: there were %d writes", o.writes)
+						}
+					})
+				}
+			}
+		})
+	}
+}
+
+// A faultyOperator reconciles when a test says so, and one of its writes goes wrong.
+type faultyOperator struct {
+	*fixture
+	reconciler *reconciler
+	fault      fault
+	at, writes int
+	created    []string // the resource of each object that was created
+
+	crashed bool
+	// cached holds the answers to this reconcile's cached reads, and stale those to repeat.
+	cached, stale map[string][]byte
+}
+
+func newFaultyOperator(t *testing.T, kind fault, at int) *faultyOperator {
+	t.Helper()
+	o := &faultyOperator{fixture: newFixtureNamed(t, manualPrefix), fault: kind, at: at}
+	o.reconciler = &reconciler{client: o.operatorClient(o.send), live: o.operatorClient(http.RoundTripper.RoundTrip), events: &events.FakeRecorder{}, image: testImage}
+	return o
+}
+
+// settle gives the meter that spec, if any, and reconciles until nothing is written.
+func (o *faultyOperator) settle(spec string) {
+	o.Helper()
+	if spec != "" {
+		o.setSpec(spec)
+	}
+	for range 10 {
+		before, wasStale := o.writes, o.stale != nil
+		o.crashed, o.cached = false, map[string][]byte{}
+		_, err := o.reconcile(o.reconciler)
+		o.checkInvariants(get[v1alpha1.Deduplicator](o.fixture, meterName))
+		o.checkOneJobGoes()
+		if o.stale = nil; o.fault == staleCache && before < o.at && o.at <= o.writes {
+			o.stale = o.cached
+		}
+		if err == nil && o.writes == before && !wasStale {
+			return
+		}
+	}
+	o.Fatalf("it does not converge: %+v", get[v1alpha1.Deduplicator](o.fixture, meterName).Status)
+}
+
+func (o *faultyOperator) checkOneJobGoes() {
+	o.Helper()
+	var jobs batchv1.JobList
+	o.must(admin.List(o.Context(), &jobs, client.InNamespace(o.namespace)))
+	if going := slices.DeleteFunc(jobs.Items, func(job batchv1.Job) bool { return jobEnd(&job) != nil }); len(going) > 1 {
+		o.Errorf("%s and %s go at once", going[0].Name, going[1].Name)
+	}
+}
+
+func (o *faultyOperator) finishAndCleanUp(job *batchv1.Job) {
+	o.Helper()
+	o.finish(job, 0, summary)
+	o.settle("")
+	o.remove(job)
+	o.settle("")
+}
+
+var errInjected = errors.New("an injected fault")
+
+func (o *faultyOperator) send(next http.RoundTripper, req *http.Request) (*http.Response, error) {
+	if req.Method == http.MethodGet {
+		return o.read(next, req)
+	}
+	o.writes++
+	strikes := o.writes == o.at
+	if o.crashed = o.crashed || strikes && o.fault == crash; o.crashed || strikes && o.fault == refused {
+		return nil, errInjected
+	}
+	response, err := next.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	if req.Method == http.MethodPost && response.StatusCode == http.StatusCreated && !req.URL.Query().Has("dryRun") {
+		o.created = append(o.created, path.Base(req.URL.Path))
+	}
+	if strikes && o.fault == answerLost {
+		return nil, errors.Join(errInjected, response.Body.Close())
+	}
+	return response, nil
+}
+
+func (o *faultyOperator) read(next http.RoundTripper, req *http.Request) (*http.Response, error) {
+	url := req.URL.String()
+	if answer, isStale := o.stale[url]; isStale {
+		return http.ReadResponse(bufio.NewReader(bytes.NewReader(answer)), req)
+	}
+	response, err := next.RoundTrip(req)
+	if err == nil && o.cached[url] == nil {
+		o.cached[url], err = httputil.DumpResponse(response, true)
+	}
+	return response, err
+}

@@ -1,0 +1,69 @@
+package controllers
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/engine/manifest"
+)
+
+// attested returns what the engine will read of the meter's past.
+func (f *fixture) attested() v1alpha1.DeduplicatorSpec {
+	f.Helper()
+	parsed, err := manifest.Parse([]byte(get[corev1.ConfigMap](f, witness).Data["deduplicator.yaml"]))
+	f.must(err)
+	return parsed[0].Spec
+}
+
+func TestStateIsAttestedOnlyOnceItExists(t *testing.T) {
+	f := newFixture(t)
+	pod := f.launch("{stateEpoch: 3}")
+	f.checkAtRest()
+	equal(f, "attested before the engine was ready", exists[corev1.ConfigMap](f, witness), false)
+
+	// A sidecar has state even while the pod is not ready.
+	before := f.template()
+	f.setPodStatus(pod, "initContainerStatuses: [{name: dedup, ready: true, state: {running: {}}}]")
+	f.eventually(func() (bool, string) { return exists[corev1.ConfigMap](f, witness), "no witness" })
+	equal(f, "epoch", f.attested().StateEpoch, 3)
+	equal(f, "the template", f.template(), before)
+
+	// The pod of the old epoch is no evidence for the new one.
+	f.setSpec("{stateEpoch: 4}")
+	f.await("Reconciling", "PodNotReady", "")
+	f.setReadyReplicas(0)
+	f.checkAtRest()
+	equal(f, "epoch", f.attested().StateEpoch, 3)
+	f.rollOut()
+	equal(f, "epoch", f.attested().StateEpoch, 4)
+
+	f.remove(get[corev1.ConfigMap](f, witness))
+	f.eventually(func() (bool, string) { return exists[corev1.ConfigMap](f, witness), "the witness is not back" })
+}
+
+func TestLostStateStallsUntilARestore(t *testing.T) {
+	f := newFixture(t)
+	f.serve("{}")
+	f.setReadyReplicas(0)
+	pod := f.createPod()
+	f.setPodStatus(pod, "containerStatuses: "+crashLoop("dedup", "{exitCode: 4}"))
+	f.await("Stalled", "StateLost", "write spec.streaming.storage.restore, or raise spec.stateEpoch")
+	f.awaitEvent("Warning", "StateLost", "")
+	f.checkAtRest()
+
+	before := f.template()
+	f.setSpec("{streaming: {storage: {restore: {claimName: files, path: monday.db}}}}")
+	f.await("Reconciling", "ClaimMissing", "restore.claimName")
+	equal(f, "the template", f.template(), before)
+
+	f.createFilesClaim()
+	f.remove(pod)
+	f.await("Reconciling", "PodNotReady", "")
+	equal(f, "a restore is attested before it is made", f.attested().Streaming, nil)
+	f.rollOut()
+	equal(f, "the first container", f.createPod().Spec.InitContainers[0].Args[0], "restore")
+	equal(f, "the attested restore", f.attested().Streaming.Storage.Restore, &v1alpha1.Restore{ClaimName: "files", Path: "monday.db"})
+	f.checkAtRest()
+}
