@@ -179,7 +179,7 @@ func (r *jsonReader) member(of *node, encode bool) error {
 	r.out = appendString(r.out, name)
 	nameEnd := len(r.out)
 	err = r.value(at, true)
-	r.members = append(r.members, member{int32(start), int32(nameEnd), int32(len(r.out))})
+	r.members = append(r.members, member{int32(start), int32(nameEnd), int32(len(r.out))}) //nolint:gosec // A record is at most 8 MiB.
 	return err
 }
 

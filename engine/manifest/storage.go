@@ -26,8 +26,8 @@ func CheckStorageChange(before, after v1alpha1.DeduplicatorSpec) (warnings []War
 			"spec.streaming.storage.size went from %s to %s: a claim cannot shrink, so the meter stalls if its claim is larger", &from, &to)})
 	}
 	if !equality.Semantic.DeepEqual(was.StorageClassName, now.StorageClassName) {
-		warnings = append(warnings, Warning{"StorageClassChanged",
-			"spec.streaming.storage.storageClassName changed: a claim keeps its class, so the meter stalls if its claim has another"})
+		const message = "spec.streaming.storage.storageClassName changed: a claim keeps its class, so the meter stalls if its claim has another"
+		warnings = append(warnings, Warning{"StorageClassChanged", message})
 	}
 	return warnings
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"log/slog"
+	"math"
 	"os"
 	"runtime/debug"
 	"time"
@@ -17,7 +18,7 @@ import (
 // and the plan holds either way.
 func planMemory() (memory.Plan, error) {
 	limit, err := memlimit.FromCgroup()
-	return memory.For(int64(limit)), err
+	return memory.For(int64(min(limit, math.MaxInt64))), err
 }
 
 // limitHeap keeps the garbage collector from letting the heap grow to twice what is in use.

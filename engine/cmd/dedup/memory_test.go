@@ -13,6 +13,7 @@ import (
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/internal/memory"
+	"metering.dev/dedup/engine/store"
 )
 
 func heapLimit() int64 { return debug.SetMemoryLimit(-1) }
@@ -26,13 +27,16 @@ func TestTheHeapFollowsTheIndexUpToTheLimit(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
 		go watchIndex(ctx, func() (engine.Stats, error) {
+			if index.Load() < 0 {
+				return engine.Stats{}, store.ErrDamaged
+			}
 			return engine.Stats{Storage: engine.StorageStats{IndexBytes: index.Load()}}, nil
 		}, memory.For(128<<20), slog.New(slog.NewTextHandler(&log, nil)))
 		for _, step := range []struct {
 			index, heap int64
 			passes      time.Duration
 			warnings    int
-		}{{0, 80, time.Minute, 0}, {16, 96, time.Minute, 0}, {17, 97, time.Minute, 1}, {100, 112, time.Minute, 1}, {100, 112, time.Hour, 2}} {
+		}{{0, 80, time.Minute, 0}, {16, 96, time.Minute, 0}, {17, 97, time.Minute, 1}, {-1, 97, time.Minute, 1}, {100, 112, time.Minute, 1}, {100, 112, time.Hour, 2}} {
 			index.Store(step.index << 20)
 			<-time.After(step.passes)
 			synctest.Wait()
