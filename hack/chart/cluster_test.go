@@ -3,6 +3,7 @@ package chart
 import (
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
@@ -32,6 +33,9 @@ func startCluster(t *testing.T) cluster {
 		CRDDirectoryPaths:     []string{filepath.Join("testdata", "monitoring-kinds.yaml")},
 		ErrorIfCRDPathMissing: true,
 		UseExistingCluster:    new(false),
+		// The defaults are too short on a busy machine.
+		ControlPlaneStartTimeout: 2 * time.Minute,
+		ControlPlaneStopTimeout:  time.Minute,
 	}
 	config, err := env.Start()
 	t.Cleanup(func() { must(t, env.Stop()) })
