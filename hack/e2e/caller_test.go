@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"bufio"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -11,15 +10,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os/exec"
 	"strings"
 
 	"k8s.io/client-go/util/cert"
 
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/client"
 )
 
-// A caller uses a meter's API through kubectl port-forward, since the shell pod's
+// A caller uses a meter's API from the test's own process, since the shell pod's
 // wget cannot check a certificate.
 type caller struct {
 	user
@@ -46,40 +45,31 @@ func (u user) issueCertificate(meter string) *tls.Config {
 	return &tls.Config{ServerName: host, RootCAs: roots}
 }
 
+func (u user) callerOf(meter string) caller {
+	u.Helper()
+	return caller{user: u, meter: meter, token: u.token(meter)}
+}
+
 func (c caller) bearing(token string) caller {
 	c.token = token
 	return c
 }
 
-// send makes one request over a tunnel of its own, because a tunnel ends with its pod.
 func (c caller) send(method, path, idempotencyKey, csv string) (answer, error) {
 	ctx, cancel := context.WithTimeout(c.Context(), patience)
 	defer cancel()
-	tunnel := exec.CommandContext(ctx, "kubectl", inNamespace("port-forward", "--address=127.0.0.1", "service/"+c.meter, ":8080")...)
-	out, err := tunnel.StdoutPipe()
-	c.must(err)
-	c.must(tunnel.Start())
-	defer func() {
-		cancel()
-		_ = tunnel.Wait() // It has been killed.
-	}()
-	var address string
-	if _, err := fmt.Fscanf(bufio.NewReader(out), "Forwarding from %s", &address); err != nil {
-		return answer{}, fmt.Errorf("no tunnel to %s: %w", c.meter, err)
-	}
-
-	scheme := "http://"
+	address := url(c.meter, "")
 	if c.trust != nil {
-		scheme = "https://"
+		address = strings.Replace(address, "http", "https", 1)
 	}
-	request, err := http.NewRequestWithContext(ctx, method, scheme+address+path, strings.NewReader(csv))
+	request, err := http.NewRequestWithContext(ctx, method, address+path, strings.NewReader(csv))
 	c.must(err)
 	request.Header.Set("Authorization", "Bearer "+c.token)
 	request.Header.Set("Content-Type", "text/csv")
 	if idempotencyKey != "" {
 		request.Header.Set("Idempotency-Key", idempotencyKey)
 	}
-	response, err := (&http.Transport{TLSClientConfig: c.trust}).RoundTrip(request)
+	response, err := transport(c.trust).RoundTrip(request)
 	if err != nil {
 		return answer{}, err
 	}
@@ -113,6 +103,16 @@ func (c caller) stats() engine.Stats {
 	return decode[engine.Stats](c.user, c.get("/v1/stats"))
 }
 
+func (c caller) awaitEmptyOutbox() {
+	c.Helper()
+	c.eventually(func() error {
+		if outbox := c.stats().Outbox; outbox.Records > 0 {
+			return fmt.Errorf("the outbox is not empty: %+v", outbox)
+		}
+		return nil
+	})
+}
+
 func decode[T any](u user, a answer) (body T) {
 	u.Helper()
 	if a.Status != http.StatusOK {
@@ -120,4 +120,20 @@ func decode[T any](u user, a answer) (body T) {
 	}
 	u.must(json.Unmarshal([]byte(a.Body), &body))
 	return body
+}
+
+// sender is the retrying client, at a meter's Service.
+func (u user) sender(meter string) client.Client {
+	u.Helper()
+	return client.Client{URL: url(meter, ""), Token: u.token(meter), HTTP: &http.Client{Transport: transport(nil), Timeout: patience}}
+}
+
+// judge calls one of the client's routes with JSON lines.
+func (u user) judge(route func(context.Context, client.Batch) (client.Answer, error), records string) client.Answer {
+	u.Helper()
+	ctx, cancel := context.WithTimeout(u.Context(), patience)
+	defer cancel()
+	verdicts, err := route(ctx, client.Batch{Body: []byte(records)})
+	u.must(err)
+	return verdicts
 }

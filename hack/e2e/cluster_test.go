@@ -17,9 +17,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/api/meta"
-
-	"metering.dev/dedup/api/v1alpha1"
 )
 
 const (
@@ -106,9 +103,24 @@ func (u user) kubectl(args ...string) string {
 	return u.run("", "kubectl", inNamespace(args...)...)
 }
 
+// apply deletes a Deduplicator again once its test has passed, since a small node
+// has no room for all their pods.
 func (u user) apply(manifest string) {
 	u.Helper()
-	u.run(manifest, "kubectl", inNamespace("apply", "-f", "-")...)
+	applied := u.run(manifest, "kubectl", inNamespace("apply", "-f", "-")...)
+	if name, isNew := strings.CutSuffix(applied, " created\n"); isNew && strings.HasPrefix(name, "deduplicator.") {
+		u.Cleanup(func() {
+			if !u.Failed() {
+				u.kubectl("delete", name, "--ignore-not-found")
+			}
+		})
+	}
+}
+
+// edit merges a piece of YAML into a Deduplicator's spec.
+func (u user) edit(name, spec string) {
+	u.Helper()
+	u.kubectl("patch", "dedup", name, "--type=merge", "-p", "spec: "+spec)
 }
 
 func (u user) secret(name, key string) string {
@@ -126,6 +138,12 @@ func (u user) applySecret(name string, data map[string]string) {
 func (u user) shell(args ...string) string {
 	u.Helper()
 	return u.run("", "kubectl", inShell(args...)...)
+}
+
+// script runs a shell script in the folder of the batch meters' files.
+func (u user) script(format string, args ...any) string {
+	u.Helper()
+	return u.shell("sh", "-ec", fmt.Sprintf(format, args...))
 }
 
 // startShell starts the shell pod with these files on its claim. They travel in
@@ -164,27 +182,6 @@ func (u user) eventually(attempt func() error) {
 	}
 }
 
-// await returns a meter's status once its current spec has led to that reason.
-func (u user) await(name, reason string) v1alpha1.DeduplicatorStatus {
-	u.Helper()
-	var d v1alpha1.Deduplicator
-	u.eventually(func() error {
-		d = v1alpha1.Deduplicator{}
-		u.must(json.Unmarshal([]byte(u.kubectl("get", "dedup", name, "-o", "json")), &d))
-		ready := meta.FindStatusCondition(d.Status.Conditions, v1alpha1.ConditionReady)
-		err := fmt.Errorf("want %s to be %s, have %+v", name, reason, ready)
-		switch {
-		case ready == nil || ready.ObservedGeneration != d.Generation:
-		case ready.Reason == reason:
-			return nil
-		case meta.IsStatusConditionTrue(d.Status.Conditions, v1alpha1.ConditionStalled):
-			u.Fatal(err)
-		}
-		return err
-	})
-	return d.Status
-}
-
 // explainFailure logs the state of the cluster, which is gone after the run.
 func (u user) explainFailure() {
 	if !u.Failed() {
@@ -198,6 +195,22 @@ func (u user) explainFailure() {
 		out, err := u.try("", "kubectl", args...)
 		u.Log(out, err)
 	}
+}
+
+func contains(u user, what, text string, parts ...string) {
+	u.Helper()
+	if err := lacks(text, parts...); err != nil {
+		u.Errorf("%s: %v", what, err)
+	}
+}
+
+func lacks(text string, parts ...string) error {
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			return fmt.Errorf("want %q in %q", part, text)
+		}
+	}
+	return nil
 }
 
 func equal[T any](u user, what string, got, want T) {

@@ -47,12 +47,7 @@ func testDelivery(u user, usage string) {
 
 func checkDelivered(front, back caller, records int64) {
 	front.Helper()
-	front.eventually(func() error {
-		if outbox := front.stats().Outbox; outbox.Records > 0 {
-			return fmt.Errorf("the outbox is not empty: %+v", outbox)
-		}
-		return nil
-	})
+	front.awaitEmptyOutbox()
 	equal(back.user, "what the receiver got", back.stats().Summary, engine.Summary{Records: records, Accepted: records})
 }
 
@@ -101,7 +96,7 @@ func checkNothingShows(u user) {
 		"the status":         u.kubectl("get", "dedup", "front", "-o", "jsonpath={.status}"),
 		"the events":         u.kubectl("get", "events", "-o", "json"),
 		"the engine's log":   u.kubectl("logs", "front-0"),
-		"the operator's log": u.run("", "kubectl", "logs", "-n", operatorNamespace, "-l", "app.kubernetes.io/name=dedup-operator", "--tail=-1"),
+		"the operator's log": u.operatorLog(),
 	} {
 		if text == "" || strings.Contains(text, hidden) {
 			u.Errorf("%s: want some text and no secret, have %q", what, text)

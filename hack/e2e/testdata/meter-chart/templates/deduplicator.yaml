@@ -1,0 +1,5 @@
+apiVersion: dedup.metering.dev/v1alpha1
+kind: Deduplicator
+metadata:
+  name: {{ .Release.Name }}
+spec: {{ toJson .Values.spec }}

@@ -1,0 +1,111 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"metering.dev/dedup/engine/client"
+)
+
+const (
+	senders       = 3
+	batchRecords  = 50
+	resentPercent = 25
+)
+
+// traffic is senders that post without a break, and resend a share of their records.
+type traffic struct {
+	user
+	stopped atomic.Bool
+	running sync.WaitGroup
+
+	// answers counts each sender's requests.
+	answers                       [senders]atomic.Int64
+	retries, accepted, duplicates atomic.Int64
+	// ids are the distinct records of each sender, to be read once it has stopped.
+	ids [senders][]int
+}
+
+func (u user) startTraffic(meter string) *traffic {
+	tr := &traffic{user: u}
+	sender := u.sender(meter)
+	sender.OnRetry = func(error, time.Duration) { tr.retries.Add(1) }
+	for n := range senders {
+		tr.running.Go(func() { tr.send(u.Context(), sender, n) })
+	}
+	u.Cleanup(tr.stop)
+	return tr
+}
+
+func (tr *traffic) send(ctx context.Context, sender client.Client, n int) {
+	random := rand.New(rand.NewPCG(1, uint64(n)))
+	for pace := time.Tick(50 * time.Millisecond); !tr.stopped.Load(); <-pace {
+		batch := make([]int, batchRecords)
+		for i := range batch {
+			if sent := tr.ids[n]; len(sent) > 0 && random.IntN(100) < resentPercent {
+				batch[i] = sent[random.IntN(len(sent))]
+			} else {
+				batch[i] = len(sent)*senders + n
+				tr.ids[n] = append(sent, batch[i])
+			}
+		}
+		verdicts, err := sender.Send(ctx, client.Batch{Body: []byte(numbered(batch...))})
+		if err != nil {
+			tr.Errorf("sender %d: %v", n, err)
+			return
+		}
+		tr.accepted.Add(int64(verdicts.Accepted))
+		tr.duplicates.Add(int64(verdicts.Duplicates))
+		tr.answers[n].Add(1)
+	}
+}
+
+// awaitAnswers returns once each sender has had some more answers.
+func (tr *traffic) awaitAnswers() {
+	tr.Helper()
+	var before [senders]int64
+	for n := range senders {
+		before[n] = tr.answers[n].Load()
+	}
+	tr.eventually(func() error {
+		for n := range senders {
+			if tr.answers[n].Load() < before[n]+3 {
+				return fmt.Errorf("sender %d has no answers", n)
+			}
+		}
+		return nil
+	})
+}
+
+func (tr *traffic) stop() {
+	tr.stopped.Store(true)
+	tr.running.Wait()
+}
+
+// discrepancy is how far the receiver is from having each record once, and no other.
+type discrepancy struct{ Lost, Doubled int }
+
+// audit holds the receiver's books against the IDs that were sent to a meter.
+func (u user) audit(meter string, ids []int) (d discrepancy) {
+	u.Helper()
+	u.callerOf(meter).awaitEmptyOutbox()
+	surplus := map[string]int{}
+	for line := range strings.Lines(u.kubectl("exec", "receiver", "--", "find", "applied", "-type", "f", "-exec", "cat", "{}", "+")) {
+		surplus[line]++
+	}
+	for _, id := range ids {
+		surplus[numbered(id)]--
+	}
+	for _, n := range surplus {
+		d.Lost += max(0, -n)
+		d.Doubled += max(0, n)
+	}
+	return d
+}
