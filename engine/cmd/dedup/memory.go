@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"log/slog"
-	"math"
 	"os"
 	"runtime/debug"
 	"time"
@@ -18,7 +17,7 @@ import (
 // and the plan holds either way.
 func planMemory() (memory.Plan, error) {
 	limit, err := memlimit.FromCgroup()
-	return memory.For(int64(min(limit, math.MaxInt64))), err
+	return memory.For(int64(limit)), err //nolint:gosec // The kernel keeps a limit within int64.
 }
 
 // limitHeap keeps the garbage collector from letting the heap grow to twice what is in use.
