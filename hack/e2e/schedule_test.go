@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"metering.dev/dedup/api/v1alpha1"
@@ -89,13 +90,13 @@ func dayFile(day time.Time) (header, row string) {
 
 // writeDays writes a file for each day at those offsets, with its row twice.
 func writeDays(u user, dir string, from time.Time, offsets ...int) {
-	script := "mkdir -p " + dir
+	script := []string{"mkdir -p " + dir}
 	for _, offset := range offsets {
 		day := from.AddDate(0, 0, offset)
 		header, row := dayFile(day)
-		script += fmt.Sprintf("; printf '%s' >%s/%s.csv", header+row+row, dir, day.Format(time.DateOnly))
+		script = append(script, fmt.Sprintf("printf '%s' >%s/%s.csv", header+row+row, dir, day.Format(time.DateOnly)))
 	}
-	u.script("%s", script)
+	u.script("%s", strings.Join(script, "; "))
 }
 
 // checkRun waits for the run of that time, which must have read the day before.
