@@ -73,10 +73,11 @@ func (m *meter) newBatch(ctx context.Context, rule string) (b *batch, err error)
 		b.asked = []resources.Run{resources.SingleRun(m.d, rule)}
 	} else {
 		for _, slot := range b.schedule.Rerun {
-			if now := b.schedule.At(time.Now()); slot.String() > now.String() && findRun(m.d.Status.Runs, resources.Rerun(m.d, slot.String()).Name) == nil {
+			rerun := resources.Rerun(m.d, rule, b.schedule, slot)
+			if slot.String() > b.schedule.At(time.Now()).String() && findRun(m.d.Status.Runs, rerun.Name) == nil {
 				return nil, stalled(v1alpha1.ReasonInvalidSpec, "spec.batch.rerun: %s has not come yet: remove it", slot).polled().err()
 			}
-			b.asked = append(b.asked, resources.Rerun(m.d, slot.String()))
+			b.asked = append(b.asked, rerun)
 		}
 	}
 	b.cronJob, err = b.findCronJob(ctx)
@@ -188,7 +189,10 @@ func (b *batch) state(ctx context.Context, going *batchv1.Job, next *resources.R
 			return runState(*run), nil
 		}
 	}
-	return b.scheduled(), b.checkClaim(ctx, b.d.Spec.Batch.ClaimName, "spec.batch.claimName")
+	if err := b.checkClaim(ctx, b.d.Spec.Batch.ClaimName, "spec.batch.claimName"); err != nil {
+		return state{}, err
+	}
+	return b.scheduleState(ctx, nil)
 }
 
 func (b *batch) stateWhileGoing(ctx context.Context, job *batchv1.Job, next *resources.Run) (state, error) {
@@ -206,7 +210,7 @@ func (b *batch) stateWhileGoing(ctx context.Context, job *batchv1.Job, next *res
 	case next != nil && next.Name != job.Name:
 		s.message = fmt.Sprintf("run %s starts when Job %s, which came first, has finished", next.Name, job.Name)
 	case b.schedule != nil && b.isOfCronJob(job):
-		s = b.scheduled()
+		s, err = b.scheduleState(ctx, job)
 	}
 	s.poll = b.troublePollInterval()
 	return s, err

@@ -53,6 +53,10 @@ func find[T any, P object[T]](ctx context.Context, m *meter, name string) (P, er
 
 func (m *meter) checkUsable(kind string, o client.Object) error {
 	switch {
+	case m.isForeign(o) && kind == "PersistentVolumeClaim" && metav1.GetControllerOf(o) == nil:
+		return stalled(v1alpha1.ReasonNameTaken,
+			"%s %s exists and does not belong to this Deduplicator: if it holds this meter's state, label it %s=%s %s=%s; if not, give the Deduplicator another name",
+			kind, o.GetName(), resources.LabelManagedBy, resources.Manager, resources.LabelMeter, m.d.Name).polled().err()
 	case m.isForeign(o):
 		return stalled(v1alpha1.ReasonNameTaken,
 			"%s %s exists and does not belong to this Deduplicator: delete it, or give the Deduplicator another name",

@@ -3,6 +3,7 @@ package controllers
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -19,7 +20,7 @@ func (m *meter) podState(ctx context.Context, set *appsv1.StatefulSet, pod *core
 		return m.serving(), nil
 	}
 	if isCurrent(set, pod) {
-		if s, isStalled := refusalToStart(pod); isStalled {
+		if s, isStalled := m.refusalToStart(pod); isStalled {
 			return s, nil
 		}
 	}
@@ -28,6 +29,9 @@ func (m *meter) podState(ctx context.Context, set *appsv1.StatefulSet, pod *core
 	switch {
 	case isCurrent(set, pod):
 		trouble, err = m.podTrouble(ctx, pod)
+	case pod != nil && pod.DeletionTimestamp == nil && set.Status.ReadyReplicas == 0:
+		// Kubernetes never replaces it where MaxUnavailableStatefulSet is on, as in early 1.35.
+		trouble = fmt.Sprintf("waiting for pod %[1]s to be up to date: if this lasts, run kubectl delete -n %[2]s pod/%[1]s", pod.Name, pod.Namespace)
 	case pod == nil && set.Status.ObservedGeneration > 0:
 		trouble, err = m.creationTrouble(ctx, set)
 	}

@@ -28,6 +28,7 @@ func runState(run v1alpha1.Run) state {
 	name, again := "run "+run.Name, "change spec.batch.runID to run again"
 	if run.ScheduledTime != "" {
 		name += ", for " + run.ScheduledTime + ","
+		again = "remove the other entries of spec.batch.rerun and change spec.batch.runID to run it again"
 		if !run.Rerun {
 			again = fmt.Sprintf("add %q to spec.batch.rerun to run it again", run.ScheduledTime)
 		}
@@ -36,7 +37,7 @@ func runState(run v1alpha1.Run) state {
 	case run.Phase == v1alpha1.RunRunning:
 		return reconciling(v1alpha1.ReasonRunInProgress, "waiting for Job %s to finish", run.Name)
 	case run.Phase == v1alpha1.RunMissed:
-		return stalled(reasonRunMissed, "%s: to make up for that, write spec.batch.rerun", run.Message)
+		return stalled(reasonRunMissed, "%s: unless there is a marker beside the output, write spec.batch.rerun", run.Message)
 	case run.Phase == v1alpha1.RunFailed:
 		return stalled(v1alpha1.ReasonRunFailed, "%s failed: %s; %s", name, run.Message, again)
 	case run.Message != "":

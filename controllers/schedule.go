@@ -1,7 +1,6 @@
 package controllers
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -94,108 +93,36 @@ func (b *batch) retireCronJob(ctx context.Context, going *batchv1.Job) error {
 	return nil
 }
 
-// recordScheduledRuns lists the Jobs that the CronJob has made since the last look, and
-// the times before each for which it made none.
-func (b *batch) recordScheduledRuns(ctx context.Context) error {
-	status := b.d.Status.Schedule
-	if b.cronJob == nil {
-		return nil
-	}
-	if status == nil {
-		status = &v1alpha1.ScheduleStatus{Cron: b.cronJob.Spec.Schedule, TimeZone: ptr.Deref(b.cronJob.Spec.TimeZone, "UTC"), Since: metav1.Now()}
-		b.d.Status.Schedule = status
-	}
-	// These Jobs followed the schedule that was in place, whatever the spec has now.
-	schedule, err := manifest.ScheduleOf(v1alpha1.DeduplicatorSpec{
-		Batch: &v1alpha1.Batch{Schedule: status.Cron, ScheduleTimeZone: v1alpha1.TimeZone(status.TimeZone)},
-	})
-	if schedule == nil || err != nil {
-		return nil //nolint:nilerr // It was edited by hand, and is about to be put right.
-	}
-	// A Job that the cache has yet to see would be lost if the schedule were now removed.
-	jobs, err := b.jobs(ctx, b.live)
-	if err != nil {
-		return err
-	}
-	jobs = slices.DeleteFunc(jobs, func(job batchv1.Job) bool { return !b.isOfCronJob(&job) || b.wasRecorded(&job) })
-	slices.SortFunc(jobs, func(x, y batchv1.Job) int { return scheduledTime(&x).Compare(scheduledTime(&y)) })
-	for i := range jobs {
-		job, at := &jobs[i], scheduledTime(&jobs[i])
-		b.recordMissed(schedule, at)
-		b.enter(resources.ScheduledRun(b.d, b.rule, job.Name, schedule.At(at).String()), job.CreationTimestamp)
-		status.LastTime = &metav1.Time{Time: at}
-		if run := findRun(b.d.Status.Runs, job.Name); run.Phase == v1alpha1.RunRunning {
-			if err := b.follow(ctx, run, job); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
+// lateness is how long after its time a run may take to appear.
+const lateness = 5 * time.Minute
 
-// recordMissed lists, as one entry, the times that went by with no run before this one.
-func (b *batch) recordMissed(schedule *manifest.Schedule, before time.Time) {
-	since := b.d.Status.Schedule.Since
-	if last := b.d.Status.Schedule.LastTime; last != nil && last.After(since.Time) {
-		since = *last
+// scheduleState is the state of a meter whose schedule is in place, given its Job that is
+// going, if any. A run that has failed does not stall it, since the next may well succeed.
+func (b *batch) scheduleState(ctx context.Context, going *batchv1.Job) (state, error) {
+	due := b.schedule.Next(b.accountedUntil())
+	untilLate := time.Until(due.Add(lateness))
+	if !due.IsZero() && untilLate <= 0 {
+		return b.overdue(ctx, b.schedule.At(due), going)
 	}
-	var first, last string
-	count := 0
-	for slot := range schedule.Between(since.Time, before) {
-		wasRerun := slices.ContainsFunc(b.d.Status.Runs, func(r v1alpha1.Run) bool { return r.ScheduledTime == slot.String() })
-		if !wasRerun {
-			first, last, count = cmp.Or(first, slot.String()), slot.String(), count+1
-		}
-	}
-	if count == 0 {
-		return
-	}
-	missed := v1alpha1.Run{Name: "missed-" + first, ScheduledTime: first, Phase: v1alpha1.RunMissed, CompletionTime: new(metav1.Now())}
-	if missed.Message = fmt.Sprintf("the run for %s never started", first); count > 1 {
-		missed.Message = fmt.Sprintf("the %d runs for %s to %s never started", count, first, last)
-	}
-	b.list(missed)
-	b.ended = append(b.ended, missed)
-}
-
-// resume returns the run that stands in for a Job of the CronJob's that was deleted before
-// its end, which the CronJob never makes again. If the spec no longer wants it, it fails.
-func (b *batch) resume(run *v1alpha1.Run) *resources.Run {
-	if b.schedule != nil && !b.d.Spec.Suspend {
-		if _, err := b.schedule.Parse(run.ScheduledTime); err == nil {
-			return new(resources.ScheduledRun(b.d, b.rule, run.Name, run.ScheduledTime))
-		}
-	}
-	run.Phase, run.CompletionTime, run.Message = v1alpha1.RunFailed, new(metav1.Now()), "its Job was deleted before its end"
-	b.ended = append(b.ended, *run)
-	return nil
-}
-
-// scheduled is the state of a meter whose schedule is in place. A run that has failed
-// does not stall it, since the next may well succeed.
-func (b *batch) scheduled() state {
 	s := ready(v1alpha1.ReasonScheduled, "runs at %q in %s", b.schedule.Cron, b.schedule.Zone)
 	if i := slices.IndexFunc(b.d.Status.Runs, func(r v1alpha1.Run) bool { return r.Phase != v1alpha1.RunRunning }); i >= 0 {
 		s.message += "; " + runState(b.d.Status.Runs[i]).message
 	}
-	return s
+	s.poll = max(0, untilLate)
+	return s, nil
 }
 
-// isOfCronJob is false for a Job that was made from the CronJob by hand.
-func (b *batch) isOfCronJob(job *batchv1.Job) bool {
-	return b.cronJob != nil && metav1.IsControlledBy(job, b.cronJob) && !scheduledTime(job).IsZero()
-}
-
-func (b *batch) wasRecorded(job *batchv1.Job) bool {
-	status := b.d.Status.Schedule
-	return b.isOfCronJob(job) && status != nil && status.LastTime != nil && !scheduledTime(job).After(status.LastTime.Time)
-}
-
-// isScheduled reports whether run began as a Job of the CronJob's.
-func isScheduled(run v1alpha1.Run) bool { return run.ScheduledTime != "" && !run.Rerun }
-
-// scheduledTime is zero for a Job that no schedule started.
-func scheduledTime(job *batchv1.Job) time.Time {
-	at, _ := time.Parse(time.RFC3339, job.Annotations[batchv1.CronJobScheduledTimestampAnnotation])
-	return at
+// overdue warns only if it knows a cause, since a meter that resumes is overdue for a moment.
+func (b *batch) overdue(ctx context.Context, due manifest.Slot, going *batchv1.Job) (state, error) {
+	s := reconciling(v1alpha1.ReasonRunOverdue, "the run for %s has not started", due)
+	s.poll = b.troublePollInterval()
+	cause, err := b.lastWarning(ctx, b.cronJob, "FailedCreate")
+	if going != nil {
+		cause = fmt.Sprintf("Job %s is still going", going.Name)
+	}
+	if cause != "" {
+		s.message += ": " + cause
+		s.warnings = []warning{{s.reason, s.message}}
+	}
+	return s, err
 }

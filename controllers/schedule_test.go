@@ -30,7 +30,9 @@ func newNightlyFixture(t *testing.T, first string) *fixture {
 	f.setSpec(nightly(""))
 	f.backdate(f.await("Ready", "Scheduled", `runs at "30 2 * * *" in Europe/Berlin`), first)
 	f.finish(f.fire(first), 0, summary)
-	f.await("Ready", "Scheduled", "accepted 3")
+	f.eventually(func() (bool, string) {
+		return strings.HasSuffix(strings.Join(f.history(), ""), "Succeeded"), "the first run is not listed"
+	})
 	return f
 }
 
@@ -103,7 +105,9 @@ func markerKey(job *batchv1.Job) string {
 
 func TestScheduledRunsAreListedAndAFailureDoesNotStall(t *testing.T) {
 	f := newNightlyFixture(t, "2099-05-18T00:30Z")
-	equal(f, "wait until the next look", f.checkAtRest(), 0)
+	f.await("Ready", "Scheduled", "accepted 3")
+	nextLook := time.Now().Add(f.checkAtRest()).Round(time.Minute)
+	equal(f, "the next look", nextLook, f.parseTime("2099-05-19T02:35+02"))
 
 	job := f.fire("2099-05-19T02:30+02")
 	f.awaitHistory("2099-05-19T02:30 Running", "2099-05-18T02:30 Succeeded")
@@ -120,7 +124,7 @@ func TestMissedRunsAreListed(t *testing.T) {
 	f := newNightlyFixture(t, "2099-05-18T02:30+02")
 	f.fire("2099-05-22T02:30+02")
 	f.awaitHistory("2099-05-22T02:30 Running", "2099-05-19T02:30 Missed", "2099-05-18T02:30 Succeeded")
-	f.awaitEvent("Warning", "RunMissed", "the 3 runs for 2099-05-19T02:30 to 2099-05-21T02:30 never started")
+	f.awaitEvent("Warning", "RunMissed", "no Job was found for the 3 times from 2099-05-19T02:30 to 2099-05-21T02:30")
 	f.checkAtRest()
 }
 
@@ -131,6 +135,11 @@ func TestDaylightSaving(t *testing.T) {
 		f.fire("2099-03-30T02:30+02")
 		f.awaitHistory("2099-03-30T02:30 Running", "2099-03-29T02:30 Missed", "2099-03-28T02:30 Succeeded")
 	})
+	t.Run("autumn, late", func(t *testing.T) {
+		f := newNightlyFixture(t, "2099-10-24T02:30+02")
+		f.fire("2099-10-25T02:30+01")
+		f.awaitHistory("2099-10-25T02:30 Running", "2099-10-24T02:30 Succeeded")
+	})
 	t.Run("autumn", func(t *testing.T) {
 		f := newNightlyFixture(t, "2099-10-25T02:30+02")
 		f.finish(f.fire("2099-10-25T02:30+01"), 0, summary)
@@ -139,13 +148,27 @@ func TestDaylightSaving(t *testing.T) {
 	})
 }
 
-func TestNewScheduleMissesNothingBeforeItsTime(t *testing.T) {
+func TestScheduleThatStopsFiringSaysWhy(t *testing.T) {
+	f := newNightlyFixture(t, "2020-05-18T02:30+02")
+	f.await("Reconciling", "RunOverdue", "the run for 2020-05-19T02:30 has not started")
+	cronJob := get[batchv1.CronJob](f, meterName)
+	f.warn(cronJob, "FailedCreate", "exceeded quota")
+	f.patch(cronJob, `{"metadata":{"annotations":{"wake":"the operator"}}}`)
+	f.await("Reconciling", "RunOverdue", "has not started: exceeded quota")
+	f.awaitEvent("Warning", "RunOverdue", "exceeded quota")
+
+	hanging := f.fire("2020-05-19T02:30+02")
+	f.await("Reconciling", "RunOverdue", "the run for 2020-05-20T02:30 has not started: Job "+hanging.Name+" is still going")
+	f.checkAtRest()
+}
+
+func TestEachScheduleAnswersForItsOwnTime(t *testing.T) {
 	f := newNightlyFixture(t, "2020-05-18T02:30+02")
 	f.setSpec(strings.Replace(nightly(""), "30 2 * * *", `"* * * * *"`, 1))
 	since := f.await("Ready", "Scheduled", "* * * * *").Status.Schedule.Since
-	f.fire(since.Add(time.Minute).Format("2006-01-02T15:04Z07"))
-	f.eventually(func() (bool, string) { return len(f.history()) > 1, "the Job is not listed" })
-	equal(f, "earlier runs", f.history()[1:], []string{"2020-05-18T02:30 Succeeded"})
+	f.fire(since.UTC().Add(time.Minute).Format("2006-01-02T15:04Z07"))
+	f.eventually(func() (bool, string) { return strings.HasSuffix(f.history()[0], "Running"), "the Job is not listed" })
+	equal(f, "earlier runs", f.history()[1:], []string{"2020-05-19T02:30 Missed", "2020-05-18T02:30 Succeeded"})
 }
 
 func TestRerunsGoOnceAndInTurn(t *testing.T) {
@@ -158,8 +181,8 @@ func TestRerunsGoOnceAndInTurn(t *testing.T) {
 
 	f.finish(scheduled, 0, summary)
 	first := f.awaitRerun("", "2020-05-18T02:30")
-	if markerKey(first) == markerKey(scheduled) {
-		t.Error("a rerun would find the marker of the scheduled run")
+	if markerKey(first) == markerKey(scheduled) || !slices.Contains(first.Spec.Template.Spec.Containers[0].Args, markerKey(scheduled)) {
+		t.Error("a rerun must leave the marker of the scheduled run, and not look for it")
 	}
 	f.finish(first, 0, summary)
 	f.finish(f.awaitRerun("", "2020-05-19T02:30"), 0, summary)
@@ -176,13 +199,18 @@ func TestRerunsGoOnceAndInTurn(t *testing.T) {
 	f.awaitJobCount(maxRuns + 2)
 	f.checkAtRest()
 
+	before := f.history()
+	f.setSpec(strings.Replace(nightly(`rerun: ["2020-05-18"]`), "30 2", "15 6", 1))
+	f.await("Ready", "Scheduled", "15 6")
+	equal(f, "the runs after moving the schedule", f.history(), before)
+
 	f.setSpec(nightly(`rerun: ["2020-05-18"], runID: again`))
 	again := f.awaitRerun("again", "2020-05-18T02:30")
 	if markerKey(again) == markerKey(first) {
 		t.Error("a new runID would find the marker of the last rerun")
 	}
 	f.finish(again, 1, "dedup: no file matches")
-	f.await("Stalled", "RunFailed", "change spec.batch.runID")
+	f.await("Stalled", "RunFailed", "remove the other entries of spec.batch.rerun and change spec.batch.runID")
 	equal(f, "the CronJob waits", f.isCronJobSuspended(), false)
 }
 
@@ -199,7 +227,7 @@ func TestDeletedScheduledJobIsMadeAgainUnlessSuspended(t *testing.T) {
 	f.awaitHistory("2099-05-19T02:30 Running")
 	f.remove(deleted)
 	job := f.awaitRerun("", "2099-05-19T02:30")
-	equal(f, "name", job.Name, deleted.Name)
+	equal(f, "the CronJob could take it for its own", job.Name == deleted.Name, false)
 	equal(f, "marker", markerKey(job), markerKey(deleted))
 
 	f.setSpec(strings.Replace(nightly(""), "{", "{suspend: true, ", 1))

@@ -9,12 +9,17 @@ import (
 	"metering.dev/dedup/engine/manifest"
 )
 
-// attested returns what the engine will read of the meter's past.
-func (f *fixture) attested() v1alpha1.DeduplicatorSpec {
+// witnessed returns what the engine will read of the meter's past.
+func (f *fixture) witnessed() []*v1alpha1.Deduplicator {
 	f.Helper()
 	parsed, err := manifest.Parse([]byte(get[corev1.ConfigMap](f, witness).Data["deduplicator.yaml"]))
 	f.must(err)
-	return parsed[0].Spec
+	return parsed
+}
+
+func (f *fixture) attested() v1alpha1.DeduplicatorSpec {
+	f.Helper()
+	return f.witnessed()[0].Spec
 }
 
 func TestStateIsAttestedOnlyOnceItExists(t *testing.T) {
@@ -66,4 +71,23 @@ func TestLostStateStallsUntilARestore(t *testing.T) {
 	equal(f, "the first container", f.createPod().Spec.InitContainers[0].Args[0], "restore")
 	equal(f, "the attested restore", f.attested().Streaming.Storage.Restore, &v1alpha1.Restore{ClaimName: "files", Path: "monday.db"})
 	f.checkAtRest()
+}
+
+func TestEarlierRestoresStayAttested(t *testing.T) {
+	restoring := func(settings string) string {
+		return "{streaming: {storage: {restore: {claimName: files, " + settings + "}}}}"
+	}
+	f := newBatchFixture(t)
+	for _, spec := range []string{restoring("path: a"), restoring("path: b"), restoring("path: a, undelivered: Send"), "{}"} {
+		f.serve(spec)
+	}
+	var paths []v1alpha1.Path
+	for _, d := range f.witnessed()[1:] {
+		paths = append(paths, d.Spec.Streaming.Storage.Restore.Path)
+	}
+	equal(f, "earlier restores", paths, []v1alpha1.Path{"a", "b"})
+	f.checkAtRest()
+
+	f.setPodStatus(f.launch(restoring("path: b")), "containerStatuses: "+crashLoop("dedup", "{exitCode: 4}"))
+	f.await("Stalled", "StateLost", "change its path or restoreID")
 }

@@ -99,7 +99,7 @@ func (m *meter) applyService(ctx context.Context, current *corev1.Service) error
 }
 
 func (m *meter) applyWitness(ctx context.Context, current *corev1.ConfigMap) error {
-	want, err := resources.Witness(m.d)
+	want, err := resources.Witness(m.d, current)
 	if err == nil {
 		_, err = apply(ctx, m, current, want, corev1ac.ExtractConfigMap)
 	}

@@ -71,13 +71,17 @@ func containerTrouble(c corev1.ContainerStatus) string {
 
 // refusalToStart returns the state of a meter whose engine has ended in a way that
 // restarts will not mend.
-func refusalToStart(pod *corev1.Pod) (s state, isStalled bool) {
+func (m *meter) refusalToStart(pod *corev1.Pod) (s state, isStalled bool) {
 	for _, c := range containerStatuses(pod) {
 		switch exit := failedExit(c); {
 		case exit == nil || !isEngine(c.Name):
 		case exit.ExitCode == resources.ExitStateLost:
+			mend := "write spec.streaming.storage.restore"
+			if resources.Storage(m.d).Restore != nil {
+				mend = "the restore in the spec has been made before, so change its path or restoreID"
+			}
 			return stalled(v1alpha1.ReasonStateLost, "the meter has had state and its volume holds none, so it serves nothing: "+
-				"write spec.streaming.storage.restore, or raise spec.stateEpoch to start empty and let repeats of earlier records pass"), true
+				"%s, or raise spec.stateEpoch to start empty and let repeats of earlier records pass", mend), true
 		case exit.ExitCode == resources.ExitRefused && lastWords(exit) != "":
 			return stalled(v1alpha1.ReasonStartRefused, "the engine refuses to start: %s", lastWords(exit)), true
 		}

@@ -115,7 +115,7 @@ func TestEngineThatRefusesToStartStallsUntilTheFix(t *testing.T) {
 
 	// The old pod is still there, and says nothing about the new spec.
 	f.setSpec("{stateEpoch: 1}")
-	f.await("Reconciling", "PodNotReady", "up to date")
+	f.await("Reconciling", "PodNotReady", "up to date: if this lasts, run kubectl delete")
 	f.setReadyReplicas(0)
 	f.checkAtRest()
 }

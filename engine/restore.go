@@ -17,6 +17,7 @@ import (
 // The refusals of a restore, after which the state is as it was.
 var (
 	ErrStateExists     = errors.New("there is state already")
+	ErrUndelivered     = errors.New("the state holds accepted records that have not been delivered")
 	ErrSnapshotDiffers = errors.New("the rule would not recognise the snapshot's keys")
 	ErrRestoredBefore  = errors.New("this restore has been made before")
 	ErrHeldByAnother   = errors.New("the held records came with another restore")
@@ -26,6 +27,9 @@ var (
 type RestoreOptions struct {
 	// Replace allows state to be there already, if it is not in use.
 	Replace bool
+	// GuardOutbox refuses to replace state that can be read and has records to deliver,
+	// other than those that are held, which came with a snapshot.
+	GuardOutbox bool
 	// Rule, if set, must have the snapshot's epoch and identity.
 	Rule *Rule
 	// Name, if set, makes the restore happen once in a folder, whatever comes after it.
@@ -89,6 +93,10 @@ func (o RestoreOptions) admit(dir string, hasState bool) error {
 		return ErrRestoredBefore
 	case hasState && !o.Replace:
 		return fmt.Errorf("%s: %w", filepath.Join(dir, stateFile), ErrStateExists)
+	case hasState && o.GuardOutbox:
+		if old, err := Inspect(dir); err == nil && old.Outbox.Records > old.Outbox.Held {
+			return fmt.Errorf("%w, %d of them, and replacing it would leave them unbilled", ErrUndelivered, old.Outbox.Records-old.Outbox.Held)
+		}
 	}
 	return nil
 }

@@ -138,6 +138,7 @@ const (
 const (
 	ReasonPodNotReady      = "PodNotReady"
 	ReasonRunInProgress    = "RunInProgress"
+	ReasonRunOverdue       = "RunOverdue"
 	ReasonSecretMissing    = "SecretMissing"
 	ReasonClaimMissing     = "ClaimMissing"
 	ReasonClaimNotBound    = "ClaimNotBound"

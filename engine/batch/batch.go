@@ -43,6 +43,8 @@ type Job struct {
 	// Once, if set, makes a run that succeeds leave a marker beside Output, and one that
 	// finds the marker read nothing and write only the summary.
 	Once *Once
+	// AlsoMark is the key of another run for the same time, which this one makes needless.
+	AlsoMark string
 	// MemoryLimit is as in [engine.Options].
 	MemoryLimit int64
 
@@ -200,7 +202,7 @@ func (r *run) finish(job Job) error {
 		return err
 	}
 	if refusal == nil && job.Once != nil {
-		if err := publishJSON(r.marker, marker{r.result.Summary, *job.Once, time.Now().UTC().Truncate(time.Second)}); err != nil {
+		if err := r.mark(job); err != nil {
 			return err
 		}
 	}

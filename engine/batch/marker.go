@@ -23,13 +23,13 @@ var ErrBadOnce = errors.New("the run cannot be marked as done")
 type Once struct {
 	// Key is 1 to 64 letters, digits and hyphens.
 	Key string `json:"run"`
-	// ScheduledTime is empty, or a time such as 2026-05-18T04:00.
+	// ScheduledTime is empty, a date, or a time such as 2026-05-18T04:00.
 	ScheduledTime string `json:"scheduledTime,omitempty"`
 }
 
 var (
 	keySyntax           = regexp.MustCompile(`^[-0-9A-Za-z]{1,64}$`)
-	scheduledTimeSyntax = regexp.MustCompile(`^(\d{4}-\d\d-\d\dT\d\d:\d\d)?$`)
+	scheduledTimeSyntax = regexp.MustCompile(`^(\d{4}-\d\d-\d\d(T\d\d:\d\d)?)?$`)
 )
 
 // marker says that a run has succeeded. Its name and form must never change: a
@@ -61,6 +61,8 @@ func (j Job) checkOnce() error {
 	switch info, err := os.Stat(j.Output); {
 	case !keySyntax.MatchString(j.Once.Key):
 		return fmt.Errorf("%w: its key is %.80q; write 1 to 64 letters, digits and hyphens", ErrBadOnce, j.Once.Key)
+	case j.AlsoMark != "" && !keySyntax.MatchString(j.AlsoMark):
+		return fmt.Errorf("%w: its other key is %.80q; write 1 to 64 letters, digits and hyphens", ErrBadOnce, j.AlsoMark)
 	case !scheduledTimeSyntax.MatchString(j.Once.ScheduledTime):
 		return fmt.Errorf("%w: its scheduled time is %.32q; write one such as 2026-05-18T04:00", ErrBadOnce, j.Once.ScheduledTime)
 	case j.Output == "", j.Output == Standard, err == nil && isStream(j.Output, info):
@@ -71,6 +73,9 @@ func (j Job) checkOnce() error {
 
 // findMarker returns nil if the job is still to be run.
 func findMarker(job Job) (*marker, error) {
+	if job.Once == nil && job.AlsoMark != "" {
+		return nil, fmt.Errorf("%w under another key alone: give it one of its own", ErrBadOnce)
+	}
 	if job.Once == nil {
 		return nil, nil
 	}
@@ -92,6 +97,23 @@ func findMarker(job Job) (*marker, error) {
 		return nil, fmt.Errorf("%s, which marks this run as done, is damaged: see whether the output was billed, and remove the marker only to run again", path)
 	}
 	return &m, nil
+}
+
+// mark leaves the run's own marker last, so that a retry makes up for the other.
+func (r *run) mark(job Job) error {
+	finished := time.Now().UTC().Truncate(time.Second)
+	if job.AlsoMark != "" {
+		other := job
+		other.Once = &Once{Key: job.AlsoMark, ScheduledTime: job.Once.ScheduledTime}
+		file, err := job.create(other.markerPath())
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(publishJSON(file, marker{r.result.Summary, *other.Once, finished}), file.discard()); err != nil {
+			return err
+		}
+	}
+	return publishJSON(r.marker, marker{r.result.Summary, *job.Once, finished})
 }
 
 // recall answers for a run that was made before, and writes only the summary.

@@ -23,7 +23,9 @@ type Schedule struct {
 	// Rerun holds the slots that the manifest asks to run again, oldest first.
 	Rerun []Slot
 	// times works on clock readings, which are held as if they were UTC.
-	times cron.Schedule
+	times *cron.SpecSchedule
+	// readsByTime is whether an input has {time} in it.
+	readsByTime bool
 }
 
 // Slot is a time of a schedule, as the clocks of its zone show it. The hour that
@@ -65,6 +67,22 @@ func (s Slot) Expand(path string) string {
 		days, _ := strconv.Atoi(placeholder.FindStringSubmatch(match)[2]) // {date} is 0 days back.
 		return s.clock.AddDate(0, 0, -days).Format(time.DateOnly)
 	})
+}
+
+// Identify returns what tells the slot's run from the schedule's others. That is just its
+// date where the time plays no part, so that a schedule moved to another hour repeats no day.
+func (s *Schedule) Identify(slot Slot) string {
+	if !s.readsByTime && len(s.slotsOfDay(slot.clock)) == 1 {
+		return slot.clock.Format(time.DateOnly)
+	}
+	return slot.String()
+}
+
+// Next returns when Kubernetes starts the first run after t.
+func (s *Schedule) Next(t time.Time) time.Time {
+	local := *s.times
+	local.Location = s.Zone
+	return local.Next(t)
 }
 
 // At returns the slot that the zone's clocks show at t.
@@ -178,12 +196,17 @@ func (p *problems) schedule(spec v1alpha1.DeduplicatorSpec) *Schedule {
 	if s.times == nil {
 		return nil
 	}
+	hasTime := func(path v1alpha1.Path) bool { return strings.Contains(string(path), "{time}") }
+	s.readsByTime = slices.ContainsFunc(b.Input, hasTime)
+	if s.readsByTime && b.Output != "" && !hasTime(b.Output) && len(s.slotsOfDay(s.times.Next(time.Unix(0, 0).UTC()))) > 1 {
+		p.add("spec.batch.output", "would be overwritten by each run of a day, though they read different files: put {time} in it")
+	}
 	s.Rerun = p.reruns(s, b.Rerun)
 	return s
 }
 
 // cron parses with the library that Kubernetes uses, and returns nil for a fault.
-func (p *problems) cron(text string) cron.Schedule {
+func (p *problems) cron(text string) *cron.SpecSchedule {
 	const path, mend = "spec.batch.schedule", "write five fields, from the minute to the day of the week, such as 0 4 * * *, or @daily"
 	if len(text) > 256 || !cronSyntax.MatchString(text) {
 		p.add(path, mend+"; a zone goes in scheduleTimeZone")
@@ -199,7 +222,7 @@ func (p *problems) cron(text string) cron.Schedule {
 		p.add(path, "names a day that never comes: "+mend)
 		return nil
 	}
-	return times
+	return times.(*cron.SpecSchedule) //nolint:forcetypeassert // Only @every gives another.
 }
 
 func (p *problems) reruns(s *Schedule, texts []v1alpha1.ScheduledTime) (slots []Slot) {

@@ -221,3 +221,30 @@ func TestRefusedSchedules(t *testing.T) {
 		}
 	}
 }
+
+func TestARunIsKnownByItsDateWhereTheTimePlaysNoPart(t *testing.T) {
+	for _, test := range []struct{ cron, input, output, want string }{
+		{"0 4 * * *", "{date}", "{time}", "2026-05-18"},
+		{"0 4 * * *", "{time}", "{date}", "2026-05-18T04:00"},
+		{"0 4,16 * * *", "in", "{date}", "2026-05-18T04:00"},
+		{"0 4,16 * * *", "{time}", "{date}", "spec.batch.output: would be overwritten by each run of a day"},
+	} {
+		s, err := ScheduleOf(v1alpha1.DeduplicatorSpec{Batch: &v1alpha1.Batch{
+			Schedule: test.cron, Input: []v1alpha1.Path{v1alpha1.Path(test.input)}, Output: v1alpha1.Path(test.output),
+		}})
+		got, _, _ := strings.Cut(fmt.Sprint(err), ",")
+		if err == nil {
+			got = s.Identify(s.At(instant(t, "2026-05-18T04:00:00Z")))
+		}
+		if got != test.want {
+			t.Errorf("%+v: got %s", test, got)
+		}
+	}
+}
+
+func TestNextPassesOverATimeThatTheClocksSkip(t *testing.T) {
+	got := schedule(t, "30 2 * * *", "Europe/Berlin").Next(instant(t, "2026-03-28T01:30:00Z"))
+	if want := instant(t, "2026-03-30T00:30:00Z"); !got.Equal(want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

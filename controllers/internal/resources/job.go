@@ -14,7 +14,8 @@ const (
 	dataVolume    = "data"
 	dataDir       = "/data"
 	scratchVolume = "scratch"
-	scratchDir    = "/tmp"
+	// scratchDir is not /tmp, where an output would be written without complaint, and lost.
+	scratchDir = "/var/lib/dedup"
 
 	annotationPodSettings = "dedup.metering.dev/pod-settings"
 )
@@ -23,6 +24,9 @@ const (
 // out before the operator has recorded the outcome.
 func Job(d *v1alpha1.Deduplicator, image Image, run Run) (*batchv1ac.JobApplyConfiguration, error) {
 	engine := batchContainer(d, image, run.key)
+	if run.alsoMarks != "" {
+		engine.Args = append(engine.Args, "--also-mark", run.alsoMarks)
+	}
 	if run.ScheduledTime != "" {
 		engine.Args = append(engine.Args, "--scheduled-time", run.ScheduledTime)
 	}
@@ -57,6 +61,9 @@ func podSettingsDigest(d *v1alpha1.Deduplicator, image Image) (map[string]string
 func batchContainer(d *v1alpha1.Deduplicator, image Image, key string) corev1.Container {
 	engine := engineContainer(d, image, "128Mi", "run", "-f", manifestPath, "--summary", corev1.TerminationMessagePathDefault, "--once", key)
 	engine.WorkingDir = dataDir
+	if !slices.ContainsFunc(engine.Env, func(v corev1.EnvVar) bool { return v.Name == "TMPDIR" }) {
+		engine.Env = slices.Concat(engine.Env, []corev1.EnvVar{{Name: "TMPDIR", Value: scratchDir}})
+	}
 	engine.VolumeMounts = slices.Concat(engine.VolumeMounts,
 		[]corev1.VolumeMount{{Name: dataVolume, MountPath: dataDir}, {Name: scratchVolume, MountPath: scratchDir}})
 	return engine

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/engine/manifest"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -25,7 +26,7 @@ func TestStreamingObjects(t *testing.T) {
 		d := load(t, name)
 		service, serviceErr := Service(d)
 		set, setErr := StatefulSet(d, image)
-		witness, witnessErr := Witness(d)
+		witness, witnessErr := Witness(d, nil)
 		if err := errors.Join(serviceErr, setErr, witnessErr); err != nil {
 			t.Fatal(err)
 		}
@@ -45,7 +46,11 @@ func TestBatchObjects(t *testing.T) {
 func TestScheduledObjects(t *testing.T) {
 	d := load(t, "scheduled")
 	cronJob, cronErr := CronJob(d, image, "the rule", "Europe/Berlin", false)
-	rerun, rerunErr := Job(d, image, Rerun(d, "2026-05-18T04:00"))
+	schedule, err := manifest.ScheduleOf(d.Spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	rerun, rerunErr := Job(d, image, Rerun(d, "the rule", schedule, schedule.Rerun[0]))
 	if err := errors.Join(cronErr, rerunErr); err != nil {
 		t.Fatal(err)
 	}

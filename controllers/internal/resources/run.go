@@ -1,10 +1,14 @@
 package resources
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/engine/manifest"
 )
 
 // A Run is one pass over a batch meter's files that the operator starts itself.
@@ -17,6 +21,8 @@ type Run struct {
 	IsRerun       bool
 	// key names the run's marker, along with the scheduled time.
 	key string
+	// alsoMarks is the key of a run that this one makes needless, if there is one.
+	alsoMarks string
 }
 
 // SingleRun is the run of a meter that has no schedule, given its rule's canonical text.
@@ -24,19 +30,23 @@ func SingleRun(d *v1alpha1.Deduplicator, rule string) Run {
 	return Run{Name: jobName(d, identity(d, rule)), key: markerKey(identity(d, rule))}
 }
 
-// ScheduledRun stands in for the CronJob's own Job of that name.
-func ScheduledRun(d *v1alpha1.Deduplicator, rule, name, scheduledTime string) Run {
-	return Run{Name: name, ScheduledTime: scheduledTime, key: markerKey(identity(d, rule))}
+// StandIn takes the place of a Job of the CronJob's that was deleted before its end. It has
+// a name of its own, or the CronJob could go on taking its Job for active, and start no other.
+func StandIn(d *v1alpha1.Deduplicator, rule string, deleted v1alpha1.Run) Run {
+	name := jobName(d, fmt.Appendf(nil, "stand-in %s %d", deleted.ScheduledTime, cmp.Or(deleted.StartTime, &metav1.Time{}).Unix()))
+	return Run{Name: name, ScheduledTime: deleted.ScheduledTime, key: markerKey(identity(d, rule))}
 }
 
 // Rerun is an entry of spec.batch.rerun. Its identity leaves out the rule and the inputs, so
 // that an entry forgotten in Git does not rewrite a billed day at the next edit.
-func Rerun(d *v1alpha1.Deduplicator, scheduledTime string) Run {
+func Rerun(d *v1alpha1.Deduplicator, rule string, schedule *manifest.Schedule, slot manifest.Slot) Run {
 	return Run{
-		Name:          jobName(d, fmt.Appendf(nil, "rerun %s %+q", scheduledTime, d.Spec.Batch.RunID)),
-		ScheduledTime: scheduledTime,
+		Name:          jobName(d, fmt.Appendf(nil, "rerun %s %+q", schedule.Identify(slot), d.Spec.Batch.RunID)),
+		ScheduledTime: slot.String(),
 		IsRerun:       true,
 		key:           markerKey(fmt.Appendf(nil, "rerun %+q %+q", d.Spec.Batch.Output, d.Spec.Batch.RunID)),
+		// The CronJob may yet start that time itself, late.
+		alsoMarks: markerKey(identity(d, rule)),
 	}
 }
 

@@ -59,21 +59,18 @@ func readSpec(path string, stdin io.Reader) (spec v1alpha1.DeduplicatorSpec, err
 	return found[0].Spec, nil
 }
 
-const servedUsage = "the `FILE` with a manifest that the meter has served with before; absent for a new meter"
+const servedUsage = "the `FILE` with the manifests that the meter has served with, newest first; absent for a new meter"
 
-// loadServed returns the spec that a meter has served with, or nil if there is no such file.
-func loadServed(path string) (*v1alpha1.DeduplicatorSpec, error) {
+// loadServed returns the manifests that a meter has served with, or none if there is no such file.
+func loadServed(path string) ([]*v1alpha1.Deduplicator, error) {
 	if path == "-" {
 		return nil, usageError{errors.New("--previous cannot be standard input: name a file")}
 	}
-	spec, err := readSpec(path, nil)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	if err != nil {
+	served, err := readManifests(path, nil)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("--previous: %w", err)
 	}
-	return &spec, nil
+	return served, nil
 }
 
 // loadRule returns the one Deduplicator in a file, or the defaults for no file.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
@@ -31,8 +32,10 @@ func (f restoreFlags) restoreByManifest(cmd *cobra.Command) error {
 		fmt.Fprintf(out, "The manifest has no %s, so there is nothing to do.\n", restoreField)
 		return nil
 	}
-	options := engine.RestoreOptions{Replace: restore.Replace, Rule: &rule, Name: restoreName(restore)}
-	options.MadeBefore = previous != nil && restoreName(manifest.StorageOf(*previous).Restore) == options.Name
+	options := engine.RestoreOptions{Replace: restore.Replace, GuardOutbox: true, Rule: &rule, Name: restoreName(restore)}
+	options.MadeBefore = slices.ContainsFunc(previous, func(d *v1alpha1.Deduplicator) bool {
+		return restoreName(manifest.StorageOf(d.Spec).Restore) == options.Name
+	})
 
 	report, kept, err := engine.Restore(f.state, func() (io.ReadCloser, error) { return openSnapshot(string(restore.Path)) }, options)
 	switch {
@@ -41,6 +44,8 @@ func (f restoreFlags) restoreByManifest(cmd *cobra.Command) error {
 	case errors.Is(err, engine.ErrStateExists):
 		return usageError{fmt.Errorf("the meter has state already: write %[1]s.replace: true, which keeps that state under another name, "+
 			"or remove %[1]s to go on with it", restoreField)}
+	case errors.Is(err, engine.ErrUndelivered):
+		return usageError{fmt.Errorf("%w: remove %s until the outbox is empty", err, restoreField)}
 	case err != nil:
 		return fmt.Errorf("%s.path: %s: %w", restoreField, restore.Path, err)
 	default:

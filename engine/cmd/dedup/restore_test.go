@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -76,6 +77,48 @@ func find(t *testing.T, pattern string, want int) []string {
 	return paths
 }
 
+// deliverAll empties the outbox of the meter in the folder state.
+func deliverAll(t *testing.T) {
+	t.Helper()
+	_, err := engine.ResolveHeld("state", "", true)
+	must(t, err)
+	_, rule, err := loadRule("", nil)
+	must(t, err)
+	meter, err := engine.Open("state", rule, engine.Options{Outbox: true})
+	must(t, err)
+	stats, err := meter.Stats()
+	must(t, err)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	meter.Deliver(ctx, &countdown{stats.Outbox.Records, stop})
+	must(t, meter.Close())
+}
+
+// countdown is a receiver that calls done once it has taken so many records.
+type countdown struct {
+	records int64
+	done    func()
+}
+
+func (*countdown) MaxRecords() int { return 100 }
+
+func (*countdown) Shape() string { return "" }
+
+func (c *countdown) Receive(_ context.Context, d engine.Delivery) error {
+	if c.records -= int64(len(d.Records)); c.records == 0 {
+		c.done()
+	}
+	return nil
+}
+
+func TestARevertDoesNotReplayARestoreFromAnEarlierVolume(t *testing.T) {
+	enterWithSnapshots(t)
+	startWith(t, "path: five.db", 0, "Restored 5 keys")
+	write(t, "previous.yaml", restoring("path: five.db")+"\n---\n"+restoring("path: two.db"))
+	startWith(t, "path: two.db, replace: true", 0, "made before")
+	wantState(t, 5, 5, 5)
+}
+
 func TestARestoreHappensOnce(t *testing.T) {
 	enterWithSnapshots(t)
 	startWith(t, "path: two.db", 0, "2 undelivered records are held, and nothing is delivered until you write spec.streaming.storage.restore.undelivered")
@@ -89,11 +132,15 @@ func TestARestoreHappensOnce(t *testing.T) {
 	wantState(t, 3, 3, 2)
 
 	startWith(t, "path: five.db", 2, "write spec.streaming.storage.restore.replace: true, which keeps that state under another name, or remove spec.streaming.storage.restore")
-	startWith(t, "path: five.db, replace: true", 0, "3 accepted records that were NOT DELIVERED")
+	startWith(t, "path: five.db, replace: true", 2, "not been delivered, 1 of them")
+	wantState(t, 3, 3, 2)
+	deliverAll(t)
+	startWith(t, "path: five.db, replace: true", 0, "Restored 5 keys")
 	accept(t, "state", 1)
 	startWith(t, "path: two.db, replace: true, undelivered: Drop", 0, "5 records stay held")
 	wantState(t, 6, 6, 5)
 
+	deliverAll(t)
 	startWith(t, "path: five.db, replace: true, restoreID: again", 0, "Restored 5 keys")
 	wantState(t, 5, 5, 5)
 	find(t, "state/state.db.replaced-*", 2)
@@ -130,6 +177,7 @@ func TestARestoreIsNotRepeatedOnANewVolume(t *testing.T) {
 func TestRefusedRestoresLeaveTheState(t *testing.T) {
 	enterWithSnapshots(t)
 	accept(t, "state", 1)
+	deliverAll(t)
 	before := tree(t, "state")
 	write(t, "cut.db", read(t, "two.db")[:9000])
 	write(t, "cut.db.gz", "\x1f\x8b\x08")
@@ -175,8 +223,9 @@ func TestARestoreConvergesAfterACrash(t *testing.T) {
 	t.Run("with the old state linked", func(t *testing.T) {
 		enterWithSnapshots(t)
 		accept(t, "state", 1)
+		deliverAll(t)
 		must(t, os.Link("state/state.db", "state/state.db.replaced-1"))
-		startWith(t, "path: two.db, replace: true", 0, "is now state/state.db.replaced-1.\nIt holds 1 accepted")
+		startWith(t, "path: two.db, replace: true", 0, "is now state/state.db.replaced-1.\n")
 		find(t, "state/state.db*", 2)
 	})
 	t.Run("and is given up", func(t *testing.T) {

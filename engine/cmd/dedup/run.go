@@ -12,7 +12,6 @@ import (
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/engine/batch"
-	"metering.dev/dedup/engine/manifest"
 	"metering.dev/dedup/engine/record"
 )
 
@@ -65,16 +64,17 @@ record was valid, or more than maxInvalidPercent were invalid.`,
 	}
 	cmd.Flags().StringVarP(&path, "filename", "f", "", "the `MANIFEST` that holds the rule")
 	cmd.Flags().StringVar(&once, "once", "", "leave a marker with this `KEY` beside the output, and do nothing if it is there")
+	cmd.Flags().StringVar(&job.AlsoMark, "also-mark", "", "with --once, leave the marker of this `KEY` too, without looking for it")
 	when.addTo(cmd)
 	addJobFlags(cmd, &job)
 	return cmd
 }
 
-func identify(key string, slot *manifest.Slot) *batch.Once {
+func identify(key string, slot *scheduledRun) *batch.Once {
 	if slot == nil {
 		return &batch.Once{Key: key}
 	}
-	return &batch.Once{Key: key, ScheduledTime: slot.String()}
+	return &batch.Once{Key: key, ScheduledTime: slot.identity}
 }
 
 func addJobFlags(cmd *cobra.Command, job *batch.Job) {
@@ -94,7 +94,7 @@ func checkFormat(format record.Format) error {
 
 // fillJob takes the manifest's outputs only along with its inputs, so that trying a
 // rule on another file cannot replace what is to be billed.
-func fillJob(job *batch.Job, spec *v1alpha1.Batch, slot *manifest.Slot) error {
+func fillJob(job *batch.Job, spec *v1alpha1.Batch, slot *scheduledRun) error {
 	if len(job.Inputs) == 0 && len(spec.Input) > 0 {
 		if spec.Schedule != "" && slot == nil {
 			return usageError{errors.New("the manifest's paths depend on its schedule: add --scheduled-time, such as --scheduled-time 2026-05-18, or name the inputs")}

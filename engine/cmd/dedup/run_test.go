@@ -49,10 +49,10 @@ func TestTheMarkersNameAndForm(t *testing.T) {
 		expect(t, "run --once Ab-1 -f nightly.yaml --scheduled-time 2026-03-01", 0, "accepted 2")
 	})
 	wantTree(t, "out", map[string]string{
-		"all.csv":                               "id,n\na,1\na,2\n",
-		"2026-02-28.csv":                        "id,n\na,1\na,2\n",
-		".dedup-done.Ab-1.json":                 counts + `,"run":"Ab-1","finished":"2000-01-01T00:00:00Z"}` + "\n",
-		".dedup-done.Ab-1.2026-03-01T0400.json": counts + `,"run":"Ab-1","scheduledTime":"2026-03-01T04:00","finished":"2000-01-01T00:00:00Z"}` + "\n",
+		"all.csv":                          "id,n\na,1\na,2\n",
+		"2026-02-28.csv":                   "id,n\na,1\na,2\n",
+		".dedup-done.Ab-1.json":            counts + `,"run":"Ab-1","finished":"2000-01-01T00:00:00Z"}` + "\n",
+		".dedup-done.Ab-1.2026-03-01.json": counts + `,"run":"Ab-1","scheduledTime":"2026-03-01","finished":"2000-01-01T00:00:00Z"}` + "\n",
 	})
 	if entries := read(t, "errors/2026-03-01T0400.ndjson"); !strings.Contains(entries, `"source":"in/2026-02-28/a.csv"`) {
 		t.Errorf("the errors are %s", entries)
@@ -189,4 +189,25 @@ func TestUsageOfOnceAndSchedules(t *testing.T) {
 		expect(t, "run "+args, 2, want)
 	}
 	expect(t, "run -f nightly.yaml in.csv", 0, "accepted 2")
+}
+
+func TestNoDateRunsTwiceUnasked(t *testing.T) {
+	enter(t)
+	write(t, "in.csv", "id,n\n1,1\n")
+	scheduleAt := func(hours string) {
+		write(t, "meter.yaml", meterFile(`{mode: Batch, batch: {input: [in.csv], output: "{date}.csv", schedule: "0 `+hours+` * * *"}}`))
+	}
+	scheduleAt("4")
+	expect(t, "run -f meter.yaml --once rerun --also-mark nightly --scheduled-time 2026-05-18", 0, "accepted 1")
+	must(t, os.Remove("2026-05-18.csv"))
+	expect(t, "run -f meter.yaml --once nightly --scheduled-time 2026-05-18T04:00", 0, "nothing was read or written")
+	scheduleAt("6")
+	expect(t, "run -f meter.yaml --once nightly --scheduled-time 2026-05-18T06:00", 0, "nothing was read or written")
+	find(t, "2026-05-18.csv", 0)
+
+	scheduleAt("6,18")
+	expect(t, "run -f meter.yaml --once nightly --scheduled-time 2026-05-18T18:00", 0, "accepted 1")
+	find(t, ".dedup-done.nightly.2026-05-18T1800.json", 1)
+	expect(t, "run -f meter.yaml --also-mark nightly --scheduled-time 2026-05-18T18:00", 2, "one of its own")
+	expect(t, "run -f meter.yaml --once a --also-mark ../b --scheduled-time 2026-05-18T18:00", 2, "its other key")
 }

@@ -19,8 +19,14 @@ func (f *slotFlags) addTo(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("scheduled-time", "cron-job")
 }
 
+// scheduledRun is the run for one time of a schedule.
+type scheduledRun struct {
+	manifest.Slot
+	identity string
+}
+
 // slot returns nil if no time was chosen.
-func (f *slotFlags) slot(cmd *cobra.Command, spec v1alpha1.DeduplicatorSpec) (*manifest.Slot, error) {
+func (f *slotFlags) slot(cmd *cobra.Command, spec v1alpha1.DeduplicatorSpec) (*scheduledRun, error) {
 	flag, text, read := "scheduled-time", f.scheduledTime, (*manifest.Schedule).Parse
 	if cmd.Flags().Changed("cron-job") {
 		flag, text, read = "cron-job", f.cronJob, (*manifest.Schedule).OfJob
@@ -39,5 +45,5 @@ func (f *slotFlags) slot(cmd *cobra.Command, spec v1alpha1.DeduplicatorSpec) (*m
 	if err != nil {
 		return nil, usageError{fmt.Errorf("--%s: %w", flag, err)}
 	}
-	return &slot, nil
+	return &scheduledRun{slot, schedule.Identify(slot)}, nil
 }

@@ -85,7 +85,7 @@ func serve(cmd *cobra.Command, f serveFlags) (err error) {
 	f.server.Log, f.server.MemoryLimit = log, plan.Limit
 	options := engine.Options{
 		Log: log, Outbox: settings.Output != nil, MemoryLimit: plan.Limit,
-		HadState: previous != nil && previous.StateEpoch == spec.StateEpoch,
+		HadState: len(previous) > 0 && previous[0].Spec.StateEpoch == spec.StateEpoch,
 	}
 	if settings.ErrorRetention != "" {
 		if options.ErrorRetention, err = window.ParseDuration(string(settings.ErrorRetention)); err != nil {

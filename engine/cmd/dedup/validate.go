@@ -35,6 +35,7 @@ The exit status is 2 if any is refused.`,
 				if previous, err = parseManifests(previousPath, cmd.InOrStdin()); err != nil {
 					return fmt.Errorf("--previous: %w", err)
 				}
+				previous = append([]*v1alpha1.Deduplicator{}, previous...)
 			}
 			var faults []error
 			for _, path := range paths {
@@ -67,7 +68,11 @@ func validateFile(cmd *cobra.Command, path string, previous []*v1alpha1.Deduplic
 	return errors.Join(faults...)
 }
 
+// checkEdit checks nothing if previous is nil, as opposed to empty.
 func checkEdit(previous []*v1alpha1.Deduplicator, d *v1alpha1.Deduplicator) ([]manifest.Warning, error) {
+	if previous == nil {
+		return nil, nil
+	}
 	// Of several with one name, the last was applied last.
 	for _, before := range slices.Backward(previous) {
 		if before.Namespace == d.Namespace && before.Name == d.Name {
@@ -75,5 +80,6 @@ func checkEdit(previous []*v1alpha1.Deduplicator, d *v1alpha1.Deduplicator) ([]m
 			return append(warnings, manifest.CheckStorageChange(before.Spec, d.Spec)...), err
 		}
 	}
-	return nil, nil
+	// A rename, or a git show that failed, would otherwise pass for a check that was made.
+	return []manifest.Warning{{Message: "is not among the previous manifests, so it is taken for a new meter, which remembers nothing"}}, nil
 }

@@ -68,6 +68,9 @@ spec:
         - 2d72219cedf5181a63d5a530e235fdd1
         command:
         - /dedup
+        env:
+        - name: TMPDIR
+          value: /var/lib/dedup
         image: dedup:test
         imagePullPolicy: IfNotPresent
         name: dedup
@@ -91,7 +94,7 @@ spec:
           readOnly: true
         - mountPath: /data
           name: data
-        - mountPath: /tmp
+        - mountPath: /var/lib/dedup
           name: scratch
         workingDir: /data
       enableServiceLinks: false

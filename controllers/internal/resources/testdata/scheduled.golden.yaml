@@ -2,7 +2,7 @@ apiVersion: batch/v1
 kind: CronJob
 metadata:
   annotations:
-    dedup.metering.dev/spec: d43e9feadfdab98d
+    dedup.metering.dev/spec: 66b9674e9b414659
   labels:
     app.kubernetes.io/managed-by: dedup-operator
     app.kubernetes.io/name: dedup
@@ -82,6 +82,8 @@ spec:
             env:
             - name: GOMAXPROCS
               value: "2"
+            - name: TMPDIR
+              value: /var/lib/dedup
             - name: DEDUP_JOB_NAME
               valueFrom:
                 fieldRef:
@@ -110,7 +112,7 @@ spec:
               readOnly: true
             - mountPath: /data
               name: data
-            - mountPath: /tmp
+            - mountPath: /var/lib/dedup
               name: scratch
             workingDir: /data
           enableServiceLinks: false
@@ -155,7 +157,7 @@ metadata:
     app.kubernetes.io/managed-by: dedup-operator
     app.kubernetes.io/name: dedup
     dedup.metering.dev/deduplicator: nightly
-  name: nightly-453a4ed84f
+  name: nightly-39a6c39535
   namespace: billing
   ownerReferences:
   - apiVersion: dedup.metering.dev/v1alpha1
@@ -212,6 +214,8 @@ spec:
         - /dev/termination-log
         - --once
         - f0e875fee06459d5aa5f8682c80584ae
+        - --also-mark
+        - a740fff6b1eb77732dca09d3151f03e4
         - --scheduled-time
         - 2026-05-18T04:00
         command:
@@ -219,6 +223,8 @@ spec:
         env:
         - name: GOMAXPROCS
           value: "2"
+        - name: TMPDIR
+          value: /var/lib/dedup
         image: dedup:test
         imagePullPolicy: IfNotPresent
         name: dedup
@@ -242,7 +248,7 @@ spec:
           readOnly: true
         - mountPath: /data
           name: data
-        - mountPath: /tmp
+        - mountPath: /var/lib/dedup
           name: scratch
         workingDir: /data
       enableServiceLinks: false

@@ -343,7 +343,6 @@ data:
           restore:
             claimName: backups
             path: $(HOME)/monday.db.gz
-            undelivered: Send
 kind: ConfigMap
 metadata:
   labels:
