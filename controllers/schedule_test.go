@@ -267,7 +267,7 @@ func TestScheduleComesAndGoesBetweenRuns(t *testing.T) {
 
 func TestLostStatusOfAScheduleIsReadFromItsJobs(t *testing.T) {
 	f := newNightlyFixture(t, "2020-05-18T02:30+02")
-	f.must(admin.Status().Patch(t.Context(), f.await("Ready", "Scheduled", ""), client.RawPatch(types.MergePatchType, []byte(`{"status":null}`))))
+	f.must(admin.Status().Patch(t.Context(), f.await("Reconciling", "RunOverdue", ""), client.RawPatch(types.MergePatchType, []byte(`{"status":null}`))))
 	f.patch(get[batchv1.CronJob](f, meterName), `{"metadata":{"annotations":{"wake":"the operator"}}}`)
 	f.await("Ready", "Scheduled", "accepted 3")
 	equal(f, "runs", f.history(), []string{"2020-05-18T02:30 Succeeded"})
