@@ -136,3 +136,6 @@ func (m *Meter) Err() error { return m.store.Err() }
 
 // Close releases the meter's state.
 func (m *Meter) Close() error { return m.store.Close() }
+
+// CSVOptions returns the rule's settings for reading CSV.
+func (m *Meter) CSVOptions() record.CSVOptions { return m.rule.CSV }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"errors"
 	"iter"
 
@@ -25,7 +24,7 @@ func (w *outboxWriter) add(p placed, source string) {
 		w.flush()
 		var header []byte
 		if w.header = p.Header; p.Header != nil {
-			header = p.Header.AppendText(nil)
+			header = p.Header.Encode()
 		}
 		w.prefix = nil
 		w.prefix.string(source)
@@ -75,12 +74,11 @@ func parseHeader(tx *store.Tx, text []byte) *record.Header {
 	if len(text) == 0 {
 		return nil
 	}
-	reader, err := record.NewReader(bytes.NewReader(text), record.CSV)
+	header, err := record.DecodeHeader(text)
 	if err != nil {
 		tx.Fail(err)
-		return nil
 	}
-	return reader.Layout().Header()
+	return header
 }
 
 // remove takes the first n waiting records out of the outbox.

@@ -33,7 +33,7 @@ func newReceipt(request Request) *receipt {
 	for i, r := range request.Records {
 		var text []byte
 		if r.Header != header && r.Header != nil {
-			text = r.Header.AppendText(nil)
+			text = r.Header.Encode()
 		}
 		header = r.Header
 		e.bytes(text)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"metering.dev/dedup/engine/key"
+	"metering.dev/dedup/engine/record"
 	"metering.dev/dedup/engine/window"
 )
 
@@ -23,6 +24,8 @@ type Rule struct {
 	PassDuplicates bool
 	// Epoch keeps apart the keys that were stored under another.
 	Epoch int
+	// CSV says how to read CSV inputs.
+	CSV record.CSVOptions
 }
 
 // Timestamp is a field that holds a time.
@@ -78,8 +81,12 @@ func (r Rule) Identity() string {
 // String is the canonical text of the whole rule: equal for rules that judge alike,
 // however their manifests were spelt.
 func (r Rule) String() string {
-	return fmt.Sprintf("%s epoch=%d missing=%d duration=%v reset=%t event=%v arrival=%v pass=%t",
+	text := fmt.Sprintf("%s epoch=%d missing=%d duration=%v reset=%t event=%v arrival=%v pass=%t",
 		r.Identity(), r.Epoch, r.OnMissingField, r.Window.Duration, r.Window.Reset, r.EventTime, r.ArrivalTime, r.PassDuplicates)
+	if r.CSV.IsSet() {
+		text += " " + r.CSV.String()
+	}
+	return text
 }
 
 // strconv.Quote would not do: what it escapes changes with the Unicode version.

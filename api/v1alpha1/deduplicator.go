@@ -96,6 +96,10 @@ type DeduplicatorSpec struct {
 	// +optional
 	OnDuplicate OnDuplicate `json:"onDuplicate,omitempty"`
 
+	// CSV settles what a CSV input leaves open. Most inputs need none of it.
+	// +optional
+	CSV *CSV `json:"csv,omitempty"`
+
 	// StateEpoch must change along with match.type, match.fields,
 	// match.ignoreFields, referenceTime, strategy or calendar. Keys remembered
 	// under another epoch are not recognised, so their duplicates pass.

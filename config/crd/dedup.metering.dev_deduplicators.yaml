@@ -256,6 +256,50 @@ spec:
                   message: 'has no effect unless the unit is Week: remove it, or write
                     unit: Week'
                   rule: '!has(self.weekStart) || self.unit == ''Week'''
+              csv:
+                description: CSV settles what a CSV input leaves open. Most inputs
+                  need none of it.
+                properties:
+                  columns:
+                    description: Columns names, in order, the columns of input that
+                      has no header.
+                    items:
+                      description: ColumnName is the name of a CSV column.
+                      maxLength: 256
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'is blank: write the column''s name'
+                        rule: self.trim() != ""
+                    maxItems: 512
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  headerColumn:
+                    description: |-
+                      HeaderColumn is the name of any one column. The first row that has it is
+                      the header, and the rows above that are a title. It is needed only where a
+                      message asks for it.
+                    maxLength: 256
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'is blank: write the column''s name'
+                      rule: self.trim() != ""
+                  separator:
+                    description: |-
+                      Separator is Comma, Semicolon, Tab or Bar. By default it is told from the
+                      first rows.
+                    enum:
+                    - Comma
+                    - Semicolon
+                    - Tab
+                    - Bar
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .headerColumn
+                  message: 'has no effect under columns, which is for input with no
+                    header: remove one of them'
+                  rule: '!has(self.headerColumn) || !has(self.columns) || size(self.columns)
+                    == 0'
               eventTime:
                 description: EventTime says how to read a record's timestamp. EventTime
                   requires it.

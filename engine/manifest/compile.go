@@ -39,6 +39,7 @@ func (p *problems) compile(spec v1alpha1.DeduplicatorSpec) engine.Rule {
 		rule.ArrivalTime = &engine.Timestamp{Field: p.field("spec.batch.arrivalTimeField", spec.Batch.ArrivalTimeField)}
 		rule.ArrivalTime.Format = p.format("spec.batch.arrivalTimeField", window.ISO8601, time.UTC, "")
 	}
+	rule.CSV = p.csv(*cmp.Or(spec.CSV, &v1alpha1.CSV{}), rule)
 	return rule
 }
 

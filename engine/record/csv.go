@@ -1,8 +1,6 @@
 package record
 
 import (
-	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -46,56 +44,11 @@ type rowScan struct {
 
 var errStrayText = errors.New(`text follows a closing quote; a quote inside a quoted cell is written ""`)
 
-// readHeader returns nil if the input has no row at all.
-func (f *csvFramer) readHeader() (*Header, error) {
-	f.splitOn(separators)
-	var declared byte
-	if head := f.peek(6); len(head) >= 6 && bytes.EqualFold(head[:4], []byte("sep=")) && (head[5] == '\r' || head[5] == '\n') {
-		if declared = head[4]; !f.splits[declared] {
-			return nil, &FramingError{Line: 1, Err: fmt.Errorf("the separator %q is not a comma, semicolon, tab or bar", declared)}
-		}
-		f.splitOn(string(declared))
-		f.skip(5)
-	}
-	row, scan, err := f.row()
-	if errors.Is(err, io.EOF) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	separator, ambiguity := scan.likeliestSeparator()
-	if err = cmp.Or(row.Err, ambiguity); err == nil {
-		f.header, err = newHeader(row.Bytes, cmp.Or(declared, separator))
-	}
-	if err != nil {
-		return nil, &FramingError{Line: row.Line, Err: fmt.Errorf("in the header: %w", err)}
-	}
-	f.splitOn(string(f.header.separator))
-	return f.header, nil
-}
-
 func (f *csvFramer) splitOn(candidates string) {
 	f.splits = [256]bool{}
 	for _, c := range []byte(candidates) {
 		f.splits[c] = true
 	}
-}
-
-func (scan *rowScan) likeliestSeparator() (byte, error) {
-	best := 0
-	for i, count := range scan.separators {
-		if count > scan.separators[best] {
-			best = i
-		}
-	}
-	for i, count := range scan.separators {
-		if i != best && count > 0 && count == scan.separators[best] {
-			return 0, fmt.Errorf("either %q or %q could be the separator: quote the names, or start the file with a line such as sep=%c",
-				separators[best], separators[i], separators[i])
-		}
-	}
-	return separators[best], nil
 }
 
 func (f *csvFramer) next() (Record, error) {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -17,17 +16,21 @@ const (
 	maxHeaderSize = 256 << 10
 )
 
-// Header is the first row of a CSV input.
+// Header names the columns of a CSV input.
 type Header struct {
 	line      []byte
 	separator byte
 	names     []string
 	keys      []string
+	// absent is set if the input has no header, and the names come from the settings.
+	absent bool
 }
+
+var errNUL = errors.New("there is a NUL byte, so this is not CSV, or is UTF-16 without a byte order mark")
 
 func newHeader(line []byte, separator byte) (*Header, error) {
 	if bytes.IndexByte(line, 0) >= 0 {
-		return nil, errors.New("there is a NUL byte, so this is not CSV, or is UTF-16 without a byte order mark")
+		return nil, errNUL
 	}
 	if len(line) > maxHeaderSize {
 		return nil, errors.New("it is longer than 256 KiB")
@@ -42,9 +45,20 @@ func newHeader(line []byte, separator byte) (*Header, error) {
 		h.names = append(h.names, string(cell))
 	}
 	h.keys = keysOf(h.names)
-	if len(h.keys) > 1 && !slices.ContainsFunc(h.keys[1:], func(key string) bool { return key != "" }) {
-		return nil, fmt.Errorf("only the first of %d columns has a name, %.64q: if that is a title, remove it", len(h.keys), h.names[0])
+	return h, nil
+}
+
+// headerOf returns the header of an input that has none.
+func headerOf(columns []string, separator byte) (*Header, error) {
+	var line []byte
+	for _, name := range columns {
+		line = append(appendQuoted(line, []byte(name)), separator)
 	}
+	h, err := newHeader(line[:len(line)-1], separator)
+	if err != nil {
+		return nil, fmt.Errorf("in csv.columns: %w", err)
+	}
+	h.absent = true
 	return h, nil
 }
 
@@ -76,9 +90,21 @@ func fold(name string) string {
 	return name
 }
 
-// AppendText appends the header so that a [Reader] reads it back as it is.
+// AppendText appends the header so that a [Reader] reads it back as it is, whatever
+// rows follow. One whose settings disagree with it fails.
 func (h *Header) AppendText(dst []byte) []byte {
-	return fmt.Appendf(dst, "sep=%c\n%s\n", h.separator, h.line)
+	return fmt.Appendf(dst, "sep=%c%s\n%s\n", h.separator, headerNext, h.line)
+}
+
+// Encode returns the form in which a header is stored and hashed, which must never change.
+func (h *Header) Encode() []byte { return fmt.Appendf(nil, "sep=%c\n%s\n", h.separator, h.line) }
+
+// DecodeHeader is the inverse of [Header.Encode].
+func DecodeHeader(encoded []byte) (*Header, error) {
+	if len(encoded) < len("sep=,\n\n") {
+		return nil, errors.New("a stored header is cut off")
+	}
+	return newHeader(bytes.Clone(encoded[len("sep=,\n"):len(encoded)-1]), encoded[len("sep=")])
 }
 
 // Keys returns what identifies each column: its name in lower case and without

@@ -84,7 +84,10 @@ const (
 
 // FormatOf returns the format that a file's name announces, or [Detect].
 func FormatOf(name string) Format {
-	switch filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz")) {
+	if IsCompressed(name) {
+		name = strings.TrimSuffix(name, filepath.Ext(name))
+	}
+	switch ending(name) {
 	case ".ndjson", ".jsonl":
 		return NDJSON
 	case ".json":

@@ -136,7 +136,7 @@ func TestBrokenFraming(t *testing.T) {
 		{CSV, "a,b\n1,\"x\n2,\"y\"\n3,\"z\n", "line 2: a quote is not closed"},
 		{CSV, "a,b;c\n", "either ',' or ';'"},
 		{CSV, "sep=:\na:b\n", "the separator ':'"},
-		{CSV, "Usage in May,,\na,b,c\n", "if that is a title"},
+		{CSV, "Usage in May,,\na,b,c\n", "or line 2, \"a,b,c\", could be the header"},
 		{CSV, utf16("a,b\n")[2:], "UTF-16 without a byte order mark"},
 		{CSV, strings.Repeat("a", maxHeaderSize+1), "longer than 256 KiB"},
 		{CSV, strings.Repeat("a,", maxColumns), "more than 16384 columns"},

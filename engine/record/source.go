@@ -39,6 +39,13 @@ func (s *source) peek(n int) []byte {
 	return buffered
 }
 
+// restart makes the source read another input, from line 1.
+func (s *source) restart(in io.Reader) {
+	s.in.Reset(in)
+	s.err, s.line, s.lineEnd = nil, 1, ""
+	s.drop()
+}
+
 func (s *source) startsWith(text string) bool {
 	return bytes.HasPrefix(s.peek(len(text)), []byte(text))
 }

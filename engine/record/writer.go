@@ -27,7 +27,7 @@ type Writer struct {
 func NewWriter(out io.Writer, layout Layout) *Writer {
 	layout.lineEnd = cmp.Or(layout.lineEnd, "\n")
 	w := &Writer{out: bufio.NewWriterSize(out, chunkSize), layout: layout, from: layout.header}
-	if layout.header != nil {
+	if layout.header != nil && !layout.header.absent {
 		// A bufio.Writer keeps its first error for later calls to return.
 		_, _ = w.out.WriteString(string(layout.header.line) + layout.lineEnd)
 	}
@@ -90,12 +90,16 @@ func (w *Writer) appendRewritten(b []byte, record Record) []byte {
 			b = append(b, separator)
 		}
 		if cell := w.cells[position]; bytes.ContainsAny(cell, "\"\r\n") || bytes.IndexByte(cell, separator) >= 0 {
-			b = append(append(append(b, '"'), bytes.ReplaceAll(cell, []byte(`"`), []byte(`""`))...), '"')
+			b = appendQuoted(b, cell)
 		} else {
 			b = append(b, cell...)
 		}
 	}
 	return b
+}
+
+func appendQuoted(b, cell []byte) []byte {
+	return append(append(append(b, '"'), bytes.ReplaceAll(cell, []byte(`"`), []byte(`""`))...), '"')
 }
 
 // Flush passes on the records written so far.

@@ -48,8 +48,8 @@ func formatOf(r *http.Request) record.Format {
 // checkBody refuses what the headers alone show to be unreadable.
 func (s *Server) checkBody(r *http.Request) error {
 	encoding := strings.ToLower(r.Header.Get("Content-Encoding"))
-	if !slices.Contains([]string{"", "identity", "gzip", "x-gzip"}, encoding) {
-		return refuse(http.StatusUnsupportedMediaType, fmt.Sprintf("the encoding %.32q is not read: send gzip, or none", encoding))
+	if !slices.Contains([]string{"", "identity", "gzip", "x-gzip", "zstd"}, encoding) {
+		return refuse(http.StatusUnsupportedMediaType, fmt.Sprintf("the encoding %.32q is not read: send gzip, zstd or none", encoding))
 	}
 	if r.ContentLength > s.budget.BodyBytes {
 		return s.budget.tooManyBytes()
@@ -77,12 +77,12 @@ func (s *Server) readRecords(w http.ResponseWriter, r *http.Request, a *account)
 }
 
 func (s *Server) frame(wire io.ReadCloser, format record.Format, a *account) ([]record.Record, error) {
-	body, err := record.Decompress(http.MaxBytesReader(nil, wire, s.budget.BodyBytes))
+	body, err := record.DecompressWithin(http.MaxBytesReader(nil, wire, s.budget.BodyBytes), zstdWindow, func() error { return a.spend(zstdCost) })
 	if err != nil {
 		return nil, err
 	}
 	paid := &paidReader{Reader: http.MaxBytesReader(nil, io.NopCloser(body), s.budget.BodyBytes), account: a, inHeader: format == record.CSV}
-	reader, err := record.NewReader(paid, format)
+	reader, err := record.NewReaderWith(paid, record.Options{Format: format, CSV: s.meter.CSVOptions()})
 	if err != nil {
 		return nil, err
 	}

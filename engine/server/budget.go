@@ -21,6 +21,10 @@ import (
 const (
 	recordCost = 512
 	columnCost = 128
+	// zstdWindow is the most that RFC 9659 lets a sender use. A decoder takes it at once,
+	// however short the body is, and buffers besides.
+	zstdWindow = 8 << 20
+	zstdCost   = zstdWindow + 2<<20
 	// longestWait is how long a request queues, in all, before it is told to come back.
 	longestWait = 15 * time.Second
 )

@@ -1,0 +1,71 @@
+package record
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+)
+
+// sniffSize is how much of an input is enough to tell its format.
+const sniffSize = 4 << 10
+
+// foreignKinds are the files that get mistaken for text, by the bytes at an offset.
+var foreignKinds = []struct {
+	offset      int
+	magic, what string
+}{
+	{0, "PK\x03\x04", zipArchive},
+	{0, "PK\x05\x06", zipArchive},
+	{0, "\xd0\xcf\x11\xe0", "an Excel workbook or another Office file: save it as CSV"},
+	{4, "1AY&SY", bzip2Stream},
+	{4, "\x17\x72\x45\x38\x50\x90", bzip2Stream},
+	{0, "\xfd7zXZ\x00", "compressed with xz" + recompress},
+	{0, "\x04\x22\x4d\x18", "compressed with lz4" + recompress},
+	{0, "7z\xbc\xaf\x27\x1c", "a 7z archive: unpack it"},
+	{257, "ustar\x00", tarArchive},
+	{257, "ustar  \x00", tarArchive},
+	{0, gzipMagic, "still compressed with gzip: unpack it once"},
+	{0, zstdMagic, "still compressed with zstd: unpack it once"},
+	// What follows the name is a Thrift field, which tells it from a column called PAR1.
+	{0, "PAR1\x15", "Parquet, which is not text: give it to dedup run as a file whose name ends in .parquet"},
+	{0, "Obj\x01", "Avro: export it as CSV or JSON"},
+	{0, "%PDF-", "a PDF document: export the data as CSV"},
+}
+
+const (
+	recompress  = ": unpack it, or use gzip or zstd"
+	zipArchive  = "a zip archive or an .xlsx workbook: unpack it, or save it as CSV"
+	bzip2Stream = "compressed with bzip2" + recompress
+	tarArchive  = "a tar archive: unpack it"
+)
+
+// foreignSize is how much of an input refuseForeign looks at.
+const foreignSize = 265
+
+func refuseForeign(head []byte) error {
+	for _, kind := range foreignKinds {
+		if bytes.HasPrefix(head[min(kind.offset, len(head)):], []byte(kind.magic)) {
+			return fmt.Errorf("the input is %s", kind.what)
+		}
+	}
+	return nil
+}
+
+// jsonStart leaves out what else starts with a bracket, such as a GUID or a title.
+var jsonStart = regexp.MustCompile(`^\s*(\[\s*)?(\{\s*("|\}|$)|\[\s*\]?\s*$)`)
+
+// detect takes an input for CSV only if no line starts like JSON, so that a bad first
+// line cannot turn NDJSON into a table.
+func detect(head []byte, options CSVOptions) Format {
+	text := bytes.TrimSpace(head)
+	bracketed := len(text) > 0 && (text[0] == '{' || text[0] == '[')
+	for line := range bytes.Lines(text) {
+		if jsonStart.Match(line) {
+			return JSON
+		}
+	}
+	if options.IsSet() || !bracketed && bytes.ContainsAny(text, separators) {
+		return CSV
+	}
+	return JSON
+}

@@ -1,0 +1,113 @@
+package record
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+)
+
+// A sample ends at whichever of these comes first.
+const (
+	sampleRows = 32
+	sampleSize = 1 << 20
+)
+
+// headerNext, after the separator in a sep= line, says that another Reader has found
+// the header, and that it comes next.
+const headerNext = " header=next"
+
+// sepLine allows for the quotes and padding that the line gets from being saved as a row.
+var sepLine = regexp.MustCompile(`^"?(?i:sep)=([^\r\n])(` + headerNext + `|"?[,;\t| ]*)(\r|\n|$)`)
+
+// opening is what comes before the records of a CSV input.
+type opening struct {
+	// titleRows does not count empty rows.
+	titleRows int
+	separator byte
+	hasHeader bool
+}
+
+// readHeader reads the first rows twice: to learn how the input opens, and then in
+// earnest. unread is the reader behind the source. It returns nil if there is no row at all.
+func (f *csvFramer) readHeader(unread io.Reader, options CSVOptions) (*Header, error) {
+	head := f.peek(sniffSize)
+	declared, err := readSepLine(head[:min(len(head), sniffSize)], options.Separator)
+	if err != nil {
+		return nil, &FramingError{Line: 1, Err: err}
+	}
+	seen := bytes.NewBuffer(bytes.Clone(head[declared.length:]))
+	f.restart(io.MultiReader(bytes.NewReader(seen.Bytes()), io.TeeReader(io.LimitReader(unread, int64(sampleSize-seen.Len())), seen)))
+	f.splitOn(declared.candidates)
+	open, err := f.survey(declared, options)
+	if errors.Is(err, io.EOF) && seen.Len() == sampleSize || errors.Is(err, errUnclosedQuote) && seen.Len() == sampleSize && len(options.Columns) > 0 {
+		open, err = opening{separator: declared.candidates[0], hasHeader: len(options.Columns) == 0}, nil
+		if len(declared.candidates) > 1 {
+			err = &FramingError{Line: 1, Err: errors.New("no row ends within the first MiB, so the separator cannot be told: write csv.separator in the manifest")}
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	f.restart(io.MultiReader(seen, unread))
+	if f.header, err = f.open(open, options.Columns); f.header != nil {
+		f.splitOn(string(open.separator))
+	}
+	return f.header, err
+}
+
+// declaration is what a sep= line and the settings say.
+type declaration struct {
+	// length is that of the line without its end, and 0 if there is none.
+	length     int
+	candidates string
+	headerNext bool
+}
+
+func readSepLine(head []byte, setting byte) (declaration, error) {
+	d, separator := declaration{candidates: separators}, setting
+	if match := sepLine.FindSubmatch(head); match != nil {
+		d.length, d.headerNext, separator = len(match[0])-len(match[3]), string(match[2]) == headerNext, match[1][0]
+	}
+	switch {
+	case separator == 0 && d.length == 0:
+		return d, nil
+	case strings.IndexByte(separators, separator) < 0:
+		return d, fmt.Errorf("the separator %q is not a comma, semicolon, tab or bar", separator)
+	case setting != 0 && separator != setting && d.headerNext:
+		return d, fmt.Errorf("the sender took %q for the separator, and csv.separator is %q: %s", separator, setting, shareSettings)
+	case setting != 0 && separator != setting:
+		return d, fmt.Errorf("this line says that the separator is %q, and csv.separator that it is %q: remove one of them", separator, setting)
+	}
+	d.candidates = string(separator)
+	return d, nil
+}
+
+const shareSettings = "give the sender this meter's manifest"
+
+// open reads up to the first record.
+func (f *csvFramer) open(open opening, columns []string) (*Header, error) {
+	if !open.hasHeader {
+		return headerOf(columns, open.separator)
+	}
+	var row Record
+	var err error
+	for range open.titleRows + 1 {
+		if row, _, err = f.row(); errors.Is(err, io.EOF) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	header, err := newHeader(row.Bytes, open.separator)
+	if err = cmp.Or(row.Err, err); err != nil {
+		return nil, &FramingError{Line: row.Line, Err: fmt.Errorf("in the header: %w", err)}
+	}
+	return header, nil
+}

@@ -1,0 +1,33 @@
+package record
+
+import "fmt"
+
+// Options say how to read an input.
+type Options struct {
+	Format Format
+	CSV    CSVOptions
+}
+
+// CSVOptions settle what a CSV input leaves open. With the zero value, the separator
+// and the header are told from the first rows.
+type CSVOptions struct {
+	// Separator is a comma, semicolon, tab or bar.
+	Separator byte
+	// Columns names the columns of an input that has no header.
+	Columns []string
+	// HeaderColumn makes the header the first row that has a cell of this name. Unlike
+	// a line number, it also fits the output, which has lost its title.
+	HeaderColumn string
+	// Needed lists the columns that a rule reads, which help to find the header.
+	Needed []string
+}
+
+// IsSet reports whether there is any setting. Needed is none, as it follows from the rule.
+func (o CSVOptions) IsSet() bool {
+	return o.Separator != 0 || len(o.Columns) > 0 || o.HeaderColumn != ""
+}
+
+// String is the canonical text of the settings.
+func (o CSVOptions) String() string {
+	return fmt.Sprintf("separator=%+q columns=%+q headerColumn=%+q", o.Separator, o.Columns, o.HeaderColumn)
+}

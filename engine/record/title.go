@@ -1,0 +1,165 @@
+package record
+
+import (
+	"fmt"
+	"slices"
+)
+
+// maxTitleRows leaves rows in a sample to hold a header against.
+const maxTitleRows = 20
+
+// split is a way to read a sample: a title, which may have no rows, and a table.
+type split struct {
+	title, table sample
+	separator    byte
+	// tie is set if another separator would do as well.
+	tie error
+}
+
+func (s sample) splitAt(header int, candidates string) split {
+	separator, tie := s[header:].separator(candidates)
+	return split{s[:header], s[header:], separator, tie}
+}
+
+func (s split) header() *sampleRow { return &s.table[0] }
+
+func (s split) has(names []string) bool {
+	return len(names) > 0 && s.header().named(s.separator, names) == len(names)
+}
+
+// findHeader passes over a title only on good evidence, as what it passes over is in
+// neither output. Where the evidence points both ways, it fails.
+func (s sample) findHeader(candidates string, needed []string) (split, error) {
+	top := s.splitAt(0, candidates)
+	rival, sure := s.findRival(top, candidates)
+	switch rivalFits := rival != nil && rival.has(needed); {
+	case top.has(needed) && !rivalFits:
+		return top, nil
+	case rivalFits && !top.has(needed):
+		return *rival, nil
+	case len(needed) > 0 && !rivalFits:
+		for i := 1; i < len(s); i++ {
+			// One name alone may be a record's cell, under a header that lacks the column.
+			if at := s.splitAt(i, candidates); at.has(needed) && (len(needed) > 1 || at.isFuller() || at.isSetApart()) {
+				return at, nil
+			}
+		}
+	}
+	switch {
+	case rival == nil:
+		return top, top.doubt()
+	case sure:
+		return *rival, nil
+	default:
+		return top, fmt.Errorf("either this line, %.64q, or line %d, %.64q, could be the header: %s",
+			top.header().Bytes, rival.header().Line, rival.header().Bytes, nameAColumn)
+	}
+}
+
+const nameAColumn = "write the name of one of the header's columns as csv.headerColumn in the manifest"
+
+// findRival returns the later row with the best claim to be the header, if any has
+// one, and whether that claim settles the matter.
+func (s sample) findRival(top split, candidates string) (rival *split, sure bool) {
+	mostNames := 0
+	for i := 1; i < min(len(s), maxTitleRows+1); i++ {
+		at := s.splitAt(i, candidates)
+		if at.header().Err != nil || at.header().hasValue(at.separator) {
+			continue
+		}
+		if names := at.header().filled(at.separator); names > mostNames {
+			if possible, certain := at.weigh(top); possible {
+				rival, sure, mostNames = &at, certain, names
+			}
+		}
+	}
+	return rival, sure
+}
+
+// weigh says whether a row of names may be the header in place of the top row, and whether it must.
+func (s split) weigh(top split) (possible, certain bool) {
+	first, rows := top.header(), s.table[1:]
+	typed := s.table.heads(s.separator, hasDigit)
+	titleCells := s.titleCells()
+	fitsTop := first.filled(top.separator) > 1 && s.table.mostly(func(r *sampleRow) bool { return r.width(top.separator) == first.width(top.separator) })
+	if !s.isFuller() || fitsTop && s.separator != top.separator {
+		// By shape this is a record, so only an odd top row raises a doubt.
+		odd := s.isSetApart() || first.hasValue(top.separator) && !top.table.heads(top.separator, isValue) ||
+			first.isProse(top.separator) && !s.header().isProse(top.separator)
+		return odd && typed && !s.titleHoldsRecords() && !slices.ContainsFunc(s.title[1:], s.isRecordLike), false
+	}
+	if len(rows) > 0 && !rows.mostly(func(r *sampleRow) bool { return r.width(s.separator) > titleCells }) {
+		return false, false
+	}
+	switch {
+	case s.titleHoldsRecords():
+		return typed, false
+	case fitsTop || top.isIndexed():
+		// The top row is as wide as the table, as a header with unnamed columns is.
+		return typed, s.isSetApart() || first.isProse(top.separator) || first.hasValue(top.separator)
+	case titleCells == 1:
+		return true, typed || s.isSetApart()
+	default:
+		return typed || len(rows) > 1 || s.isSetApart(), typed
+	}
+}
+
+// titleCells is the most cells that any row of the title fills.
+func (s split) titleCells() (most int) {
+	for _, row := range s.title {
+		most = max(most, row.filled(s.separator))
+	}
+	return most
+}
+
+func (s split) isFuller() bool {
+	return s.header().filled(s.separator) > s.titleCells() && !s.header().hasValue(s.separator)
+}
+
+// isSetApart is false where empty rows part the records too.
+func (s split) isSetApart() bool {
+	return s.header().afterGap && !s.table[1:].mostly(func(r *sampleRow) bool { return r.afterGap })
+}
+
+// isIndexed is true of the header that a data frame of one column is saved with.
+func (s split) isIndexed() bool {
+	return s.header().width(s.separator) == 2 && s.header().Bytes[0] == s.separator
+}
+
+func (s split) isRecordLike(row sampleRow) bool {
+	return row.width(s.separator) == s.header().width(s.separator) && row.filled(s.separator) > 1 && !row.isProse(s.separator)
+}
+
+// titleHoldsRecords reports whether the title could be a table of its own: names, and values below them.
+func (s split) titleHoldsRecords() bool {
+	names, loneValues := 0, 0
+	for _, row := range s.title {
+		switch filled := row.filled(s.separator); {
+		case !row.hasValue(s.separator):
+			if !row.isProse(s.separator) {
+				names = max(names, filled)
+			}
+		case filled == 1:
+			loneValues++
+		case names > 1:
+			return true
+		}
+	}
+	return loneValues > 1
+}
+
+// doubt returns an error if the header does not look like one, though no other row does either.
+func (s split) doubt() error {
+	header, rows := s.header(), s.table[1:]
+	if header.hasValue(s.separator) && !s.table.heads(s.separator, isValue) {
+		return fmt.Errorf("%.64q looks like a record: if there is no header, write csv.columns in the manifest; if there is one, %s", header.Bytes, nameAColumn)
+	}
+	if header.filled(s.separator) > 1 || s.isIndexed() {
+		return nil
+	}
+	wider := rows.mostly(func(r *sampleRow) bool { return r.filled(s.separator) > 1 })
+	if wider && (len(rows) > 1 || header.width(s.separator) > 1) {
+		return fmt.Errorf("%.64q names one column, and the rows below it have more: if it is a title, remove it; otherwise %s", header.Bytes, nameAColumn)
+	}
+	return nil
+}
