@@ -35,6 +35,9 @@ func (e *Extractor) Bind(header *record.Header) error {
 	for _, path := range e.paths {
 		switch found := header.Find(path.name); len(found) {
 		case 0:
+			if len(header.Keys()) == 1 {
+				return fmt.Errorf("there is no column %q; the columns are %v. If that is a title, write csv.headerColumn in the manifest", path, header)
+			}
 			return fmt.Errorf("there is no column %q; the columns are %v", path, header)
 		case 1:
 			columns.positions = append(columns.positions, found[0])

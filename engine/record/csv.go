@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +14,8 @@ const separators = ",;\t|"
 // line breaks in cells included, and bounds the memory that a row can take.
 type csvFramer struct {
 	*source
-	header *Header
+	header    *Header
+	titleRows int
 	// splits marks the separator, or all candidates until the header has chosen one.
 	splits [256]bool
 }
@@ -42,6 +44,9 @@ type rowScan struct {
 	quoteLine int
 }
 
+// errHeaderAgain keeps the header of a file that was appended to another from being billed.
+var errHeaderAgain = errors.New("the row repeats the header")
+
 var errStrayText = errors.New(`text follows a closing quote; a quote inside a quoted cell is written ""`)
 
 func (f *csvFramer) splitOn(candidates string) {
@@ -60,6 +65,8 @@ func (f *csvFramer) next() (Record, error) {
 	cells := 1 + scan.separators[strings.IndexByte(separators, f.header.separator)]
 	if row.Err == nil && cells > len(f.header.names) {
 		row.Err = fmt.Errorf("the row has %d cells and the header %d", cells, len(f.header.names))
+	} else if row.Err == nil && cells > 1 && bytes.Equal(bytes.TrimPrefix(row.Bytes, []byte("\ufeff")), f.header.line) {
+		row.Err = errHeaderAgain
 	}
 	return row, nil
 }

@@ -39,9 +39,6 @@ const (
 	tarArchive  = "a tar archive: unpack it"
 )
 
-// foreignSize is how much of an input refuseForeign looks at.
-const foreignSize = 265
-
 func refuseForeign(head []byte) error {
 	for _, kind := range foreignKinds {
 		if bytes.HasPrefix(head[min(kind.offset, len(head)):], []byte(kind.magic)) {
@@ -59,8 +56,10 @@ var jsonStart = regexp.MustCompile(`^\s*(\[\s*)?(\{\s*("|\}|$)|\[\s*\]?\s*$)`)
 func detect(head []byte, options CSVOptions) Format {
 	text := bytes.TrimSpace(head)
 	bracketed := len(text) > 0 && (text[0] == '{' || text[0] == '[')
-	for line := range bytes.Lines(text) {
-		if jsonStart.Match(line) {
+	for line := range bytes.Lines(head) {
+		// A bracket that only seems to end its line, as the head ends there, says nothing.
+		cut := len(head) == sniffSize && len(line) == 1 && line[0] != '\n'
+		if !cut && jsonStart.Match(line) {
 			return JSON
 		}
 	}

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/csv"
 	"encoding/json"
@@ -25,6 +26,8 @@ func addInputs(f *testing.F) {
 		"[1]\n{\"a\":\"cut\n{}",
 		"a,b\r\n1,\"x\r\n\"\"y\"\"\"\r\n\r\n3\n,\n4,5,6",
 		"sep=;\nA;a;\"b,c\"\n1;2;\"3\"x\r4\t|",
+		"Usage, May\n\nTotal:,3,\nid;a;b\n1;2;3\n",
+		"{\"a\":1}\r{\r}\r",
 	} {
 		f.Add(text)
 	}
@@ -40,18 +43,22 @@ func (c chunked) Read(b []byte) (int, error) { return c.Reader.Read(b[:min(len(b
 
 // isEncoded is true of an input whose records are not parts of its own bytes.
 func isEncoded(text string) bool {
-	return slices.ContainsFunc([]string{"\x1f\x8b", "\ufeff", "\xff\xfe", "\xfe\xff"}, func(magic string) bool { return strings.HasPrefix(text, magic) })
+	return isZstd([]byte(text[:min(len(text), 4)])) || slices.ContainsFunc([]string{"\x1f\x8b", "\ufeff", "\xff\xfe", "\xfe\xff"}, func(magic string) bool { return strings.HasPrefix(text, magic) })
 }
 
 func FuzzChunksDoNotCount(f *testing.F) {
 	addInputs(f)
 	f.Add(zipped("{}\n[]"))
+	f.Add(compressed("a,b\n1,2", ".zst"))
 	f.Add(utf16("a,b\n1,é\n"))
 	f.Add(strings.Repeat(" ", chunkSize-4) + "a,b\r\n\"1\"\"\",2")
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, format := range []Format{Detect, NDJSON, JSON, CSV} {
+		for _, options := range []Options{
+			{}, {Format: NDJSON}, {Format: JSON}, {Format: CSV}, {CSV: CSVOptions{Needed: []string{"a"}}},
+			{CSV: CSVOptions{Columns: []string{"a", "b"}}}, {CSV: CSVOptions{HeaderColumn: "b", Separator: ';'}},
+		} {
 			outcome := func(in io.Reader) []string {
-				records, layout, err := readAll(in, format)
+				records, layout, err := readAllWith(in, options)
 				if err != nil {
 					return []string{err.Error()}
 				}
@@ -60,7 +67,7 @@ func FuzzChunksDoNotCount(f *testing.F) {
 			want := outcome(strings.NewReader(text))
 			for _, size := range []int{1, 3} {
 				if got := outcome(iotest.DataErrReader(chunked{strings.NewReader(text), size})); !slices.Equal(want, got) {
-					t.Errorf("as %q, %d bytes at a time: got %q, want %q", format, size, got, want)
+					t.Errorf("with %v, %d bytes at a time: got %q, want %q", options, size, got, want)
 				}
 			}
 		}
@@ -69,6 +76,22 @@ func FuzzChunksDoNotCount(f *testing.F) {
 
 func without(cutset string, text []byte) string {
 	return string(slices.DeleteFunc(slices.Clone(text), func(c byte) bool { return strings.IndexByte(cutset, c) >= 0 }))
+}
+
+// belowTitle returns what follows a sep= line and the given number of rows.
+func belowTitle(t *testing.T, text []byte, rows int) []byte {
+	t.Helper()
+	declared, err := readSepLine(text, 0)
+	f := csvFramer{source: &source{in: bufio.NewReader(bytes.NewReader(text[declared.length:]))}}
+	f.splitOn(declared.candidates)
+	for ; rows > 0 && err == nil; rows-- {
+		_, _, err = f.row()
+	}
+	rest, readErr := io.ReadAll(f.in)
+	if err != nil || readErr != nil {
+		t.Fatal(err, readErr)
+	}
+	return rest
 }
 
 func FuzzNoByteIsLost(f *testing.F) {
@@ -83,9 +106,8 @@ func FuzzNoByteIsLost(f *testing.F) {
 			switch {
 			case format == CSV:
 				// A row of empty cells is no record.
-				if framing += separators + `"`; len(text) > 5 && strings.EqualFold(text[:4], "sep=") && strings.IndexByte("\r\n", text[5]) >= 0 {
-					all = all[5:]
-				}
+				framing += separators + `"`
+				all = belowTitle(t, all, layout.titleRows)
 				if layout.header != nil {
 					kept = append(kept, layout.header.line...)
 				}
@@ -164,7 +186,8 @@ func FuzzCSVAgreesWithEncodingCSV(f *testing.F) {
 		if err != nil {
 			return
 		}
-		records, _, err := readAll(strings.NewReader(text), CSV)
+		// Rows of any shape could make the first line a title.
+		records, _, err := readAllWith(strings.NewReader(text), Options{CSV, CSVOptions{Separator: separator[0], HeaderColumn: "a"}})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -179,7 +202,7 @@ func FuzzCSVAgreesWithEncodingCSV(f *testing.F) {
 				cell, rest, more = cutCell(rest, separator[0])
 				cells = append(cells, strings.ReplaceAll(string(cell), "\r\n", "\n"))
 			}
-			got = appendRow(got, cells, r.Err != nil)
+			got = appendRow(got, cells, r.Err != nil && !errors.Is(r.Err, errHeaderAgain))
 			if object, err := r.AppendJSON(nil); r.Err == nil && utf8.Valid(r.Bytes) && (err != nil || !json.Valid(object)) {
 				t.Errorf("%q becomes %q (%v)", r.Bytes, object, err)
 			}
@@ -196,4 +219,35 @@ func appendRow(rows [][]string, cells []string, spoilt bool) [][]string {
 		return rows
 	}
 	return append(rows, append(cells, fmt.Sprint("spoilt: ", spoilt)))
+}
+
+// FuzzForwardedRowsKeepTheirHeader holds that whatever a sender found, a meter reads the same.
+func FuzzForwardedRowsKeepTheirHeader(f *testing.F) {
+	addInputs(f)
+	f.Add("1,2\na\n3,4")
+	f.Fuzz(func(t *testing.T, text string) {
+		settings := []CSVOptions{{}, {Columns: []string{"a", "b"}}, {HeaderColumn: "a"}, {Separator: ';'}, {Needed: []string{"b"}}}
+		for i, sender := range settings {
+			records, layout, err := readAllWith(strings.NewReader(text), Options{CSV, sender})
+			if err != nil || layout.header == nil {
+				continue
+			}
+			body := layout.header.AppendText(nil)
+			records = slices.DeleteFunc(records, func(r Record) bool { return r.Err != nil })
+			for _, r := range records {
+				body = append(append(body, r.Bytes...), '\n')
+			}
+			for j, meter := range settings {
+				got, _, err := readAllWith(bytes.NewReader(body), Options{CSV, meter})
+				if err != nil && i != j && meter.IsSet() {
+					continue
+				}
+				if err != nil || !slices.EqualFunc(got, records, func(a, b Record) bool {
+					return bytes.Equal(a.Bytes, b.Bytes) && bytes.Equal(a.Header.Encode(), b.Header.Encode())
+				}) {
+					t.Errorf("%q under %v is read as %q (%v), want %q", body, meter, describe(got), err, describe(records))
+				}
+			}
+		}
+	})
 }

@@ -34,20 +34,16 @@ type opening struct {
 // readHeader reads the first rows twice: to learn how the input opens, and then in
 // earnest. unread is the reader behind the source. It returns nil if there is no row at all.
 func (f *csvFramer) readHeader(unread io.Reader, options CSVOptions) (*Header, error) {
-	head := f.peek(sniffSize)
-	declared, err := readSepLine(head[:min(len(head), sniffSize)], options.Separator)
+	declared, err := readSepLine(f.head(), options.Separator)
 	if err != nil {
 		return nil, &FramingError{Line: 1, Err: err}
 	}
-	seen := bytes.NewBuffer(bytes.Clone(head[declared.length:]))
+	seen := bytes.NewBuffer(bytes.Clone(f.peek(1)[declared.length:]))
 	f.restart(io.MultiReader(bytes.NewReader(seen.Bytes()), io.TeeReader(io.LimitReader(unread, int64(sampleSize-seen.Len())), seen)))
 	f.splitOn(declared.candidates)
 	open, err := f.survey(declared, options)
-	if errors.Is(err, io.EOF) && seen.Len() == sampleSize || errors.Is(err, errUnclosedQuote) && seen.Len() == sampleSize && len(options.Columns) > 0 {
-		open, err = opening{separator: declared.candidates[0], hasHeader: len(options.Columns) == 0}, nil
-		if len(declared.candidates) > 1 {
-			err = &FramingError{Line: 1, Err: errors.New("no row ends within the first MiB, so the separator cannot be told: write csv.separator in the manifest")}
-		}
+	if seen.Len() == sampleSize && (errors.Is(err, io.EOF) || errors.Is(err, errUnclosedQuote)) {
+		open, err = openUnseen(declared.candidates, options)
 	}
 	if errors.Is(err, io.EOF) {
 		return nil, nil
@@ -57,9 +53,18 @@ func (f *csvFramer) readHeader(unread io.Reader, options CSVOptions) (*Header, e
 	}
 	f.restart(io.MultiReader(seen, unread))
 	if f.header, err = f.open(open, options.Columns); f.header != nil {
+		f.titleRows = open.titleRows
 		f.splitOn(string(open.separator))
 	}
 	return f.header, err
+}
+
+// openUnseen is for an input whose first row does not end within a sample.
+func openUnseen(candidates string, options CSVOptions) (opening, error) {
+	if len(candidates) > 1 {
+		return opening{}, &FramingError{Line: 1, Err: errors.New("no row ends within the first MiB: close the quote that is open, or write csv.separator in the manifest")}
+	}
+	return opening{separator: candidates[0], hasHeader: len(options.Columns) == 0}, nil
 }
 
 // declaration is what a sep= line and the settings say.

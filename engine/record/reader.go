@@ -2,6 +2,7 @@ package record
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"io"
 
@@ -28,19 +29,22 @@ func NewReaderWith(in io.Reader, options Options) (*Reader, error) {
 	decoded := transform.NewReader(in, unicode.BOMOverride(transform.Nop))
 	r := &Reader{source: source{in: bufio.NewReaderSize(decoded, chunkSize), line: 1}}
 	s, format := &r.source, options.Format
-	if err := refuseForeign(s.peek(foreignSize)); err != nil {
+	if err := refuseForeign(s.head()); err != nil {
 		return nil, err
 	}
 	if format == Detect {
-		head := s.peek(sniffSize)
-		format = detect(head[:min(len(head), sniffSize)], options.CSV)
+		format = detect(s.head(), options.CSV)
 	}
 	var err error
 	if format == CSV {
 		rows := &csvFramer{source: s}
 		r.layout.header, err = rows.readHeader(decoded, options.CSV)
+		r.layout.titleRows = rows.titleRows
 		r.frame, r.empty = rows.next, r.layout.header == nil
 	} else {
+		if endsLinesWithReturns(s.head()) {
+			s.restart(returnsAsFeeds{io.MultiReader(bytes.NewReader(bytes.Clone(s.peek(1))), decoded)})
+		}
 		values := &jsonFramer{source: s, strictLines: format == NDJSON}
 		_, ok := values.skipSpace()
 		values.arrays = values.opensArray()

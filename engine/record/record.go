@@ -102,10 +102,14 @@ func FormatOf(name string) Format {
 // Layout is how an input is written, so that an output can be written alike.
 type Layout struct {
 	// header is nil for JSON.
-	header  *Header
-	array   bool
-	lineEnd string
+	header    *Header
+	array     bool
+	lineEnd   string
+	titleRows int
 }
 
 // Header returns the header of a CSV input, and nil for JSON.
 func (l Layout) Header() *Header { return l.header }
+
+// TitleRows returns how many rows above the header were passed over, not counting empty ones.
+func (l Layout) TitleRows() int { return l.titleRows }

@@ -21,11 +21,15 @@ import (
 
 func TestMain(m *testing.M) { seeded.Main(m) }
 
-func readAll(in io.Reader, format Format) (records []Record, layout Layout, err error) {
+func readAll(in io.Reader, format Format) ([]Record, Layout, error) {
+	return readAllWith(in, Options{Format: format})
+}
+
+func readAllWith(in io.Reader, options Options) (records []Record, layout Layout, err error) {
 	if in, err = Decompress(in); err != nil {
 		return nil, layout, err
 	}
-	reader, err := NewReader(in, format)
+	reader, err := NewReaderWith(in, options)
 	for err == nil {
 		var r Record
 		if r, err = reader.Read(); err == nil {
@@ -89,6 +93,9 @@ var framings = []struct {
 	{"arrays one after another", JSON, "[ ]\n[{}] [{\"a\":1}]\n{}", []string{`2 {}`, `2 {"a":1}`, `3 {}`}},
 	{"a byte order mark", JSON, "\ufeff[{\"a\":\"\xff\"}]", []string{"1 {\"a\":\"\xff\"}"}},
 	{"gzip of several members", NDJSON, zipped("{}\n{\"a\"") + zipped(":1}\n"), []string{`1 {}`, `2 {"a":1}`}},
+	{"lone CRs as line ends", NDJSON, "{\"a\":1}\r{\"a\":2}\r\r{}\r", []string{`1 {"a":1}`, `2 {"a":2}`, "4 {}"}},
+	{"lone CRs in pretty-printed objects", JSON, "{\r \"a\": 1\r}\r{}", []string{"1 {\n \"a\": 1\n}", "4 {}"}},
+	{"a lone CR as white space", NDJSON, "{\"a\":{}\r,\"b\":\r{}}", []string{"1 {\"a\":{}\r,\"b\":\r{}}"}},
 
 	{"no header", CSV, "\r\n", nil},
 	{"any line ends", CSV, "a,b\r1,2\r\n3,4\n5,6", []string{"2 1,2", "3 3,4", "4 5,6"}},
@@ -97,10 +104,17 @@ var framings = []struct {
 	{"bad rows", CSV, "a,b\n1,2,3\n\"x\"y,2\n5\" disk,2\n1\n", []string{"!2 1,2,3", `!3 "x"y,2`, `4 5" disk,2`, "5 1"}},
 	{"semicolons", CSV, "a;\"b,c,d\"\n1,5;2,5\n1;2;3", []string{"2 1,5;2,5", "!3 1;2;3"}},
 	{"a declared separator", CSV, "sep=|\r\na,b,c|d\r\n1,2,3,4|5\r\n", []string{"3 1,2,3,4|5"}},
+	{"a declared separator, padded", CSV, "sep=;;\na,b;c\n1;2\n", []string{"3 1;2"}},
+	{"a declared separator, quoted", CSV, "\"sep=,\"\na,b;c\n1,2\n", []string{"3 1,2"}},
+	{"a header again", CSV, "a,b\n1,2\na,b\n\ufeffa,b\n3,4", []string{"2 1,2", "!3 a,b", "!4 \ufeffa,b", "5 3,4"}},
+	{"a column called PAR1", CSV, "PAR1,b\n1,2", []string{"2 1,2"}},
 	{"UTF-16 with tabs", CSV, utf16("a\tb\r\né\t1,2,3\r\n"), []string{"2 é\t1,2,3"}},
 
 	{"CSV is detected", Detect, "\na,b\n1,2\n", []string{"3 1,2"}},
 	{"JSON is detected past a bad first line", Detect, "oops, sorry\n{}\n", []string{"1 oops, sorry", "2 {}"}},
+	{"CSV is detected past a title", Detect, "Usage report\na,b\n1,2\n", []string{"3 1,2"}},
+	{"CSV is detected with GUIDs", Detect, "a,b\n{3F25-04E0},2\n", []string{"2 {3F25-04E0},2"}},
+	{"pretty-printed JSON is detected", Detect, "{\n \"a\": 1,\n \"b\": 2\n}\n", []string{"1 {\n \"a\": 1,\n \"b\": 2\n}"}},
 	{"plain text is not a table", Detect, "oops\n", []string{"1 oops"}},
 }
 
@@ -269,7 +283,7 @@ func TestAnObjectBrokenIntoLinesAnywhereIsOneRecord(t *testing.T) {
 }
 
 func TestFormatOf(t *testing.T) {
-	for name, want := range map[string]Format{"a.CSV.gz": CSV, "a.tsv": CSV, "a.jsonl": NDJSON, "a.ndjson.gz": NDJSON, "a.json": JSON, "a.csv/b.txt": Detect, "-": Detect} {
+	for name, want := range map[string]Format{"a.CSV.gz": CSV, "a.tsv": CSV, "a.json.ZST": JSON, "a.zst": Detect, "a.jsonl": NDJSON, "a.ndjson.gz": NDJSON, "a.json": JSON, "a.csv/b.txt": Detect, "-": Detect} {
 		if got := FormatOf(name); got != want {
 			t.Errorf("%s is %q, want %q", name, got, want)
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // sampleRow is one of an input's first rows, cut out before the separator is known.
@@ -75,20 +76,20 @@ func hasDigit(cell []byte) bool { return bytes.ContainsAny(cell, "0123456789") }
 
 // isValue is true of a number, an amount, a date or a time, which columns are seldom named by.
 func isValue(cell []byte) bool {
-	return hasDigit(cell) && !unicode.IsLetter(rune(cell[0])) &&
+	first, _ := utf8.DecodeRune(cell)
+	return hasDigit(cell) && !unicode.IsLetter(first) &&
 		!bytes.ContainsFunc(cell, func(c rune) bool { return unicode.IsLetter(c) && !strings.ContainsRune("TZEe", c) })
 }
 
-func (s sample) count(test func(*sampleRow) bool) (n int) {
+func (s sample) mostly(test func(*sampleRow) bool) bool {
+	passed := 0
 	for i := range s {
 		if test(&s[i]) {
-			n++
+			passed++
 		}
 	}
-	return n
+	return 2*passed > len(s)
 }
-
-func (s sample) mostly(test func(*sampleRow) bool) bool { return 2*s.count(test) > len(s) }
 
 // heads reports whether the first row has a cell that fails a test which most cells below it pass.
 func (s sample) heads(separator byte, test func(cell []byte) bool) bool {

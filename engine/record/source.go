@@ -46,6 +46,12 @@ func (s *source) restart(in io.Reader) {
 	s.drop()
 }
 
+// head returns the same first bytes of what is unread, however the input arrives.
+func (s *source) head() []byte {
+	buffered := s.peek(sniffSize)
+	return buffered[:min(len(buffered), sniffSize)]
+}
+
 func (s *source) startsWith(text string) bool {
 	return bytes.HasPrefix(s.peek(len(text)), []byte(text))
 }

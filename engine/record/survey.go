@@ -6,6 +6,9 @@ import (
 	"fmt"
 )
 
+// maxNamedTitleRows is how far down csv.headerColumn is sought.
+const maxNamedTitleRows = 1000
+
 // survey learns from an input's first rows how it opens. The error is [io.EOF] if there are none.
 func (f *csvFramer) survey(declared declaration, options CSVOptions) (opening, error) {
 	rows, err := f.sample(nil)
@@ -75,7 +78,7 @@ func (s sample) openWithColumns(candidates string, columns []string) (opening, e
 		return open, err
 	}
 	for _, row := range s {
-		if named := row.named(separator, columns); named > 1 && 2*named >= len(columns) && !row.isHeaderOf(separator, columns) || named > 1 && row.isHeaderOf(separator, columns) {
+		if named := row.named(separator, columns); named > 1 && 2*named >= len(columns) {
 			return open, fmt.Errorf("csv.columns is for input with no header, and line %d, %.64q, looks like one: remove that line, or the setting", row.Line, row.Bytes)
 		}
 	}
@@ -84,8 +87,8 @@ func (s sample) openWithColumns(candidates string, columns []string) (opening, e
 
 // openAtColumn searches beyond the sample, for a title of any usual length.
 func (f *csvFramer) openAtColumn(rows sample, candidates, column string) (opening, error) {
-	names := []string{column}
-	for titleRows := 0; len(rows) > 0; titleRows++ {
+	names, more := []string{column}, len(rows) == sampleRows
+	for titleRows := 0; len(rows) > 0 && titleRows <= maxNamedTitleRows; titleRows++ {
 		if at := rows.splitAt(0, candidates); at.has(names) && at.tie == nil {
 			return opening{titleRows, at.separator, true}, nil
 		}
@@ -94,14 +97,11 @@ func (f *csvFramer) openAtColumn(rows sample, candidates, column string) (openin
 				return opening{titleRows, separator, true}, nil
 			}
 		}
-		if rows = rows[1:]; f.err == nil || f.in.Buffered() > 0 {
-			rows, _ = f.sample(rows)
-		}
-		if titleRows == maxNamedTitleRows {
-			break
+		if rows = rows[1:]; more {
+			var err error
+			rows, err = f.sample(rows)
+			more = err == nil
 		}
 	}
 	return opening{}, fmt.Errorf("csv.headerColumn is %.64q, and none of the first rows has a cell of that name", column)
 }
-
-const maxNamedTitleRows = 1000

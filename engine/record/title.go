@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 )
@@ -35,12 +36,12 @@ func (s sample) findHeader(candidates string, needed []string) (split, error) {
 	switch rivalFits := rival != nil && rival.has(needed); {
 	case top.has(needed) && !rivalFits:
 		return top, nil
-	case rivalFits && !top.has(needed):
+	case rivalFits && !top.has(needed) && !rival.titleHoldsTable():
 		return *rival, nil
 	case len(needed) > 0 && !rivalFits:
 		for i := 1; i < len(s); i++ {
 			// One name alone may be a record's cell, under a header that lacks the column.
-			if at := s.splitAt(i, candidates); at.has(needed) && (len(needed) > 1 || at.isFuller() || at.isSetApart()) {
+			if at := s.splitAt(i, candidates); at.has(needed) && !at.titleHoldsTable() && (len(needed) > 1 || at.isFuller() || at.isSetApart()) {
 				return at, nil
 			}
 		}
@@ -64,10 +65,7 @@ func (s sample) findRival(top split, candidates string) (rival *split, sure bool
 	mostNames := 0
 	for i := 1; i < min(len(s), maxTitleRows+1); i++ {
 		at := s.splitAt(i, candidates)
-		if at.header().Err != nil || at.header().hasValue(at.separator) {
-			continue
-		}
-		if names := at.header().filled(at.separator); names > mostNames {
+		if names := at.header().filled(at.separator); names > mostNames && at.header().Err == nil {
 			if possible, certain := at.weigh(top); possible {
 				rival, sure, mostNames = &at, certain, names
 			}
@@ -76,33 +74,42 @@ func (s sample) findRival(top split, candidates string) (rival *split, sure bool
 	return rival, sure
 }
 
-// weigh says whether a row of names may be the header in place of the top row, and whether it must.
+// weigh says whether the header may be here in place of the top row, and whether it must.
 func (s split) weigh(top split) (possible, certain bool) {
-	first, rows := top.header(), s.table[1:]
-	typed := s.table.heads(s.separator, hasDigit)
-	titleCells := s.titleCells()
+	first, header, rows := top.header(), s.header(), s.table[1:]
+	if header.hasValue(s.separator) {
+		// A column may be named for a year, but so seldom that this settles nothing.
+		return !top.isIndexed() && s.titleCells() == 1 && header.filled(s.separator) > 1 && s.table.heads(s.separator, isValue), false
+	}
 	fitsTop := first.filled(top.separator) > 1 && s.table.mostly(func(r *sampleRow) bool { return r.width(top.separator) == first.width(top.separator) })
+	topIsOdd := first.hasValue(top.separator) && !top.table.heads(top.separator, isValue) || first.isProse(top.separator) && !header.isProse(top.separator)
 	if !s.isFuller() || fitsTop && s.separator != top.separator {
-		// By shape this is a record, so only an odd top row raises a doubt.
-		odd := s.isSetApart() || first.hasValue(top.separator) && !top.table.heads(top.separator, isValue) ||
-			first.isProse(top.separator) && !s.header().isProse(top.separator)
-		return odd && typed && !s.titleHoldsRecords() && !slices.ContainsFunc(s.title[1:], s.isRecordLike), false
+		// By its shape this is a record, so only an oddity above it raises a doubt.
+		return (topIsOdd || s.isSetApart()) && s.isTyped() && !s.titleHoldsRecords() && !slices.ContainsFunc(s.title[1:], s.isRecordLike), false
 	}
-	if len(rows) > 0 && !rows.mostly(func(r *sampleRow) bool { return r.width(s.separator) > titleCells }) {
-		return false, false
-	}
+	titleCells := s.titleCells()
 	switch {
+	case len(rows) > 0 && !rows.mostly(func(r *sampleRow) bool { return r.width(s.separator) > titleCells }):
+		return false, false
 	case s.titleHoldsRecords():
-		return typed, false
+		return s.isTyped(), false
 	case fitsTop || top.isIndexed():
 		// The top row is as wide as the table, as a header with unnamed columns is.
-		return typed, s.isSetApart() || first.isProse(top.separator) || first.hasValue(top.separator)
-	case titleCells == 1:
-		return true, typed || s.isSetApart()
+		return s.isTyped(), topIsOdd || s.isSetApart()
+	case titleCells > 1:
+		return len(rows) > 1 || s.isSetApart() || s.isTyped(), s.isTyped()
+	case s.isSetApart():
+		return true, true
 	default:
-		return typed || len(rows) > 1 || s.isSetApart(), typed
+		// This could be a file of one column, some of whose cells hold a separator.
+		padded := first.width(s.separator) > 1
+		worded := bytes.ContainsRune(first.Bytes, ' ') || len(s.title) == 1 && !header.isProse(s.separator)
+		return padded || len(rows) > 0 || !header.isProse(s.separator), s.isTyped() && (padded || worded)
 	}
 }
+
+// isTyped reports whether a column has digits in its cells and none in its name.
+func (s split) isTyped() bool { return s.table.heads(s.separator, hasDigit) }
 
 // titleCells is the most cells that any row of the title fills.
 func (s split) titleCells() (most int) {
@@ -146,6 +153,11 @@ func (s split) titleHoldsRecords() bool {
 		}
 	}
 	return loneValues > 1
+}
+
+// titleHoldsTable is titleHoldsRecords but for labels with their values.
+func (s split) titleHoldsTable() bool {
+	return s.titleHoldsRecords() && s.titleCells() >= min(3, s.header().filled(s.separator))
 }
 
 // doubt returns an error if the header does not look like one, though no other row does either.

@@ -1,0 +1,147 @@
+package record
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"pgregory.net/rapid"
+)
+
+// table gives an input's columns and then its records' lines, or else the error.
+func table(t *testing.T, input string, options CSVOptions) string {
+	t.Helper()
+	read := func(in io.Reader) string {
+		records, layout, err := readAllWith(in, Options{CSV, options})
+		if err != nil {
+			return err.Error()
+		}
+		text := strings.Join(layout.header.names, "/") + ":"
+		for _, r := range records {
+			if text += fmt.Sprint(" ", r.Line); r.Err != nil {
+				text += "!"
+			}
+		}
+		return text
+	}
+	got := read(strings.NewReader(input))
+	if slowly := read(iotest.OneByteReader(strings.NewReader(input))); slowly != got {
+		t.Errorf("%.80q is %q, but %q a byte at a time", input, got, slowly)
+	}
+	return got
+}
+
+func TestTitlesArePassedOver(t *testing.T) {
+	for _, title := range []string{
+		"Usage\n", "Usage report\n", "Usage report,,\n", ",Usage report,\n", "Usage, May 2026\n", "Usage, May 2026,\n",
+		"\"Usage, May\",,\n", "\"Usage\nin May\"\n", "Customer,ACME\n", "Account,123,\nPeriod,2026-05,\n",
+		"Usage report\nACME\n2026-05-18\n", "# Exported: 2026-05-18\n# By: billing\n", "Usage report\n\nCustomer:,ACME\nYear:,2026\n",
+		"\"Usage\" report\n", "Usage | May\n",
+	} {
+		for _, gap := range []string{"", "\n", ",,\n"} {
+			for _, separator := range strings.Split(separators, "") {
+				for _, needed := range [][]string{nil, {"ID"}, {"id", "qty"}} {
+					above := title + gap
+					if separator != "," {
+						above = strings.NewReplacer(", ", ", ", ",", separator).Replace(above)
+					}
+					line := strings.Count(above, "\n") + 2
+					input := above + strings.ReplaceAll("id,region,qty\ne1,eu,5\ne2,us\nTotal,,5\n", ",", separator)
+					if got, want := table(t, input, CSVOptions{Needed: needed}), fmt.Sprintf("id/region/qty: %d %d %d", line, line+1, line+2); got != want {
+						t.Errorf("%q needing %q:\n got %s\nwant %s", input, needed, got, want)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestFirstRowsThatAreNoTitle(t *testing.T) {
+	for input, want := range map[string]string{
+		"id\n1\n2\n":                                "id: 2 3",
+		"id\nabc\n1\n2\n":                           "id: 2 3 4",
+		"id\n1,5\n2\n":                              "id: 2! 3",
+		"full name\nSmith, John\nDoe\nRoe\n":        "full name: 2! 3 4",
+		"name\nDoe\nSmith, John\n":                  "name: 2 3!",
+		"ids\n1;2\n3;4\n":                           "ids: 2 3",
+		"id,,\n1,,\n2,,\n":                          "id//: 2 3",
+		",qty\n0,5\n1,6\n":                          "/qty: 2 3",
+		",name\na,b\nc,d\n":                         "/name: 2 3",
+		",name,city\na,b,c\nd,e,f\n":                "/name/city: 2 3",
+		"id,,qty,\n1,x,2,y\n":                       "id//qty/: 2",
+		"id,qty\nx,y,z\n1,2\n3,4\n":                 "id/qty: 2! 3 4",
+		"id,qty\nx,y,z\n":                           "id/qty: 2!",
+		"id,qty\n1,2,3\n4,5,6\n":                    "id/qty: 2! 3!",
+		"id,qty\nx,unknown\ny,5\n":                  "id/qty: 2 3",
+		"id, qty\nx, unknown\ny, 5\n":               "id/ qty: 2 3",
+		"id,qty\n\nx,unknown\n\ny,5\n":              "id/qty: 3 5",
+		"id,qty\n\n1,2\n3,4\n":                      "id/qty: 3 4",
+		"id,qty,note\nx\ny,z\n1,2,3\n":              "id/qty/note: 2 3 4",
+		"id,tags\nx,a;b;c\ny,1;2;3\n":               "id/tags: 2 3",
+		"id,qty,2026\nx,1,2\n":                      "id/qty/2026: 2",
+		"id,id,ID\n1,2,3\n":                         "id/id/ID: 2",
+		"id,qty\n1,2\n\nTotal,2\nEnd of report\n":   "id/qty: 2 4 5",
+		"cost (EUR, net, total);id\n1,5;x\n2;y\n":   "cost (EUR, net, total)/id: 2 3",
+		"name, first;age\nx;1\n":                    "name, first/age: 2",
+		"name,kind\na,5\nb,id\nc,6\n":               "name/kind: 2 3 4",
+		"name,kind\nb,id\nc,6\n":                    "name/kind: 2 3",
+		"ref,n,at\n1,2,3\nid,qty,time\n4,5,6\n":     "ref/n/at: 2 3 4",
+		"Gr\xf6\xdfe;Menge\nM\xfcller;1\nZo\xeb;\n": "Gr\xf6\xdfe/Menge: 2 3",
+	} {
+		for _, needed := range [][]string{nil, {"id"}, {"id", "qty"}} {
+			if got := table(t, input, CSVOptions{Needed: needed}); got != want {
+				t.Errorf("%q needing %q:\n got %s\nwant %s", input, needed, got, want)
+			}
+		}
+	}
+}
+
+func TestADoubtfulHeaderIsSettledByAColumn(t *testing.T) {
+	for _, test := range []struct{ input, refusal, column, want string }{
+		{"Usage,,\nid,name,city\nx,y,z\n", `or line 2, "id,name,city", could be the header`, "id", "id/name/city: 3"},
+		{"id,,\nx,y,z\n", `or line 2, "x,y,z"`, "id", "id//: 2"},
+		{"id,,\n1,2,3\n", "names one column", "id", "id//: 2"},
+		{"name\nSmith, John\nFlat, 5\n", "or line 2", "name", "name: 2! 3!"},
+		{"item\ndisk\ncpu\nx,y\na,1\n", "or line 4", "item", "item: 2 3 4! 5!"},
+		{"Usage, May\nid,qty\n1,2\n", "or line 2", "id", "id/qty: 3"},
+		{"Account,123\nid,qty\n1,2\n", "or line 2", "id", "id/qty: 3"},
+		{"Usage, May, ACME, EU\nid,qty\n1,2\n", "or line 2", "id", "id/qty: 3"},
+		{"Usage report\n\nid\n1\n2\n", "or line 3", "id", "id: 4 5"},
+		{"Details,,Values\nid,name,qty\n1,x,2\n", "or line 2", "id", "id/name/qty: 3"},
+		{"Customer,ACME\nYear,2026\n\nid,name,qty\n1,x,2\n", "or line 4", "id", "id/name/qty: 5"},
+		{"Usage\nid;2025;2026\n1;2;3\n", "or line 2", "id", "id/2025/2026: 3"},
+		{"region,2025,2026\neu,1,2\n", "looks like a record", "region", "region/2025/2026: 2"},
+	} {
+		if got := table(t, test.input, CSVOptions{}); !strings.HasPrefix(got, "line 1: ") || !strings.Contains(got, test.refusal) || !strings.Contains(got, "csv.headerColumn") {
+			t.Errorf("%q:\n got %s\nwant %s", test.input, got, test.refusal)
+		}
+		for _, options := range []CSVOptions{{HeaderColumn: test.column}, {Needed: []string{test.column}}} {
+			if got := table(t, test.input, options); got != test.want {
+				t.Errorf("%q with %#v:\n got %s\nwant %s", test.input, options, got, test.want)
+			}
+		}
+	}
+}
+
+func TestANamedHeaderAboveRowsNoWiderIsKept(t *testing.T) {
+	cell := rapid.SampledFrom([]string{"", "x", "n/a", "id", "Smith, John", "5", "2026-05-18", "e1", "a\nb"})
+	rapid.Check(t, func(t *rapid.T) {
+		header := []string{"id", "region", "qty", "note"}[:rapid.IntRange(2, 4).Draw(t, "width")]
+		rows := rapid.SliceOfN(rapid.SliceOfN(cell, 1, len(header)), 0, 40).Draw(t, "rows")
+		var text strings.Builder
+		w := csv.NewWriter(&text)
+		w.Comma = rapid.SampledFrom([]rune(separators)).Draw(t, "separator")
+		if err := w.WriteAll(append([][]string{header}, rows...)); err != nil {
+			t.Fatal(err)
+		}
+		if _, layout, err := readAll(strings.NewReader(text.String()), CSV); err == nil && layout.TitleRows() > 0 {
+			t.Fatalf("%q loses %d rows", text.String(), layout.TitleRows())
+		}
+		if _, layout, err := readAllWith(strings.NewReader(text.String()), Options{CSV, CSVOptions{Needed: header[:2]}}); err != nil || layout.TitleRows() > 0 {
+			t.Fatalf("%q loses %d rows (%v)", text.String(), layout.TitleRows(), err)
+		}
+	})
+}
