@@ -174,7 +174,7 @@ components:
       schema: {type: boolean}
   requestBodies:
     Records:
-      description: At most 100,000 records and 64 MiB, after any gzip, or less under a memory limit below 512Mi. Any other media type is read as JSON.
+      description: At most 100,000 records and 64 MiB, after any gzip or zstd, or less under a memory limit below 512Mi. Any other media type is read as JSON.
       content:
         application/json:
           schema:

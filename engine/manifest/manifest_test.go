@@ -3,6 +3,11 @@ package manifest
 import (
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/engine/record"
 )
 
 // The specs that are accepted and refused are tested in package controllers, beside
@@ -40,6 +45,27 @@ func TestSpellingsOfTheDefaultRule(t *testing.T) {
 	}
 }
 
+func TestCSVSettingsNameARunButNoKey(t *testing.T) {
+	spec := v1alpha1.DeduplicatorSpec{
+		Mode:  v1alpha1.ModeBatch,
+		Match: &v1alpha1.Match{Type: v1alpha1.MatchSpecificFields, Fields: []v1alpha1.FieldName{"id", "at"}},
+		Batch: &v1alpha1.Batch{ArrivalTimeField: "at"},
+	}
+	plain, plainErr := Compile(spec)
+	spec.CSV = &v1alpha1.CSV{Separator: v1alpha1.SeparatorTab, Columns: []v1alpha1.ColumnName{"id", "at"}}
+	set, err := Compile(spec)
+	if plainErr != nil || err != nil {
+		t.Fatal(plainErr, err)
+	}
+	want := record.CSVOptions{Separator: '\t', Columns: []string{"id", "at"}, Needed: []string{"at", "id"}}
+	if diff := cmp.Diff(want, set.CSV); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+	if set.Identity() != plain.Identity() || set.String() != plain.String()+` separator='\t' columns=["id" "at"] headerColumn=""` {
+		t.Errorf("the rule %v becomes %v", plain, set)
+	}
+}
+
 func TestRefusalsNameTheFieldAndTheMend(t *testing.T) {
 	for text, want := range map[string]string{
 		head + "spec: {rolling: {durration: 7d}}":             "spec.rolling.durration: is not a field: write duration or resetOnDuplicate",
@@ -53,6 +79,8 @@ func TestRefusalsNameTheFieldAndTheMend(t *testing.T) {
 		head + "spec: {match: {ignoreFields: [a, null]}}":     "spec.match.ignoreFields[1]: is null",
 		head + "spec: {match: {ignoreFields: [no]}}":          "spec.match.ignoreFields[0]: is false: write text, in quotes",
 		head + "spec: {match: {fields: [id]}}":                "spec.match.fields: has no effect under AllFields: remove it, or write type: SpecificFields",
+		head + "spec: {csv: {separator: ';'}}":                `spec.csv.separator: is ";": write Comma, Semicolon, Tab or Bar`,
+		head + "spec: {csv: {columns: [a], headerColumn: a}}": "spec.csv.headerColumn: has no effect under columns",
 		head + "spec: {stateEpoch: 1.5}":                      "spec.stateEpoch: is 1.5: write a whole number",
 		head + "spec: {streaming: {storage: {size: 10 GB}}}":  `spec.streaming.storage.size: is "10 GB": write a size such as 10Gi`,
 		head + "spec: {mode: Batch, batch: {runID: 2}}":       "spec.batch.runID: is 2: write text, in quotes",

@@ -146,6 +146,7 @@ func (r *paidReader) Read(b []byte) (int, error) {
 	n, err := r.Reader.Read(b)
 	cost := n
 	if r.inHeader {
+		cost *= 3 // The first rows are held twice more while the header is sought.
 		for _, separator := range []byte(",;\t|") {
 			cost += columnCost * bytes.Count(b[:n], []byte{separator})
 		}
