@@ -29,6 +29,8 @@ type opening struct {
 	titleRows int
 	separator byte
 	hasHeader bool
+	// headerLine is 0 where nothing but empty rows can come before the header.
+	headerLine int
 }
 
 // readHeader reads the first rows twice: to learn how the input opens, and then in
@@ -52,10 +54,8 @@ func (f *csvFramer) readHeader(unread io.Reader, options CSVOptions) (*Header, e
 		return nil, err
 	}
 	f.restart(io.MultiReader(seen, unread))
-	if f.header, err = f.open(open, options.Columns); f.header != nil {
-		f.titleRows = open.titleRows
-		f.splitOn(string(open.separator))
-	}
+	f.titleRows = open.titleRows
+	f.header, err = f.open(open, options.Columns)
 	return f.header, err
 }
 
@@ -99,16 +99,22 @@ const shareSettings = "give the sender this meter's manifest"
 // open reads up to the first record.
 func (f *csvFramer) open(open opening, columns []string) (*Header, error) {
 	if !open.hasHeader {
+		f.splitOn(string(open.separator))
 		return headerOf(columns, open.separator)
 	}
-	var row Record
-	var err error
-	for range open.titleRows + 1 {
-		if row, _, err = f.row(); errors.Is(err, io.EOF) {
-			return nil, nil
-		} else if err != nil {
+	for f.line < open.headerLine && len(f.peek(1)) > 0 {
+		if _, err := f.collect(); err != nil {
 			return nil, err
 		}
+		f.drop()
+	}
+	f.splitOn(string(open.separator))
+	row, _, err := f.row()
+	if errors.Is(err, io.EOF) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
 	}
 	header, err := newHeader(row.Bytes, open.separator)
 	if err = cmp.Or(row.Err, err); err != nil {

@@ -33,7 +33,7 @@ func (f *csvFramer) survey(declared declaration, options CSVOptions) (opening, e
 		if found, err = rows.findHeader(declared.candidates, options.Needed); found.tie != nil {
 			first, err = *found.header(), found.tie
 		}
-		open = opening{len(found.title), found.separator, true}
+		open = opening{len(found.title), found.separator, true, found.header().Line}
 	}
 	if err != nil {
 		return open, &FramingError{Line: first.Line, Err: err}
@@ -73,7 +73,7 @@ func (r *sampleRow) isHeaderOf(separator byte, columns []string) bool {
 // openWithColumns knows a header that is there after all, lest it be billed.
 func (s sample) openWithColumns(candidates string, columns []string) (opening, error) {
 	separator, err := s.separatorFor(candidates, len(columns))
-	open := opening{separator: separator, hasHeader: s[0].isHeaderOf(separator, columns)}
+	open := opening{separator: separator, hasHeader: s[0].isHeaderOf(separator, columns), headerLine: s[0].Line}
 	if err != nil || open.hasHeader {
 		return open, err
 	}
@@ -90,11 +90,11 @@ func (f *csvFramer) openAtColumn(rows sample, candidates, column string) (openin
 	names, more := []string{column}, len(rows) == sampleRows
 	for titleRows := 0; len(rows) > 0 && titleRows <= maxNamedTitleRows; titleRows++ {
 		if at := rows.splitAt(0, candidates); at.has(names) && at.tie == nil {
-			return opening{titleRows, at.separator, true}, nil
+			return opening{titleRows, at.separator, true, rows[0].Line}, nil
 		}
 		for _, separator := range []byte(candidates) {
 			if rows[0].width(separator) > 1 && rows[0].named(separator, names) > 0 {
-				return opening{titleRows, separator, true}, nil
+				return opening{titleRows, separator, true, rows[0].Line}, nil
 			}
 		}
 		if rows = rows[1:]; more {

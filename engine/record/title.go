@@ -98,14 +98,20 @@ func (s split) weigh(top split) (possible, certain bool) {
 		return s.isTyped(), topIsOdd || s.isSetApart()
 	case titleCells > 1:
 		return len(rows) > 1 || s.isSetApart() || s.isTyped(), s.isTyped()
-	case s.isSetApart():
-		return true, true
+	case first.filled(top.separator) > 1 && !topIsOdd && header.isProse(s.separator):
+		// These are short rows, with a comma in their text.
+		return false, false
 	default:
-		// This could be a file of one column, some of whose cells hold a separator.
-		padded := first.width(s.separator) > 1
-		worded := bytes.ContainsRune(first.Bytes, ' ') || len(s.title) == 1 && !header.isProse(s.separator)
-		return padded || len(rows) > 0 || !header.isProse(s.separator), s.isTyped() && (padded || worded)
+		return s.weighUnderLoneCells()
 	}
+}
+
+// weighUnderLoneCells tells a title from a file of one column, some of whose cells hold a separator.
+func (s split) weighUnderLoneCells() (possible, certain bool) {
+	first, prose := s.title[0], s.header().isProse(s.separator)
+	padded, typed, apart := first.width(s.separator) > 1, s.isTyped(), s.isSetApart()
+	worded := padded || bytes.ContainsRune(first.Bytes, ' ') || len(s.title) == 1 && !prose
+	return padded || len(s.table) > 1 || !prose, typed && (apart || worded) || apart && worded && !prose
 }
 
 // isTyped reports whether a column has digits in its cells and none in its name.

@@ -59,6 +59,18 @@ func TestTitlesArePassedOver(t *testing.T) {
 	}
 }
 
+func TestAnEmptyRowSetsATitleApartFromText(t *testing.T) {
+	for input, want := range map[string]string{
+		"Usage report\n\nid,name\n":      "id/name:",
+		"Usage,\n,\nid,name\nx,y\n":      "id/name: 4",
+		"Usage\nACME\n\nid, qty\nx, 1\n": "id/ qty: 5",
+	} {
+		if got := table(t, input, CSVOptions{}); got != want {
+			t.Errorf("%q:\n got %s\nwant %s", input, got, want)
+		}
+	}
+}
+
 func TestFirstRowsThatAreNoTitle(t *testing.T) {
 	for input, want := range map[string]string{
 		"id\n1\n2\n":                                "id: 2 3",
@@ -66,6 +78,8 @@ func TestFirstRowsThatAreNoTitle(t *testing.T) {
 		"id\n1,5\n2\n":                              "id: 2! 3",
 		"full name\nSmith, John\nDoe\nRoe\n":        "full name: 2! 3 4",
 		"name\nDoe\nSmith, John\n":                  "name: 2 3!",
+		"id;full name\n\nSmith, John\nFlat, 5\n":    "id/full name: 3 4",
+		"name\n\nSmith, John\n":                     "name: 3!",
 		"ids\n1;2\n3;4\n":                           "ids: 2 3",
 		"id,,\n1,,\n2,,\n":                          "id//: 2 3",
 		",qty\n0,5\n1,6\n":                          "/qty: 2 3",
@@ -106,6 +120,7 @@ func TestADoubtfulHeaderIsSettledByAColumn(t *testing.T) {
 		{"id,,\n1,2,3\n", "names one column", "id", "id//: 2"},
 		{"name\nSmith, John\nFlat, 5\n", "or line 2", "name", "name: 2! 3!"},
 		{"item\ndisk\ncpu\nx,y\na,1\n", "or line 4", "item", "item: 2 3 4! 5!"},
+		{"item\ndisk\n\nx,y\n", "or line 4", "item", "item: 2 4!"},
 		{"Usage, May\nid,qty\n1,2\n", "or line 2", "id", "id/qty: 3"},
 		{"Account,123\nid,qty\n1,2\n", "or line 2", "id", "id/qty: 3"},
 		{"Usage, May, ACME, EU\nid,qty\n1,2\n", "or line 2", "id", "id/qty: 3"},
