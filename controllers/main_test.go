@@ -96,6 +96,8 @@ func withAPIServer(use func(cluster) error) (err error) {
 	}
 	// With this plugin, which OpenShift has on, a change of owner needs the right to delete.
 	env.ControlPlane.GetAPIServer().Configure().Append("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
+	// The default range has room for 253 Services.
+	env.ControlPlane.GetAPIServer().Configure().Set("service-cluster-ip-range", "10.0.0.0/16")
 	config, err := env.Start()
 	if err != nil {
 		return errors.Join(fmt.Errorf(`starting the API server, which "make test" installs: %w`, err), env.Stop())
