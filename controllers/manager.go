@@ -11,11 +11,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -101,31 +99,6 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 		return fmt.Errorf("setting up the controller: %w", err)
 	}
 	return mgr.Start(ctx)
-}
-
-// cacheOptions keep the cluster's other Secrets, pods and workloads out of memory.
-func cacheOptions(namespaces []string) cache.Options {
-	options := cache.Options{
-		DefaultLabelSelector: labels.SelectorFromSet(labels.Set{resources.LabelManagedBy: resources.Manager}),
-		ByObject: map[client.Object]cache.ByObject{
-			&v1alpha1.Deduplicator{}: {Label: labels.Everything(), Transform: cache.TransformStripManagedFields()},
-			&corev1.Pod{}:            {Transform: keepPodStatus},
-		},
-	}
-	if len(namespaces) > 0 {
-		options.DefaultNamespaces = map[string]cache.Config{}
-	}
-	for _, namespace := range namespaces {
-		options.DefaultNamespaces[namespace] = cache.Config{}
-	}
-	return options
-}
-
-func keepPodStatus(o any) (any, error) {
-	if pod, ok := o.(*corev1.Pod); ok {
-		pod.ManagedFields, pod.Spec = nil, corev1.PodSpec{}
-	}
-	return o, nil
 }
 
 func newScheme() (*runtime.Scheme, error) {
