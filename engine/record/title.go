@@ -79,7 +79,8 @@ func (s split) weigh(top split) (possible, certain bool) {
 	first, header, rows := top.header(), s.header(), s.table[1:]
 	if header.hasValue(s.separator) {
 		// A column may be named for a year, but so seldom that this settles nothing.
-		return !top.isIndexed() && s.titleCells() == 1 && header.filled(s.separator) > 1 && s.table.heads(s.separator, isValue), false
+		lone := first.filled(s.separator) == 1 && !top.isIndexed() && s.titleCells() == 1
+		return lone && header.filled(s.separator) > 1 && s.table.heads(s.separator, isValue), false
 	}
 	fitsTop := first.filled(top.separator) > 1 && s.table.mostly(func(r *sampleRow) bool { return r.width(top.separator) == first.width(top.separator) })
 	topIsOdd := first.hasValue(top.separator) && !top.table.heads(top.separator, isValue) || first.isProse(top.separator) && !header.isProse(top.separator)
