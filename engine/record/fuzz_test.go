@@ -54,8 +54,13 @@ func FuzzChunksDoNotCount(f *testing.F) {
 	f.Add(strings.Repeat(" ", chunkSize-4) + "a,b\r\n\"1\"\"\",2")
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, options := range []Options{
-			{}, {Format: NDJSON}, {Format: JSON}, {Format: CSV}, {CSV: CSVOptions{Needed: []string{"a"}}},
-			{CSV: CSVOptions{Columns: []string{"a", "b"}}}, {CSV: CSVOptions{HeaderColumn: "b", Separator: ';'}},
+			{},
+			{Format: NDJSON},
+			{Format: JSON},
+			{Format: CSV},
+			{CSV: CSVOptions{Needed: []string{"a"}}},
+			{CSV: CSVOptions{Columns: []string{"a", "b"}}},
+			{CSV: CSVOptions{HeaderColumn: "b", Separator: ';'}},
 		} {
 			outcome := func(in io.Reader) []string {
 				records, layout, err := readAllWith(in, options)

@@ -19,13 +19,14 @@ func table(t *testing.T, input string, options CSVOptions) string {
 		if err != nil {
 			return err.Error()
 		}
-		text := strings.Join(layout.header.names, "/") + ":"
+		var text strings.Builder
+		text.WriteString(strings.Join(layout.header.names, "/") + ":")
 		for _, r := range records {
-			if text += fmt.Sprint(" ", r.Line); r.Err != nil {
-				text += "!"
+			if fmt.Fprint(&text, " ", r.Line); r.Err != nil {
+				text.WriteString("!")
 			}
 		}
-		return text
+		return text.String()
 	}
 	got := read(strings.NewReader(input))
 	if slowly := read(iotest.OneByteReader(strings.NewReader(input))); slowly != got {
@@ -42,7 +43,7 @@ func TestTitlesArePassedOver(t *testing.T) {
 		"\"Usage\" report\n", "Usage | May\n",
 	} {
 		for _, gap := range []string{"", "\n", ",,\n"} {
-			for _, separator := range strings.Split(separators, "") {
+			for separator := range strings.SplitSeq(separators, "") {
 				for _, needed := range [][]string{nil, {"ID"}, {"id", "qty"}} {
 					above := title + gap
 					if separator != "," {

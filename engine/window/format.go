@@ -41,6 +41,10 @@ func (f Format) Parse(text []byte) (time.Time, error) {
 	if errors.Is(err, errSpelling) {
 		return t, fmt.Errorf("%.64q is not in the form %s", text, f.example())
 	}
+	if err != nil && f.epoch == nil {
+		// Most often the day and the month have changed places.
+		return t, fmt.Errorf("%.64q %w; the form is %s", text, err, f.example())
+	}
 	if err != nil {
 		return t, fmt.Errorf("%.64q %w", text, err)
 	}

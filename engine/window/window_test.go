@@ -130,7 +130,7 @@ func TestTimestamps(t *testing.T) {
 			"2025-10-26T02:30:00":               "2025-10-26T00:30:00Z", // Repeated: the first.
 			"2025-10-26T03:00:00":               "2025-10-26T02:00:00Z",
 			"2026-02-29":                        "!not a date that exists",
-			"2026-13-01":                        "!not a date that exists",
+			"2026-13-01":                        "!not a date that exists; the form is ISO8601, such as 2026-05-18T09:00:00Z",
 			"2026-00-10":                        "!not a date that exists",
 			"0000-01-01":                        "!not a date that exists",
 			"2026-05-18T24:00:00Z":              "!not a time of day",
