@@ -38,7 +38,7 @@ func (c *cursor) peek() (_ levels, err error) {
 		if c.unopened == 0 {
 			return levels{}, errMisfit
 		}
-		if c.page, err = c.pages.next(); err != nil {
+		if c.page, err = c.nextPage(); err != nil {
 			return levels{}, err
 		}
 		if c.unopened -= int64(c.page.cells); c.unopened < 0 {
@@ -64,7 +64,7 @@ func nextLevel(r *runs, maxLevel byte) (byte, error) {
 	if err == nil && level > uint64(maxLevel) {
 		err = damaged("a value is nested more deeply than its column")
 	}
-	return byte(level), err
+	return byte(level), err //nolint:gosec // At most maxLevel.
 }
 
 // nextRepetition returns 0 where the row has no more cells in this column.

@@ -12,7 +12,7 @@ const maxDeltas = maxPageSize / 8
 // cutDeltas decodes the DELTA_BINARY_PACKED numbers at the start of data. Those of 32
 // bits are right in their low half, since the sums wrap.
 func cutDeltas(data []byte, cells int) (numbers []int64, rest []byte, err error) {
-	if rest, err = skipDeltas(data, uint64(min(cells, maxDeltas))); err != nil {
+	if rest, err = skipDeltas(data, uint64(min(cells, maxDeltas))); err != nil { //nolint:gosec // A page's cells are never negative.
 		return nil, nil, err
 	}
 	if numbers, err = new(delta.BinaryPackedEncoding).DecodeInt64(nil, data[:len(data)-len(rest)]); err != nil {
@@ -36,13 +36,13 @@ func skipDeltas(data []byte, maxCount uint64) ([]byte, error) {
 	if count > maxCount || parts == 0 || blockSize < parts || blockSize > 1<<16 {
 		return nil, damaged("a page has an impossible header for its deltas")
 	}
-	partSize := int(blockSize / parts)
-	for left := int(count) - 1; left > 0; {
+	partSize := int(blockSize / parts)      //nolint:gosec // The header was checked above.
+	for left := int(count) - 1; left > 0; { //nolint:gosec // The header was checked above.
 		_, n := binary.Uvarint(data)
 		if n <= 0 {
 			return nil, errShortPage
 		}
-		widths, rest, err := cut(data[n:], int64(parts))
+		widths, rest, err := cut(data[n:], int64(parts)) //nolint:gosec // The header was checked above.
 		if err != nil {
 			return nil, err
 		}
@@ -70,7 +70,7 @@ func (d *deltaIntegers) next() ([]byte, error) {
 	if len(d.numbers) == 0 {
 		return nil, errShortPage
 	}
-	binary.LittleEndian.PutUint64(d.value[:], uint64(d.numbers[0]))
+	binary.LittleEndian.PutUint64(d.value[:], uint64(d.numbers[0])) //nolint:gosec // Two's complement.
 	d.numbers = d.numbers[1:]
 	return d.value[:d.width], nil
 }
@@ -84,7 +84,7 @@ func (d *deltaLengthValues) next() (value []byte, err error) {
 	if len(d.lengths) == 0 {
 		return nil, errShortPage
 	}
-	value, d.data, err = cut(d.data, int64(int32(d.lengths[0])))
+	value, d.data, err = cut(d.data, int64(int32(d.lengths[0]))) //nolint:gosec // Only the low half counts.
 	d.lengths = d.lengths[1:]
 	return value, err
 }
@@ -114,7 +114,7 @@ func (p *prefixedValues) next() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	prefix, _, err := cut(p.value, int64(int32(p.prefixes[0])))
+	prefix, _, err := cut(p.value, int64(int32(p.prefixes[0]))) //nolint:gosec // Only the low half counts.
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,8 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
+const plainDictionary = format.PlainDictionary //nolint:staticcheck // Deprecated for writers, but common in files.
+
 // dictionary holds the distinct values of one column in one row group.
 type dictionary struct {
 	data  []byte
@@ -17,7 +19,7 @@ type dictionary struct {
 
 // index prepares look-ups in data.
 func (d *dictionary) index(c *column, header dictionaryHeader) error {
-	if header.Encoding != format.Plain && header.Encoding != format.PlainDictionary {
+	if header.Encoding != format.Plain && header.Encoding != plainDictionary {
 		return fmt.Errorf("the encoding %s (%d) is not supported for a dictionary", header.Encoding, header.Encoding)
 	}
 	d.count, d.width, d.starts = int(header.Values), c.width, d.starts[:0]
@@ -30,7 +32,7 @@ func (d *dictionary) index(c *column, header dictionaryHeader) error {
 	plain := plainValues{d.data, d.width}
 	for range d.count {
 		if d.width == 0 {
-			d.starts = append(d.starts, uint32(len(d.data)-len(plain.data)))
+			d.starts = append(d.starts, uint32(len(d.data)-len(plain.data))) //nolint:gosec // A page is at most 256 MiB.
 		}
 		if _, err := plain.next(); err != nil {
 			return err
@@ -60,10 +62,10 @@ func (v *indexedValues) next() ([]byte, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case index >= uint64(d.count):
+	case index >= uint64(d.count): //nolint:gosec // The count is never negative.
 		return nil, damaged("a page names a value that its dictionary lacks")
 	case d.width > 0:
-		return d.data[int(index)*d.width:][:d.width], nil
+		return d.data[int(index)*d.width:][:d.width], nil //nolint:gosec // Less than the count.
 	default:
 		value, _, err := cutSized(d.data[d.starts[index]:])
 		return value, err

@@ -28,6 +28,10 @@ func undecodable(what string, err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return damaged(what + " ends early")
 	}
+	// Thrift puts a long trail of field numbers before the cause.
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
 	return damaged(fmt.Sprintf("%s cannot be decoded: %.200q", what, err.Error()))
 }
 

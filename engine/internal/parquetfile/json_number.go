@@ -12,9 +12,9 @@ import (
 
 func signed(value []byte) int64 {
 	if len(value) == 4 {
-		return int64(int32(binary.LittleEndian.Uint32(value)))
+		return int64(int32(binary.LittleEndian.Uint32(value))) //nolint:gosec // Two's complement.
 	}
-	return int64(binary.LittleEndian.Uint64(value))
+	return int64(binary.LittleEndian.Uint64(value)) //nolint:gosec // Two's complement.
 }
 
 func appendBoolean(dst, value []byte) []byte { return strconv.AppendBool(dst, value[0] != 0) }
@@ -40,7 +40,7 @@ func decimalAppender(scale int, isBytes bool) appender {
 
 // appendBigEndian appends an integer in two's complement of at least one byte.
 func appendBigEndian(dst, value []byte) []byte {
-	small := int64(int8(value[0]))
+	small := int64(int8(value[0])) //nolint:gosec // Two's complement.
 	for _, b := range value[1:] {
 		if small<<8>>8 != small {
 			large := new(big.Int).SetBytes(value)

@@ -42,13 +42,13 @@ func appendInstant(dst []byte, t time.Time, isUTC bool) []byte {
 func timeAppender(unit time.Duration, isUTC bool) appender {
 	return func(dst, value []byte) []byte {
 		dst = append(dst, '"')
-		ticks, perSecond := uint64(signed(value)), uint64(time.Second/unit)
+		ticks, perSecond := uint64(signed(value)), uint64(time.Second/unit) //nolint:gosec // A negative one is negated below.
 		if signed(value) < 0 {
 			dst, ticks = append(dst, '-'), -ticks
 		}
 		seconds := ticks / perSecond
 		dst = fmt.Appendf(dst, "%02d:%02d:%d", seconds/3600, seconds/60%60, seconds%60/10)
-		nanoseconds := seconds%10*uint64(time.Second) + ticks%perSecond*uint64(unit)
+		nanoseconds := seconds%10*uint64(time.Second) + ticks%perSecond*uint64(unit) //nolint:gosec // A unit is positive.
 		if dst = appendScaled(dst, strconv.AppendUint(nil, nanoseconds, 10), 9); isUTC {
 			dst = append(dst, 'Z')
 		}

@@ -35,7 +35,7 @@ func (b *columnBuffer) add(at levels, value []byte) {
 		b.values[b.booleans/8] |= value[0] << (b.booleans % 8)
 		b.booleans++
 	case b.column.physical == format.ByteArray:
-		b.values = append(binary.LittleEndian.AppendUint32(b.values, uint32(len(value))), value...)
+		b.values = append(binary.LittleEndian.AppendUint32(b.values, uint32(len(value))), value...) //nolint:gosec // A value is at most 8 MiB.
 	default:
 		b.values = append(b.values, value...)
 	}
@@ -59,10 +59,10 @@ func (w *pageWriter) seal(b *columnBuffer) (int, error) {
 	}
 	header, err := encodeThrift(&pageHeader{
 		Type:           format.DataPage,
-		Size:           int32(len(w.body)),
-		CompressedSize: int32(len(w.compressed)),
-		CRC:            thrift.New(int32(crc32.ChecksumIEEE(w.compressed))),
-		V1:             thrift.New(headerV1{int32(len(b.definitions)), format.Plain, format.RLE, format.RLE}),
+		Size:           int32(len(w.body)),                                                                    //nolint:gosec // A page holds at most a MiB and one row.
+		CompressedSize: int32(len(w.compressed)),                                                              //nolint:gosec // A page holds at most a MiB and one row.
+		CRC:            thrift.New(int32(crc32.ChecksumIEEE(w.compressed))),                                   //nolint:gosec // Thrift has no unsigned type.
+		V1:             thrift.New(headerV1{int32(len(b.definitions)), format.Plain, format.RLE, format.RLE}), //nolint:gosec // A page holds at most a MiB and one row.
 	})
 	if err != nil {
 		return 0, err
@@ -101,6 +101,6 @@ func (w *pageWriter) addLevels(levels []byte, maxLevel byte) (err error) {
 	}
 	encoding := rle.Encoding{BitWidth: levelWidth(maxLevel)}
 	w.levels, err = encoding.EncodeLevels(w.levels, levels)
-	w.body = append(binary.LittleEndian.AppendUint32(w.body, uint32(len(w.levels))), w.levels...)
+	w.body = append(binary.LittleEndian.AppendUint32(w.body, uint32(len(w.levels))), w.levels...) //nolint:gosec // A page holds at most a MiB and one row.
 	return err
 }

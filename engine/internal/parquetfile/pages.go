@@ -30,8 +30,8 @@ type pages struct {
 	buffer     []byte
 }
 
-// next returns the next data page, which ends the use of the one before.
-func (p *pages) next() (page, error) {
+// nextPage returns the next data page, which ends the use of the one before.
+func (p *pages) nextPage() (page, error) {
 	for {
 		header, body, err := p.fetch()
 		switch {
@@ -67,7 +67,7 @@ func (p *pages) fetch() (*pageHeader, []byte, error) {
 	if _, err := io.ReadFull(p.in, body); err != nil {
 		return nil, nil, undecodable("a page", err)
 	}
-	if header.CRC.Valid && uint32(header.CRC.V) != crc32.ChecksumIEEE(body) {
+	if header.CRC.Valid && uint32(header.CRC.V) != crc32.ChecksumIEEE(body) { //nolint:gosec // Thrift has no unsigned type.
 		return nil, nil, damaged("a page does not match its checksum")
 	}
 	return header, body, nil

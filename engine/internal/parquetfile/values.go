@@ -29,7 +29,7 @@ func newValues(c *column, encoding format.Encoding, data []byte, cells int, word
 	case encoding == format.RLE && isBoolean:
 		packed, _, err := cutSized(data)
 		return &booleans{runs: runs{data: packed, width: 1}}, err
-	case encoding == format.RLEDictionary, encoding == format.PlainDictionary:
+	case encoding == format.RLEDictionary, encoding == plainDictionary:
 		if data[0] > 32 {
 			return nil, damaged("a page has dictionary indexes of more than 32 bits")
 		}

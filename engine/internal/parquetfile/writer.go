@@ -168,7 +168,10 @@ func (w *Writer) Close() error {
 	if err != nil {
 		return err
 	}
-	if err := w.emit(footer, binary.LittleEndian.AppendUint32(nil, uint32(len(footer))), []byte(magic)); err != nil {
+	if len(footer) > maxFooterSize {
+		return errors.New("the output's Parquet footer would be larger than 256 MiB: split the run")
+	}
+	if err := w.emit(footer, binary.LittleEndian.AppendUint32(nil, uint32(len(footer))), []byte(magic)); err != nil { //nolint:gosec // Bounded above.
 		return err
 	}
 	return w.out.Flush()
