@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -340,4 +341,11 @@ func TestForeignJobIsNeitherFollowedNorDeleted(t *testing.T) {
 	f.await("Ready", "RunSucceeded", "")
 	f.checkAtRest()
 	equal(f, "resourceVersion", get[batchv1.Job](f, other.Name).ResourceVersion, other.ResourceVersion)
+}
+
+func TestRunInBucketsNeedsNoClaim(t *testing.T) {
+	f := newFixture(t)
+	f.setSpec(`{mode: Batch, batch: {input: ["s3://usage/in/*"], output: "s3://usage/out", runID: "1"}}`)
+	pod := f.startPod(f.awaitJob("1"))
+	equal(f, "a claim is mounted", slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }), false)
 }

@@ -107,6 +107,9 @@ func storageRefused(field string, claim *corev1.PersistentVolumeClaim, why strin
 // checkClaim holds a meter back while a claim of the user's is missing, since its pod
 // would never start.
 func (m *meter) checkClaim(ctx context.Context, name v1alpha1.ObjectName, field string) error {
+	if name == "" {
+		return nil
+	}
 	claim, err := read[corev1.PersistentVolumeClaim](ctx, m, string(name))
 	if claim == nil && err == nil {
 		return reconciling(v1alpha1.ReasonClaimMissing, "waiting for claim %s: create it, or correct %s", name, field).polled().err()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,7 +32,7 @@ func TestSpecs(t *testing.T) {
 		EngineOnly bool            `json:"engineOnly"`
 	}
 	t.Parallel()
-	for _, row := range readTable[row](t, "specs.yaml") {
+	for _, row := range slices.Concat(readTable[row](t, "specs.yaml"), readTable[row](t, "csv-specs.yaml")) {
 		t.Run(row.Case, func(t *testing.T) {
 			f := newFixture(t)
 			name, spec := cmp.Or(row.Name, meterName), string(row.Spec)

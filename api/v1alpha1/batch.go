@@ -1,8 +1,9 @@
 package v1alpha1
 
-// Batch holds the settings of a run over files. A cluster needs claimName, input
-// and output; "dedup run" can take its files from the command line instead.
+// Batch holds the settings of a run over files. A cluster needs input and
+// output; "dedup run" can take its files from the command line instead.
 //
+// +kubebuilder:validation:XValidation:rule="has(self.claimName) || (self.output.contains('://') && self.?errors.orValue('://').contains('://') && self.input.all(p, p.contains('://')) && (!has(self.history) || self.history.all(p, p.contains('://'))))",fieldPath=".claimName",message="a cluster needs it unless every path is a bucket URL: write the name of the PersistentVolumeClaim that holds the files"
 // +kubebuilder:validation:XValidation:rule="!has(self.errors) || self.errors != self.output",fieldPath=".errors",message="is also the output: write another path"
 // +kubebuilder:validation:XValidation:rule="!(self.output in self.input)",fieldPath=".output",message="is also an input: write another path"
 // +kubebuilder:validation:XValidation:rule="!has(self.errors) || !(self.errors in self.input)",fieldPath=".errors",message="is also an input: write another path"
@@ -11,17 +12,25 @@ package v1alpha1
 // +kubebuilder:validation:XValidation:rule="has(self.schedule) || !has(self.scheduleTimeZone)",fieldPath=".scheduleTimeZone",message="has no effect without a schedule: remove it, or write batch.schedule"
 // +kubebuilder:validation:XValidation:rule="has(self.schedule) || !has(self.rerun) || size(self.rerun) == 0",fieldPath=".rerun",message="has no effect without a schedule: remove it, and change batch.runID to run again"
 type Batch struct {
-	// ClaimName names the PersistentVolumeClaim that relative paths refer to.
-	// +required
+	// ClaimName names the PersistentVolumeClaim that relative paths refer to. It
+	// is required unless every path is a bucket URL.
+	// +optional
 	ClaimName ObjectName `json:"claimName,omitempty"`
 
-	// Input lists paths or globs, read in this order, a glob in name order. One
+	// Input lists paths, globs or bucket URLs, read in this order, a glob in name order. One
 	// that matches nothing fails the run.
 	// +required
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=256
 	Input []Path `json:"input,omitempty"`
+
+	// History lists files that have been billed. They are read first and only remembered.
+	// One that matches nothing is no fault, and the run's own output is left out.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	History []Path `json:"history,omitempty"`
 
 	// Output is the file for the accepted records, in the input's format.
 	// +required
@@ -70,10 +79,11 @@ type Batch struct {
 	MaxInvalidPercent *int32 `json:"maxInvalidPercent,omitempty"`
 }
 
-// Path is a file's path. A name that ends in .gz is written with gzip.
+// Path is a file's path, or a URL such as s3://BUCKET/KEY. A name that ends in .gz or .zst
+// is written compressed.
 // +kubebuilder:validation:MinLength=1
 // +kubebuilder:validation:MaxLength=1024
-// +kubebuilder:validation:XValidation:rule="!self.contains('://')",message="is a URL: write a path on the claim"
+// +kubebuilder:validation:XValidation:rule="!self.contains('://') || self.matches('^(s3|gs|azblob)://[-_.a-zA-Z0-9]+/[^?]*[^?/]([?][a-zA-Z0-9_]+=.*)?$')",message="is not the URL of an object: write s3://, gs:// or azblob://, then BUCKET/KEY, and after a ? only options such as region=eu-central-1"
 type Path string
 
 // ScheduledTime is a time of a schedule on the clocks of its zone: 2026-05-18T04:00,

@@ -52,6 +52,7 @@ type Restore struct {
 
 	// Path is the snapshot's path on that claim. It may be compressed with gzip.
 	// +required
+	// +kubebuilder:validation:XValidation:rule="!self.contains('://')",message="is a URL: write a path on the claim"
 	Path Path `json:"path,omitempty"`
 
 	// Replace lets the snapshot replace state that is there, which is then kept on

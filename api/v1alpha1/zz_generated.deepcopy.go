@@ -18,6 +18,11 @@ func (in *Batch) DeepCopyInto(out *Batch) {
 		*out = make([]Path, len(*in))
 		copy(*out, *in)
 	}
+	if in.History != nil {
+		in, out := &in.History, &out.History
+		*out = make([]Path, len(*in))
+		copy(*out, *in)
+	}
 	if in.Rerun != nil {
 		in, out := &in.Rerun, &out.Rerun
 		*out = make([]ScheduledTime, len(*in))

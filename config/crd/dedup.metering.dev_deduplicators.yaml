@@ -87,8 +87,9 @@ spec:
                         is ~1
                       rule: self.matches('^(/([^~]|~[01])*|[^./][^.]*([.][^.]+)*)$')
                   claimName:
-                    description: ClaimName names the PersistentVolumeClaim that relative
-                      paths refer to.
+                    description: |-
+                      ClaimName names the PersistentVolumeClaim that relative paths refer to. It
+                      is required unless every path is a bucket URL.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -99,21 +100,45 @@ spec:
                     minLength: 1
                     type: string
                     x-kubernetes-validations:
-                    - message: 'is a URL: write a path on the claim'
-                      rule: '!self.contains(''://'')'
-                  input:
+                    - message: 'is not the URL of an object: write s3://, gs:// or
+                        azblob://, then BUCKET/KEY, and after a ? only options such
+                        as region=eu-central-1'
+                      rule: '!self.contains(''://'') || self.matches(''^(s3|gs|azblob)://[-_.a-zA-Z0-9]+/[^?]*[^?/]([?][a-zA-Z0-9_]+=.*)?$'')'
+                  history:
                     description: |-
-                      Input lists paths or globs, read in this order, a glob in name order. One
-                      that matches nothing fails the run.
+                      History lists files that have been billed. They are read first and only remembered.
+                      One that matches nothing is no fault, and the run's own output is left out.
                     items:
-                      description: Path is a file's path. A name that ends in .gz
-                        is written with gzip.
+                      description: |-
+                        Path is a file's path, or a URL such as s3://BUCKET/KEY. A name that ends in .gz or .zst
+                        is written compressed.
                       maxLength: 1024
                       minLength: 1
                       type: string
                       x-kubernetes-validations:
-                      - message: 'is a URL: write a path on the claim'
-                        rule: '!self.contains(''://'')'
+                      - message: 'is not the URL of an object: write s3://, gs://
+                          or azblob://, then BUCKET/KEY, and after a ? only options
+                          such as region=eu-central-1'
+                        rule: '!self.contains(''://'') || self.matches(''^(s3|gs|azblob)://[-_.a-zA-Z0-9]+/[^?]*[^?/]([?][a-zA-Z0-9_]+=.*)?$'')'
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  input:
+                    description: |-
+                      Input lists paths, globs or bucket URLs, read in this order, a glob in name order. One
+                      that matches nothing fails the run.
+                    items:
+                      description: |-
+                        Path is a file's path, or a URL such as s3://BUCKET/KEY. A name that ends in .gz or .zst
+                        is written compressed.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'is not the URL of an object: write s3://, gs://
+                          or azblob://, then BUCKET/KEY, and after a ? only options
+                          such as region=eu-central-1'
+                        rule: '!self.contains(''://'') || self.matches(''^(s3|gs|azblob)://[-_.a-zA-Z0-9]+/[^?]*[^?/]([?][a-zA-Z0-9_]+=.*)?$'')'
                     maxItems: 256
                     minItems: 1
                     type: array
@@ -133,8 +158,10 @@ spec:
                     minLength: 1
                     type: string
                     x-kubernetes-validations:
-                    - message: 'is a URL: write a path on the claim'
-                      rule: '!self.contains(''://'')'
+                    - message: 'is not the URL of an object: write s3://, gs:// or
+                        azblob://, then BUCKET/KEY, and after a ? only options such
+                        as region=eu-central-1'
+                      rule: '!self.contains(''://'') || self.matches(''^(s3|gs|azblob)://[-_.a-zA-Z0-9]+/[^?]*[^?/]([?][a-zA-Z0-9_]+=.*)?$'')'
                   rerun:
                     description: |-
                       Rerun lists past times of the schedule to run now, once each and oldest first,
@@ -182,11 +209,16 @@ spec:
                       rule: self.matches('^[A-Z][-+/_A-Za-z0-9]*$') && self != 'Local'
                         && timestamp(0).getHours(self) >= 0
                 required:
-                - claimName
                 - input
                 - output
                 type: object
                 x-kubernetes-validations:
+                - fieldPath: .claimName
+                  message: 'a cluster needs it unless every path is a bucket URL:
+                    write the name of the PersistentVolumeClaim that holds the files'
+                  rule: has(self.claimName) || (self.output.contains('://') && self.?errors.orValue('://').contains('://')
+                    && self.input.all(p, p.contains('://')) && (!has(self.history)
+                    || self.history.all(p, p.contains('://'))))
                 - fieldPath: .errors
                   message: 'is also the output: write another path'
                   rule: '!has(self.errors) || self.errors != self.output'
@@ -3123,6 +3155,10 @@ spec:
                             x-kubernetes-validations:
                             - message: 'is a URL: write a path on the claim'
                               rule: '!self.contains(''://'')'
+                            - message: 'is not the URL of an object: write s3://,
+                                gs:// or azblob://, then BUCKET/KEY, and after a ?
+                                only options such as region=eu-central-1'
+                              rule: '!self.contains(''://'') || self.matches(''^(s3|gs|azblob)://[-_.a-zA-Z0-9]+/[^?]*[^?/]([?][a-zA-Z0-9_]+=.*)?$'')'
                           replace:
                             description: |-
                               Replace lets the snapshot replace state that is there, which is then kept on

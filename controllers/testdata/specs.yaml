@@ -478,9 +478,23 @@
 - case: errors is the output
   spec: {mode: Batch, batch: {claimName: c, input: [in], output: out, errors: out}}
   refused: spec.batch.errors
-- case: input is a URL
-  spec: {mode: Batch, batch: {claimName: c, input: ["s3://usage/in"], output: out}}
+- case: buckets need no claim
+  spec: {mode: Batch, batch: {input: ["s3://usage/in/*.csv?region=eu-central-1"], history: ["gs://billed/*"], output: "azblob://billed/out.csv"}}
+- case: history on no claim
+  spec: {mode: Batch, batch: {input: ["s3://usage/in"], history: [out/*], output: "s3://usage/out"}}
+  refused: spec.batch.claimName
+- case: a URL of no bucket
+  spec: {mode: Batch, batch: {claimName: c, input: ["https://example.com/in"], output: out}}
   refused: spec.batch.input[0]
+- case: a URL of a folder
+  spec: {mode: Batch, batch: {claimName: c, input: [in], history: ["s3://usage/out/"], output: out}}
+  refused: spec.batch.history[0]
+- case: a question mark as a wildcard in a URL
+  spec: {mode: Batch, batch: {claimName: c, input: ["s3://usage/in-?.csv"], output: out}}
+  refused: spec.batch.input[0]
+- case: a snapshot in a bucket
+  spec: {streaming: {storage: {restore: {claimName: c, path: "s3://usage/a.db"}}}}
+  refused: spec.streaming.storage.restore.path
 - case: runID is a number
   spec: {mode: Batch, batch: {claimName: c, input: [in], output: out, runID: 1}}
   refused: spec.batch.runID

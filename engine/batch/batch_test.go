@@ -24,7 +24,7 @@ import (
 
 var allFields = engine.Rule{Window: window.Window{Duration: time.Hour}}
 
-type files map[string]string
+type tree map[string]string
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -34,7 +34,7 @@ func must(t *testing.T, err error) {
 }
 
 // enter makes the working and temporary folder a new one with the given files.
-func enter(t *testing.T, contents files) {
+func enter(t *testing.T, contents tree) {
 	t.Helper()
 	dir := t.TempDir()
 	t.Chdir(dir)
@@ -45,9 +45,9 @@ func enter(t *testing.T, contents files) {
 	}
 }
 
-func present(t *testing.T) files {
+func present(t *testing.T) tree {
 	t.Helper()
-	found := files{}
+	found := tree{}
 	dir := os.DirFS(".")
 	must(t, fs.WalkDir(dir, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
@@ -61,7 +61,7 @@ func present(t *testing.T) files {
 }
 
 func TestStateCoversAllFilesInOrder(t *testing.T) {
-	enter(t, files{
+	enter(t, tree{
 		"z[1].csv": "id,n\r\nc,3\r\n", "in/0.csv": "", "in/b.csv": "N;ID\n2;b\n1;a\n", "in/a.csv": "id,n\nc,3\na,1\n",
 		"in/.upload.csv": "id,n\nd,4\n",
 	})
@@ -81,7 +81,7 @@ func TestStateCoversAllFilesInOrder(t *testing.T) {
 }
 
 func TestGlobsOverFolders(t *testing.T) {
-	enter(t, files{"in/b/1": "", "in/a/2": "", "in/a/.3": "", "in/.staging/4": "", "in/file": ""})
+	enter(t, tree{"in/b/1": "", "in/a/2": "", "in/a/.3": "", "in/.staging/4": "", "in/file": ""})
 	got, err := Expand([]string{"./in/*/*", "in/a/.*"})
 	if diff := cmp.Diff([]string{"in/a/2", "in/b/1", "in/a/.3"}, got); diff != "" || err != nil {
 		t.Errorf("error %v; (-want +got):\n%s", err, diff)
@@ -111,7 +111,7 @@ func TestAFailedRunEndsAStreamBetweenRecords(t *testing.T) {
 }
 
 func TestTheErrorOutput(t *testing.T) {
-	enter(t, files{"a.ndjson": "{}\n", "b.ndjson": "\n{ }\n{\"a\":\"\xff\"}\n" + strings.Repeat("x", record.MaxSize+1) + "\n{\"a\":1}"})
+	enter(t, tree{"a.ndjson": "{}\n", "b.ndjson": "\n{ }\n{\"a\":\"\xff\"}\n" + strings.Repeat("x", record.MaxSize+1) + "\n{\"a\":1}"})
 	result, err := Run(t.Context(), allFields, Job{Inputs: []string{"*.ndjson"}, Errors: "errors"})
 	must(t, err)
 	var got []engine.Rejection
@@ -135,7 +135,7 @@ func TestTheErrorOutput(t *testing.T) {
 }
 
 func TestAFailedRunChangesNothing(t *testing.T) {
-	before := files{"a.csv": "a,b\n1,2\n", "other.csv": "a,c\n", "open.csv": "a,b\n3,4\n\"5", "a.json": "{}", "out": "last night's", "dir/x": "", "z.gz": ""}
+	before := tree{"a.csv": "a,b\n1,2\n", "other.csv": "a,c\n", "open.csv": "a,b\n3,4\n\"5", "a.json": "{}", "out": "last night's", "dir/x": "", "z.gz": ""}
 	for _, test := range []struct{ inputs, output, want string }{
 		{"a.csv open.csv", "out", "open.csv: line 3: a quote is not closed"},
 		{"a.csv other.csv", "out", "other.csv: its columns"},
@@ -192,7 +192,7 @@ func TestTheShareOfInvalidRecords(t *testing.T) {
 		{94, 5, new(int32(5)), false},
 		{1000, 1, new(int32(0)), false},
 	} {
-		enter(t, files{"in.ndjson": strings.Repeat("{}\n", test.valid) + strings.Repeat("?\n", test.invalid)})
+		enter(t, tree{"in.ndjson": strings.Repeat("{}\n", test.valid) + strings.Repeat("?\n", test.invalid)})
 		_, err := Run(t.Context(), allFields, Job{Inputs: []string{"in.ndjson"}, Output: "out", Errors: "errors", Summary: "summary", MaxInvalidPercent: test.limit})
 		got := present(t)
 		_, written := got["out"]
@@ -204,7 +204,7 @@ func TestTheShareOfInvalidRecords(t *testing.T) {
 }
 
 func TestReplacingAFileKeepsItsModeAndLinks(t *testing.T) {
-	enter(t, files{"in.ndjson": "{}\n", "private": "old"})
+	enter(t, tree{"in.ndjson": "{}\n", "private": "old"})
 	must(t, os.Symlink("private", "link"))
 	_, err := Run(t.Context(), allFields, Job{Inputs: []string{"in.ndjson"}, Output: "link", Errors: os.DevNull, Summary: os.DevNull})
 	must(t, err)

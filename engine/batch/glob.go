@@ -13,7 +13,13 @@ import (
 
 const wildcards = "*?["
 
-// Expand resolves globs as a run does. A name that exists is taken as it is, brackets and all.
+type noMatchError struct{}
+
+func (noMatchError) Error() string { return "no file matches" }
+
+func (noMatchError) Unwrap() error { return fs.ErrNotExist }
+
+// Expand resolves local globs as a run does. A name that exists is taken as it is, brackets and all.
 func Expand(patterns []string) ([]string, error) {
 	var paths []string
 	for _, pattern := range patterns {
@@ -27,7 +33,7 @@ func Expand(patterns []string) ([]string, error) {
 		}
 		matches, err := glob(filepath.Clean(pattern))
 		if err == nil && len(matches) == 0 {
-			err = errors.New("no file matches")
+			err = noMatchError{}
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", pattern, err)

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"os"
 
+	"metering.dev/dedup/engine/internal/parquetfile"
 	"metering.dev/dedup/engine/record"
 )
 
@@ -22,20 +22,33 @@ const (
 // chunk is consecutive records of one input. An input that has a layout gives at
 // least one, even with no records.
 type chunk struct {
-	source  string
-	layout  record.Layout
+	input
 	records []record.Record
+	layout  record.Layout
+	// A Parquet file has a schema in place of a layout, and a row for each record.
+	schema *parquetfile.Schema
+	rows   []parquetfile.Row
+	// read is how many bytes of the input have been read.
+	read   int64
+	isLast bool
+}
+
+func (c *chunk) source() string {
+	if c.name == Standard {
+		return "stdin"
+	}
+	return c.name
 }
 
 // readAhead frames the inputs on a goroutine of its own, which overlaps reading with
 // judging and lets a run be interrupted while a pipe is silent.
-func readAhead(ctx context.Context, paths []string, job Job) iter.Seq2[chunk, error] {
+func (f *files) readAhead(ctx context.Context, inputs []input) iter.Seq2[chunk, error] {
 	return func(yield func(chunk, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		chunks, ended := make(chan chunk), make(chan error, 1)
 		go func() {
-			ended <- readAll(paths, job, func(c chunk) error {
+			ended <- f.readAll(ctx, inputs, func(c chunk) error {
 				select {
 				case chunks <- c:
 					return nil
@@ -63,59 +76,84 @@ func readAhead(ctx context.Context, paths []string, job Job) iter.Seq2[chunk, er
 	}
 }
 
-func readAll(paths []string, job Job, emit func(chunk) error) error {
-	for _, path := range paths {
-		if err := readFile(path, job, emit); err != nil {
-			return err
+func (f *files) readAll(ctx context.Context, inputs []input, emit func(chunk) error) error {
+	for _, in := range inputs {
+		c := chunk{input: in}
+		if err := f.read(ctx, c, emit); err != nil {
+			return fmt.Errorf("%s: %w", c.source(), err)
 		}
 	}
 	return nil
 }
 
-func readFile(path string, job Job, emit func(chunk) error) error {
-	source, in := "stdin", job.Stdin
-	if path != Standard {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() == 0 && isGzipName(path) {
-			return fmt.Errorf("%s: it has no bytes, so its gzip stream is cut off", path)
-		}
-		source, in = path, file
+func (f *files) read(ctx context.Context, c chunk, emit func(chunk) error) error {
+	if c.size == 0 && record.IsCompressed(c.name) {
+		return errors.New("it has no bytes, so its compressed stream is cut off")
 	}
-	if err := frame(source, in, cmp.Or(job.Format, record.FormatOf(path)), emit); err != nil {
-		return fmt.Errorf("%s: %w", source, err)
-	}
-	return nil
-}
-
-func frame(source string, in io.Reader, format record.Format, emit func(chunk) error) error {
-	in, err := record.Decompress(bufio.NewReaderSize(in, 64<<10))
+	file, err := f.open(ctx, c.input)
 	if err != nil {
 		return err
 	}
-	reader, err := record.NewReader(in, format)
+	defer file.Close()
+	counted := &countingReader{Reader: file}
+	buffered := bufio.NewReaderSize(counted, 64<<10)
+	plain, err := record.Decompress(buffered)
+	if err != nil {
+		return err
+	}
+	format := cmp.Or(f.Format, formatOf(c.name))
+	if c.isHistory {
+		// What was billed may well be in another format than what is coming in.
+		format = cmp.Or(formatOf(c.name), f.Format)
+	}
+	content := bufio.NewReader(plain)
+	if format == Parquet || format == record.Detect && startsAsParquet(content) {
+		return readParquet(c, file, content, emit)
+	}
+
+	reader, err := record.NewReaderWith(content, record.Options{Format: format, CSV: f.CSV})
 	if err != nil || reader.Empty() {
 		return err
 	}
-	var records []record.Record
-	for size := 0; ; {
+	return fill(c, func(c *chunk) error {
 		rec, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return emit(chunk{source, reader.Layout(), records})
+		if err == nil {
+			c.records = append(c.records, rec)
+		}
+		return err
+	}, func(c chunk) error {
+		c.layout, c.read = reader.Layout(), counted.bytes
+		return emit(c)
+	})
+}
+
+// fill emits chunks like c, to which add appends one record at a time until [io.EOF].
+func fill(c chunk, add func(*chunk) error, emit func(chunk) error) error {
+	for size := 0; ; {
+		err := add(&c)
+		if c.isLast = errors.Is(err, io.EOF); c.isLast {
+			return emit(c)
 		}
 		if err != nil {
 			return err
 		}
-		records = append(records, rec)
-		if size += len(rec.Bytes); len(records) < chunkRecords && size < chunkBytes {
+		if size += len(c.records[len(c.records)-1].Bytes); len(c.records) < chunkRecords && size < chunkBytes {
 			continue
 		}
-		if err := emit(chunk{source, reader.Layout(), records}); err != nil {
+		if err := emit(c); err != nil {
 			return err
 		}
-		records, size = make([]record.Record, 0, len(records)), 0
+		c.records, c.rows, size = make([]record.Record, 0, len(c.records)), make([]parquetfile.Row, 0, len(c.rows)), 0
 	}
+}
+
+type countingReader struct {
+	io.Reader
+	bytes int64
+}
+
+func (r *countingReader) Read(b []byte) (int, error) {
+	n, err := r.Reader.Read(b)
+	r.bytes += int64(n)
+	return n, err
 }

@@ -1,11 +1,11 @@
 package batch
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -53,8 +53,7 @@ func (j Job) markerPath() string {
 	if j.Once == nil {
 		return ""
 	}
-	dir, _ := filepath.Split(j.Output)
-	return dir + ".dedup-done." + j.Once.name() + ".json"
+	return sibling(j.Output, ".dedup-done."+j.Once.name()+".json")
 }
 
 func (j Job) checkOnce() error {
@@ -72,7 +71,8 @@ func (j Job) checkOnce() error {
 }
 
 // findMarker returns nil if the job is still to be run.
-func findMarker(job Job) (*marker, error) {
+func (f *files) findMarker(ctx context.Context) (*marker, error) {
+	job := f.Job
 	if job.Once == nil && job.AlsoMark != "" {
 		return nil, fmt.Errorf("%w under another key alone: give it one of its own", ErrBadOnce)
 	}
@@ -82,11 +82,10 @@ func findMarker(job Job) (*marker, error) {
 	if err := job.checkOnce(); err != nil {
 		return nil, err
 	}
-	path := job.markerPath()
-	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+	data, err := f.readFile(ctx, job.markerPath())
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell whether this run was made before: %w", err)
 	}
@@ -94,47 +93,47 @@ func findMarker(job Job) (*marker, error) {
 	m := marker{Summary: engine.Summary{Records: -1, Accepted: -1, Duplicates: -1, Invalid: -1}}
 	if json.Unmarshal(data, &m) != nil || m.Once != *job.Once || m.Finished.IsZero() ||
 		min(m.Accepted, m.Duplicates, m.Invalid) < 0 || m.Records != m.Accepted+m.Duplicates+m.Invalid {
-		return nil, fmt.Errorf("%s, which marks this run as done, is damaged: see whether the output was billed, and remove the marker only to run again", path)
+		return nil, fmt.Errorf("%s, which marks this run as done, is damaged: see whether the output was billed, and remove the marker only to run again", nameOf(job.markerPath()))
 	}
 	return &m, nil
 }
 
 // mark leaves the run's own marker last, so that a retry makes up for the other.
-func (r *run) mark(job Job) error {
+func (r *run) mark(ctx context.Context) error {
 	finished := time.Now().UTC().Truncate(time.Second)
-	if job.AlsoMark != "" {
-		other := job
-		other.Once = &Once{Key: job.AlsoMark, ScheduledTime: job.Once.ScheduledTime}
-		file, err := job.create(other.markerPath())
+	if r.AlsoMark != "" {
+		other := r.Job
+		other.Once = &Once{Key: r.AlsoMark, ScheduledTime: r.Once.ScheduledTime}
+		file, err := r.create(ctx, other.markerPath())
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(publishJSON(file, marker{r.result.Summary, *other.Once, finished}), file.discard()); err != nil {
+		if err := errors.Join(publishJSON(ctx, file, marker{r.result.Summary, *other.Once, finished}), file.discard()); err != nil {
 			return err
 		}
 	}
-	return publishJSON(r.marker, marker{r.result.Summary, *job.Once, finished})
+	return publishJSON(ctx, r.marker, marker{r.result.Summary, *r.Once, finished})
 }
 
 // recall answers for a run that was made before, and writes only the summary.
-func (m *marker) recall(job Job) (result Result, err error) {
-	if err := checkDistinct(job.Inputs, job.Output, job.Errors, job.Summary, job.markerPath()); err != nil {
+func (f *files) recall(ctx context.Context, m *marker) (result Result, err error) {
+	if err := checkDistinct(f.Inputs, f.Output, f.Errors, f.Summary, f.markerPath()); err != nil {
 		return result, err
 	}
-	summary, err := job.create(job.Summary)
+	summary, err := f.create(ctx, f.Summary)
 	if err != nil {
 		return result, err
 	}
-	err = publishJSON(summary, struct {
+	err = publishJSON(ctx, summary, struct {
 		engine.Summary
 		Finished time.Time `json:"finished"`
 	}{m.Summary, m.Finished})
 	return Result{Summary: m.Summary, FinishedBefore: m.Finished}, errors.Join(err, summary.discard())
 }
 
-func publishJSON[T any](o *output, value T) error {
+func publishJSON[T any](ctx context.Context, o *output, value T) error {
 	if err := json.MarshalEncode(jsontext.NewEncoder(o), value); err != nil {
 		return err
 	}
-	return publish(o)
+	return publish(ctx, o)
 }

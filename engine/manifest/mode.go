@@ -5,12 +5,12 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/bucket/bucketurl"
 )
 
 // Kubernetes adds 11 characters to a StatefulSet's name, in a label that holds 63.
@@ -35,8 +35,9 @@ func (p *problems) requireFiles(b *v1alpha1.Batch) {
 		p.add("spec.batch", "a cluster needs it in Batch mode: write batch with claimName, input and output")
 		return
 	}
-	if b.ClaimName == "" {
-		p.add("spec.batch.claimName", "a cluster needs it: write the name of the PersistentVolumeClaim that holds the files")
+	isLocal := func(path v1alpha1.Path) bool { return path != "" && !bucketurl.Is(string(path)) }
+	if b.ClaimName == "" && slices.ContainsFunc(slices.Concat(b.Input, b.History, []v1alpha1.Path{b.Output, b.Errors}), isLocal) {
+		p.add("spec.batch.claimName", "a cluster needs it unless every path is a bucket URL: write the name of the PersistentVolumeClaim that holds the files")
 	}
 	if len(b.Input) == 0 {
 		p.add("spec.batch.input", "a cluster needs it: write a list of paths or globs, such as [in/*.csv]")
@@ -106,7 +107,10 @@ func (p *problems) checkRestore(r *v1alpha1.Restore) {
 		p.add(path+"path", "is required: write the snapshot's path on that claim")
 	}
 	p.checkObjectName(path+"claimName", r.ClaimName)
-	p.checkPath(path+"path", r.Path, nil)
+	p.limitLength(path+"path", string(r.Path), 1024)
+	if bucketurl.Is(string(r.Path)) {
+		p.add(path+"path", "is a URL: write a path on the claim")
+	}
 	p.limitLength(path+"restoreID", r.RestoreID, 128)
 	choose(p, path+"undelivered", r.Undelivered, v1alpha1.UndeliveredHold, v1alpha1.UndeliveredSend, v1alpha1.UndeliveredDrop)
 }
@@ -138,6 +142,10 @@ func (p *problems) checkBatch(b *v1alpha1.Batch) {
 	for i, input := range b.Input {
 		p.checkPath(fmt.Sprintf("spec.batch.input[%d]", i), input, nil)
 	}
+	p.limitCount("spec.batch.history", len(b.History), 256)
+	for i, billed := range b.History {
+		p.checkPath(fmt.Sprintf("spec.batch.history[%d]", i), billed, nil)
+	}
 	p.checkPath("spec.batch.output", b.Output, b.Input)
 	p.checkPath("spec.batch.errors", b.Errors, b.Input)
 	if b.Errors != "" && b.Errors == b.Output {
@@ -150,8 +158,9 @@ func (p *problems) checkBatch(b *v1alpha1.Batch) {
 
 func (p *problems) checkPath(path string, file v1alpha1.Path, inputs []v1alpha1.Path) {
 	p.limitLength(path, string(file), 1024)
-	if strings.Contains(string(file), "://") {
-		p.add(path, "is a URL: write a path on the claim")
+	if bucketurl.Is(string(file)) {
+		_, err := bucketurl.Parse(string(file))
+		p.check(path, err)
 	}
 	if slices.Contains(inputs, file) {
 		p.add(path, "is also an input: write another path")

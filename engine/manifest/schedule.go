@@ -175,6 +175,9 @@ func (p *problems) schedule(spec v1alpha1.DeduplicatorSpec) *Schedule {
 	for i, input := range b.Input {
 		p.checkPlaceholders(fmt.Sprintf("spec.batch.input[%d]", i), input, b)
 	}
+	for i, billed := range b.History {
+		p.checkPlaceholders(fmt.Sprintf("spec.batch.history[%d]", i), billed, b)
+	}
 	p.checkPlaceholders("spec.batch.output", b.Output, b)
 	p.checkPlaceholders("spec.batch.errors", b.Errors, b)
 	if b.Schedule == "" {

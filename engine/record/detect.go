@@ -27,7 +27,7 @@ var foreignKinds = []struct {
 	{0, gzipMagic, "still compressed with gzip: unpack it once"},
 	{0, zstdMagic, "still compressed with zstd: unpack it once"},
 	// What follows the name is a Thrift field, which tells it from a column called PAR1.
-	{0, "PAR1\x15", "Parquet, which is not text: give it to dedup run as a file whose name ends in .parquet"},
+	{0, "PAR1\x15", "Parquet, which is not text: give it to dedup run or send, with --format parquet"},
 	{0, "Obj\x01", "Avro: export it as CSV or JSON"},
 	{0, "%PDF-", "a PDF document: export the data as CSV"},
 }

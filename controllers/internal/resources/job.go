@@ -60,24 +60,24 @@ func podSettingsDigest(d *v1alpha1.Deduplicator, image Image) (map[string]string
 
 func batchContainer(d *v1alpha1.Deduplicator, image Image, key string) corev1.Container {
 	engine := engineContainer(d, image, "128Mi", "run", "-f", manifestPath, "--summary", corev1.TerminationMessagePathDefault, "--once", key)
-	engine.WorkingDir = dataDir
 	if !slices.ContainsFunc(engine.Env, func(v corev1.EnvVar) bool { return v.Name == "TMPDIR" }) {
 		engine.Env = slices.Concat(engine.Env, []corev1.EnvVar{{Name: "TMPDIR", Value: scratchDir}})
 	}
-	engine.VolumeMounts = slices.Concat(engine.VolumeMounts,
-		[]corev1.VolumeMount{{Name: dataVolume, MountPath: dataDir}, {Name: scratchVolume, MountPath: scratchDir}})
+	if d.Spec.Batch.ClaimName != "" {
+		engine.WorkingDir = dataDir
+		engine.VolumeMounts = append(engine.VolumeMounts, corev1.VolumeMount{Name: dataVolume, MountPath: dataDir})
+	}
+	engine.VolumeMounts = append(engine.VolumeMounts, corev1.VolumeMount{Name: scratchVolume, MountPath: scratchDir})
 	return engine
 }
 
 func jobSpec(d *v1alpha1.Deduplicator, engine corev1.Container) (*batchv1ac.JobSpecApplyConfiguration, error) {
-	template, err := podTemplate(d, corev1.PodSpec{
-		Containers:    []corev1.Container{engine},
-		RestartPolicy: corev1.RestartPolicyNever,
-		Volumes: []corev1.Volume{
-			claimVolume(dataVolume, d.Spec.Batch.ClaimName),
-			{Name: scratchVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
-		},
-	})
+	pod := corev1.PodSpec{Containers: []corev1.Container{engine}, RestartPolicy: corev1.RestartPolicyNever}
+	if claim := d.Spec.Batch.ClaimName; claim != "" {
+		pod.Volumes = append(pod.Volumes, claimVolume(dataVolume, claim))
+	}
+	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: scratchVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+	template, err := podTemplate(d, pod)
 	if err != nil {
 		return nil, err
 	}

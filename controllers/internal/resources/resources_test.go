@@ -63,6 +63,7 @@ func TestEverySettingOfARunChangesItsName(t *testing.T) {
 		"claimName":         func(b *v1alpha1.Batch) { b.ClaimName = "other" },
 		"input order":       func(b *v1alpha1.Batch) { b.Input[0], b.Input[1] = b.Input[1], b.Input[0] },
 		"inputs joined":     func(b *v1alpha1.Batch) { b.Input = []v1alpha1.Path{b.Input[0] + " " + b.Input[1]} },
+		"history":           func(b *v1alpha1.Batch) { b.History = []v1alpha1.Path{"other"} },
 		"output":            func(b *v1alpha1.Batch) { b.Output = "other" },
 		"errors":            func(b *v1alpha1.Batch) { b.Errors = "other" },
 		"runID":             func(b *v1alpha1.Batch) { b.RunID = "other" },

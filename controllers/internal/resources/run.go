@@ -57,6 +57,9 @@ func identity(d *v1alpha1.Deduplicator, rule string) []byte {
 	if b.MaxInvalidPercent != nil {
 		text = fmt.Appendf(text, " maxInvalidPercent=%d", *b.MaxInvalidPercent)
 	}
+	if len(b.History) > 0 {
+		text = fmt.Appendf(text, " history=%+q", b.History)
+	}
 	return text
 }
 

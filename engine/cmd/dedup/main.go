@@ -42,14 +42,20 @@ func main() {
 	context.AfterFunc(ctx, stop)
 	// A closed pipe must be an error, so that unfinished files are removed.
 	signal.Ignore(syscall.SIGPIPE)
-	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	// A library that prints, as Google's storage driver does, must not write among the records.
+	stdout := os.Stdout
+	os.Stdout = os.Stderr //nolint:reassign // As said.
+	os.Exit(execute(ctx, os.Args[1:], os.Stdin, stdout, os.Stderr))
 }
 
 func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	started := false
 	root := &cobra.Command{
-		Use:           "dedup",
-		Short:         "Remove duplicate usage records before they are billed",
+		Use:   "dedup",
+		Short: "Remove duplicate usage records before they are billed",
+		Example: `  dedup run usage.csv > billable.csv
+  dedup serve -f meter.yaml --state ./state
+  source <(dedup completion bash)`,
 		Version:       cmp.Or(version, moduleVersion()),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -78,7 +84,9 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		// The operator shows a container's last line.
 		message = joinLines.Replace(message)
 	}
-	fmt.Fprintf(stderr, "dedup: %s\n", message)
+	for line := range strings.SplitSeq("dedup: "+message, "\n") {
+		fmt.Fprintln(stderr, escapeControls(line))
+	}
 	return status
 }
 
@@ -88,7 +96,7 @@ func exitStatus(err error) int {
 	_, misused := errors.AsType[usageError](err)
 	switch {
 	case misused, errors.Is(err, engine.ErrRuleChanged), errors.Is(err, engine.ErrNoOutput), errors.Is(err, engine.ErrSnapshotDiffers),
-		errors.Is(err, batch.ErrSameFile), errors.Is(err, batch.ErrBadOnce):
+		errors.Is(err, batch.ErrSameFile), errors.Is(err, batch.ErrBadOnce), errors.Is(err, batch.ErrBadPath):
 		return exitUsage
 	case errors.Is(err, batch.ErrTooManyInvalid):
 		return exitInvalid

@@ -91,7 +91,7 @@ func TestCommandLines(t *testing.T) {
 		{"run -o out --summary -", "{}", 0, `{"records":1,"accepted":1,"duplicates":0,"invalid":0}` + "\n", ""},
 		{"run gone.csv", "", 1, "", "gone.csv"},
 		{"run -f id.yaml", "a,b\n", 1, "", `stdin: there is no column "id"; the columns are ["a" "b"]`},
-		{"run --format xml", "", 2, "", "write ndjson, json or csv"},
+		{"run --format xml", "", 2, "", "write ndjson, json, csv or parquet"},
 		{"run --nope", "", 2, "", "See 'dedup run --help'"},
 		{"run -f gone.yaml", "", 2, "", "gone.yaml"},
 		{"run -f bad.yaml", "", 2, "", "bad.yaml:\n  spec.calendar: has no effect"},

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/schollz/progressbar/v3"
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/client"
@@ -60,7 +59,6 @@ type remote struct {
 	id       string
 	requests int
 	timeout  time.Duration
-	bar      *progressbar.ProgressBar
 }
 
 func (r *remote) Judge(ctx context.Context, records []record.Record) ([]engine.Verdict, error) {
@@ -95,7 +93,6 @@ func (r *remote) Judge(ctx context.Context, records []record.Record) ([]engine.V
 			Code: engine.Code(entry.Code), Message: entry.Message, Output: entry.Passed, FirstSeen: entry.FirstSeen, Expires: entry.Expires,
 		}
 	}
-	_ = r.bar.Add(len(records)) // The bar is only for show.
 	return verdicts, nil
 }
 

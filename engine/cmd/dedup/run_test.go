@@ -156,12 +156,11 @@ func program(t *testing.T, args string) *exec.Cmd {
 
 func TestARetryRemovesOnlyWhatItsKilledAttemptsLeft(t *testing.T) {
 	enter(t)
-	killWhileReading(t, "pipe", "run --once k-2 -o out/b pipe")
+	// These are what a killed run leaves where files cannot be unnamed.
+	write(t, "out/.dedup-part.k-2_A", "another run's")
 	others := tree(t, "out")
-	killWhileReading(t, "pipe", "run --once k -o out/a --errors out/errors/a pipe")
-	if left := tree(t, "out"); len(others) == 0 || len(left) <= len(others) {
-		t.Fatalf("the killed runs left %d and %d files", len(others), len(left))
-	}
+	write(t, "out/.dedup-part.k_A", "unfinished")
+	write(t, "out/errors/.dedup-part.k_B", "unfinished")
 	expect(t, "run --once k -o out/a --errors out/errors/a in.csv", 0, "accepted 2")
 	left := tree(t, "out")
 	for _, name := range []string{"a", "errors/a", ".dedup-done.k.json"} {

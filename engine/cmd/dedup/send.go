@@ -4,24 +4,22 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"metering.dev/dedup/engine/batch"
 	"metering.dev/dedup/engine/client"
+	"metering.dev/dedup/engine/internal/bucket/bucketurl"
 	"metering.dev/dedup/engine/server"
 )
 
 type sendFlags struct {
-	url, tokenFile, caFile, resume string
+	manifest, url, tokenFile, caFile, resume string
 	remember                       bool
 	timeout                        time.Duration
 	job                            batch.Job
@@ -32,7 +30,7 @@ func sendCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "send [--url URL] [--remember] FILE...",
 		Short: "Send files to a running meter",
-		Long: `Send the records of NDJSON, JSON or CSV files to a running meter, in order, retrying
+		Long: `Send the records of the files that run reads to a running meter, in order, retrying
 safely. All the files are read through first, so a broken one sends nothing.
 
 The meter delivers what it accepts if it has an output. If it has none, add --output,
@@ -46,6 +44,7 @@ The address and token default to $DEDUP_URL and $DEDUP_TOKEN.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return send(cmd, f, args) },
 	}
 	flags := cmd.Flags()
+	flags.StringVarP(&f.manifest, "filename", "f", "", "the meter's `MANIFEST`, if its spec.csv is needed to read the files")
 	flags.StringVar(&f.url, "url", "", "the meter's `URL` (default http://127.0.0.1:8080)")
 	flags.StringVar(&f.tokenFile, "token-file", "", "the `FILE` that holds the bearer token")
 	flags.StringVar(&f.caFile, "ca-file", "", "the PEM `FILE` of the authority that signed the meter's certificate")
@@ -62,27 +61,30 @@ func send(cmd *cobra.Command, f sendFlags, patterns []string) error {
 	if err = cmp.Or(err, checkFormat(f.job.Format), checkSendID(f.resume, time.Now())); err != nil {
 		return usageError{err}
 	}
+	_, rule, err := loadRule(f.manifest, cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
 	job := f.job
+	job.CSV = rule.CSV
 	if job.Inputs, err = regularFiles(patterns); err != nil {
 		return err
 	}
 	job.Stdout = cmd.OutOrStdout()
-	total, err := batch.RunWith(cmd.Context(), acceptAll{}, batch.Job{Inputs: job.Inputs, Format: job.Format})
+	total, err := batch.RunWith(cmd.Context(), acceptAll{}, batch.Job{Inputs: job.Inputs, Format: job.Format, CSV: job.CSV})
 	if err != nil {
 		return err
 	}
 
-	judge := &remote{post: meter.Send, id: cmp.Or(f.resume, newSendID(time.Now())), timeout: f.timeout, bar: newBar(stderr, total.Records)}
+	judge := &remote{post: meter.Send, id: cmp.Or(f.resume, newSendID(time.Now())), timeout: f.timeout}
 	if f.remember {
 		judge.post = meter.Remember
 	}
 	// Said first, since a process that is killed says nothing.
 	fmt.Fprintf(stderr, "Sending %d records. If this breaks off, repeat it with --resume %s\n", total.Records, judge.id)
+	reporter := newReporter(stderr, &job, nil)
 	result, err := batch.RunWith(cmd.Context(), judge, job)
-	_ = judge.bar.Clear()
-	if err == nil || errors.Is(err, batch.ErrTooManyInvalid) {
-		report(stderr, result, job)
-	}
+	reporter.finish(result, job, err)
 	return err
 }
 
@@ -117,24 +119,23 @@ func (f sendFlags) client(stderr io.Writer) (c client.Client, err error) {
 	return c, nil
 }
 
-func regularFiles(patterns []string) ([]string, error) {
-	paths, err := batch.Expand(patterns)
-	for _, path := range paths {
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || path == batch.Standard {
-			return nil, usageError{fmt.Errorf("%s cannot be read twice: name a regular file", path)}
+// regularFiles resolves local globs once, for both readings.
+func regularFiles(patterns []string) (inputs []string, err error) {
+	for _, pattern := range patterns {
+		if bucketurl.Is(pattern) {
+			inputs = append(inputs, pattern)
+			continue
 		}
+		paths, err := batch.Expand([]string{pattern})
+		if err != nil {
+			return nil, err
+		}
+		for _, path := range paths {
+			if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || path == batch.Standard {
+				return nil, usageError{fmt.Errorf("%s cannot be read twice: name a regular file", path)}
+			}
+		}
+		inputs = append(inputs, paths...)
 	}
-	return paths, err
-}
-
-func newBar(out io.Writer, records int64) *progressbar.ProgressBar {
-	file, ok := out.(*os.File)
-	return progressbar.NewOptions64(max(records, 1),
-		progressbar.OptionSetVisibility(ok && term.IsTerminal(int(file.Fd()))),
-		progressbar.OptionSetWriter(out),
-		progressbar.OptionShowCount(),
-		progressbar.OptionShowIts(),
-		progressbar.OptionSetItsString("records"),
-		progressbar.OptionThrottle(100*time.Millisecond),
-		progressbar.OptionClearOnFinish())
+	return inputs, nil
 }

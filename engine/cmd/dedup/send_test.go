@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/parquet-go/parquet-go"
+
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/server"
 )
@@ -181,4 +183,20 @@ func (p process) get(t *testing.T, path, token string) string {
 	body, err := io.ReadAll(response.Body)
 	must(t, err)
 	return string(body)
+}
+
+func TestSendingParquetAndCSVWithNoHeader(t *testing.T) {
+	enter(t)
+	must(t, parquet.WriteFile("in.parquet", []struct {
+		ID string `parquet:"id"`
+	}{{"a"}, {"b"}, {"a"}}))
+	write(t, "bare.csv", "b;1\nc;2\n")
+	write(t, "bare.yaml", meterFile("{csv: {columns: [id, quantity]}}"))
+	meter := serveTLS(t, meterByID(t))
+	expect(t, "send "+meter+"-o out.parquet in.parquet", 0, "records 3, accepted 2")
+	expect(t, "run -o again.parquet out.parquet", 0, "records 2, accepted 2")
+	expect(t, "send "+meter+"-f bare.yaml -o out.csv bare.csv", 0, "records 2, accepted 1")
+	if got := read(t, "out.csv"); got != "c;2\n" {
+		t.Errorf("the output is %q", got)
+	}
 }

@@ -1,0 +1,218 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/record"
+)
+
+// examplesKept is how many invalid records a Result shows.
+const examplesKept = 5
+
+type run struct {
+	*files
+	meter                           Judge
+	output, errors, marker, summary *output
+	// accepted is nil until an input has shown its layout.
+	accepted writer
+	rejected *jsontext.Encoder
+	result   Result
+	// billed counts the records of the history file that is being read.
+	billed engine.Summary
+}
+
+func (r *run) do(ctx context.Context, inputs []input) (err error) {
+	defer func() {
+		err = errors.Join(err, r.output.discard(), r.errors.discard(), r.marker.discard(), r.summary.discard())
+	}()
+	if err := r.createOutputs(ctx); err != nil {
+		return err
+	}
+	var done int64
+	total := totalSize(inputs)
+	for c, err := range r.readAhead(ctx, inputs) {
+		if err == nil {
+			err = r.judge(ctx, &c)
+		}
+		if err != nil {
+			return err
+		}
+		if r.OnProgress != nil {
+			r.OnProgress(done+c.read, total)
+		}
+		if c.isLast {
+			done += c.read
+		}
+	}
+	return r.finish(ctx)
+}
+
+// totalSize is -1 if an input is a stream.
+func totalSize(inputs []input) (total int64) {
+	for _, in := range inputs {
+		if total += in.size; in.size < 0 {
+			return -1
+		}
+	}
+	return total
+}
+
+func (r *run) createOutputs(ctx context.Context) (err error) {
+	if err := r.removeUnfinished(); err != nil {
+		return err
+	}
+	if r.output, err = r.create(ctx, r.Output); err != nil {
+		return err
+	}
+	if r.errors, err = r.create(ctx, r.Errors); err != nil {
+		return err
+	}
+	if r.Errors != "" {
+		// Only a file's name can be invalid UTF-8 here.
+		r.rejected = jsontext.NewEncoder(r.errors, jsontext.AllowInvalidUTF8(true))
+	}
+	if r.marker, err = r.create(ctx, r.markerPath()); err != nil {
+		return err
+	}
+	r.summary, err = r.create(ctx, r.Summary)
+	return err
+}
+
+func (r *run) judge(ctx context.Context, c *chunk) error {
+	if err := r.admit(c); err != nil {
+		return fmt.Errorf("%s: %w", c.source(), err)
+	}
+	verdicts, err := r.meter.Judge(ctx, c.records)
+	if err != nil {
+		return err
+	}
+	if c.isHistory {
+		return r.remember(c, verdicts)
+	}
+	if c.isLast {
+		r.result.TitleRows += c.layout.TitleRows()
+	}
+	for i, verdict := range verdicts {
+		if verdict.Output {
+			if err := r.accepted.write(c, i); err != nil {
+				return err
+			}
+		}
+		if err := r.count(c.source(), c.records[i], verdict); err != nil {
+			return err
+		}
+	}
+	return r.accepted.Flush()
+}
+
+// admit fails if a chunk lacks a column that the rule reads, or does not fit the output.
+func (r *run) admit(c *chunk) (err error) {
+	if !c.isHistory {
+		if r.accepted == nil {
+			if r.accepted, err = newWriter(r.output, nameOf(r.Output), c); err != nil {
+				return err
+			}
+		}
+		if err := r.accepted.admit(c); err != nil {
+			return err
+		}
+	}
+	if c.schema == nil {
+		return r.meter.CheckHeader(c.layout.Header())
+	}
+	for _, field := range r.fields {
+		if err := c.schema.CheckField(field); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// remember fails on a history file with no valid record, all of whose repeats would pass.
+func (r *run) remember(c *chunk, verdicts []engine.Verdict) error {
+	for _, verdict := range verdicts {
+		r.billed.Add(verdict.Code)
+		r.result.History.Add(verdict.Code)
+	}
+	if !c.isLast {
+		return nil
+	}
+	if r.billed.Records > 0 && r.billed.Invalid == r.billed.Records {
+		return fmt.Errorf("%s: none of this history's %d records is valid under the rule, so their repeats would pass", c.source(), r.billed.Records)
+	}
+	r.billed = engine.Summary{}
+	r.result.HistoryFiles++
+	return nil
+}
+
+// count notes a verdict in the result and the error output.
+func (r *run) count(source string, rec record.Record, verdict engine.Verdict) error {
+	index := r.result.Records
+	if r.result.Add(verdict.Code); verdict.Code == engine.Accepted {
+		return nil
+	}
+	if r.OnRejected != nil {
+		r.OnRejected(rec, verdict.Code)
+	}
+	isExample := verdict.Code != engine.Duplicate && len(r.result.FirstInvalid) < examplesKept
+	if r.rejected == nil && !isExample {
+		return nil
+	}
+	entry := verdict.Rejection(rec, index)
+	entry.Source = source
+	if isExample {
+		r.result.FirstInvalid = append(r.result.FirstInvalid, entry)
+	}
+	if r.rejected == nil {
+		return nil
+	}
+	entry.SetRecord(rec.Bytes)
+	return json.MarshalEncode(r.rejected, &entry)
+}
+
+func (r *run) finish(ctx context.Context) error {
+	if r.accepted != nil {
+		if err := r.accepted.Close(); err != nil {
+			return err
+		}
+	}
+	outputs := []*output{r.errors, r.output}
+	refusal := checkInvalidShare(r.result.Summary, r.MaxInvalidPercent)
+	if refusal != nil {
+		outputs = []*output{r.errors}
+	}
+	if err := publish(ctx, outputs...); err != nil {
+		return err
+	}
+	// An output that has appeared may be billed, so an interrupt must not keep its marker back.
+	ctx = context.WithoutCancel(ctx)
+	if refusal == nil && r.Once != nil {
+		if err := r.mark(ctx); err != nil {
+			return err
+		}
+	}
+	// The summary comes last, so that whoever sees it can rely on the others. In a pod it
+	// would also hide the reason for a failure.
+	if err := publishJSON(ctx, r.summary, r.result.Summary); err != nil {
+		return err
+	}
+	return refusal
+}
+
+func checkInvalidShare(s engine.Summary, maxPercent *int32) error {
+	switch {
+	case s.Records > 0 && s.Invalid == s.Records:
+		return fmt.Errorf("%w: all %d, so the output file is not written", ErrTooManyInvalid, s.Records)
+	case maxPercent != nil && s.Invalid*100 > s.Records*int64(*maxPercent):
+		return fmt.Errorf("%w: %d of %d is more than maxInvalidPercent, %d, so the output file is not written",
+			ErrTooManyInvalid, s.Invalid, s.Records, *maxPercent)
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/key"
+	"metering.dev/dedup/engine/record"
+)
+
+// keysTracked bounds the memory of a report.
+const keysTracked = 1 << 14
+
+// repeats finds the keys that are repeated most, by the method of Misra and Gries. A count
+// falls short by at most the number of duplicates divided by keysTracked.
+type repeats struct {
+	reader  *key.Extractor
+	fields  []key.Path
+	tracked map[key.Fingerprint]repeat
+	// thinned is how often every count has been lowered to make room.
+	thinned int
+}
+
+type repeat struct {
+	key   string
+	count int64
+}
+
+func newRepeats(rule engine.Rule) *repeats {
+	match := rule.Match
+	if rule.ArrivalTime != nil && len(match.Fields) == 0 {
+		match.Ignore = append(slices.Clip(match.Ignore), rule.ArrivalTime.Field)
+	}
+	return &repeats{reader: key.NewExtractor("", match, match.Fields...), fields: match.Fields, tracked: map[key.Fingerprint]repeat{}}
+}
+
+func (r *repeats) add(duplicate record.Record) {
+	if r.reader.Read(duplicate) != nil {
+		return // A duplicate has been read once already.
+	}
+	fingerprint := r.reader.Fingerprint()
+	switch known, ok := r.tracked[fingerprint]; {
+	case ok:
+		r.tracked[fingerprint] = repeat{known.key, known.count + 1}
+	case len(r.tracked) < keysTracked:
+		r.tracked[fingerprint] = repeat{r.describe(duplicate), 1}
+	default:
+		r.thin()
+	}
+}
+
+func (r *repeats) thin() {
+	r.thinned++
+	for fingerprint, known := range r.tracked {
+		if r.tracked[fingerprint] = (repeat{known.key, known.count - 1}); known.count == 1 {
+			delete(r.tracked, fingerprint)
+		}
+	}
+}
+
+// describe shows the key of the record that was just read.
+func (r *repeats) describe(rec record.Record) string {
+	const width = 100
+	values := make([]string, len(r.fields))
+	for i, field := range r.fields {
+		values[i] = fmt.Sprintf("%s=%.*s", field, width, r.reader.Probe(i))
+	}
+	text := strings.Join(values, " ")
+	if len(r.fields) == 0 {
+		text = fmt.Sprintf("%.*s", width+1, rec.Bytes)
+	}
+	if cut := fmt.Sprintf("%.*s", width, text); cut != text {
+		return cut + "..."
+	}
+	return text
+}
+
+func (r *repeats) isExact() bool { return r.thinned == 0 }
+
+func (r *repeats) most(n int) []repeat {
+	sorted := slices.SortedFunc(maps.Values(r.tracked), func(a, b repeat) int {
+		return cmp.Or(cmp.Compare(b.count, a.count), strings.Compare(a.key, b.key))
+	})
+	return sorted[:min(n, len(sorted))]
+}

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/batch"
+	"metering.dev/dedup/engine/record"
+)
+
+// A reporter sees to it that nothing is dropped silently, even with no error output. On a
+// terminal it also shows progress, and says more at the end.
+type reporter struct {
+	out     io.Writer
+	bar     *progressbar.ProgressBar // nil until there is progress to show
+	codes   map[engine.Code]int64    // nil except on a terminal
+	repeats *repeats                 // nil too if the rule is not known
+}
+
+// newReporter sets the job's callbacks. The rule may be nil.
+func newReporter(out io.Writer, job *batch.Job, rule *engine.Rule) *reporter {
+	r := &reporter{out: out}
+	if !isTerminal(out) {
+		return r
+	}
+	if r.codes = map[engine.Code]int64{}; rule != nil {
+		r.repeats = newRepeats(*rule)
+	}
+	job.OnRejected = r.count
+	// A bar would garble records that are typed or shown on the same terminal.
+	showsRecords := isTerminal(job.Stdout) && slices.Contains([]string{job.Output, job.Errors, job.Summary}, batch.Standard)
+	if !showsRecords {
+		job.OnProgress = r.showProgress
+	}
+	return r
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func (r *reporter) count(rec record.Record, code engine.Code) {
+	if r.codes[code]++; code == engine.Duplicate && r.repeats != nil {
+		r.repeats.add(rec)
+	}
+}
+
+func (r *reporter) showProgress(read, total int64) {
+	if r.bar == nil {
+		r.bar = progressbar.NewOptions64(cmp.Or(total, 1),
+			progressbar.OptionSetWriter(r.out),
+			progressbar.OptionShowBytes(true),
+			progressbar.OptionShowCount(),
+			progressbar.OptionSetSpinnerChangeInterval(0),
+			progressbar.OptionSetRenderBlankState(true),
+			progressbar.OptionThrottle(100*time.Millisecond),
+			progressbar.OptionClearOnFinish())
+	}
+	_ = r.bar.Set64(read) // The bar is only for show.
+}
+
+// finish reports on a run that ended with err.
+func (r *reporter) finish(result batch.Result, job batch.Job, err error) {
+	if r.bar != nil {
+		_ = r.bar.Clear()
+	}
+	if err != nil && !errors.Is(err, batch.ErrTooManyInvalid) {
+		return
+	}
+	if !result.FinishedBefore.IsZero() {
+		r.line("This run finished at %s, so nothing was read or written. Its counts were:", result.FinishedBefore.Format(time.RFC3339))
+	} else if len(job.History) > 0 {
+		r.line("history: files %d, records %d, invalid %d", result.HistoryFiles, result.History.Records, result.History.Invalid)
+	}
+	r.line("records %d, accepted %d, duplicates %d, invalid %d", result.Records, result.Accepted, result.Duplicates, result.Invalid)
+	if result.TitleRows > 0 {
+		r.line("rows above a header, taken for a title and left out: %d", result.TitleRows)
+	}
+	for _, code := range engine.ErrorCodes() {
+		if n := r.codes[code]; n > 0 {
+			r.line("%10d  %s", n, code)
+		}
+	}
+	if r.repeats != nil {
+		r.listRepeats()
+	}
+	if r.codes != nil && len(result.FirstInvalid) > 0 {
+		r.line("The first invalid records:")
+	}
+	for _, entry := range result.FirstInvalid {
+		r.line("  %s:%d: %s: %s", entry.Source, entry.Line, entry.Code, entry.Message)
+	}
+	if result.Invalid > 0 && job.Errors == "" && result.FinishedBefore.IsZero() {
+		r.line("The invalid records were left out. To keep them, add --errors FILE.")
+	}
+}
+
+func (r *reporter) listRepeats() {
+	most := r.repeats.most(5)
+	switch {
+	case len(most) > 0 && r.repeats.isExact():
+		r.line("The keys repeated most:")
+	case len(most) > 0:
+		r.line("The keys repeated most, each at least so often:")
+	}
+	for _, repeat := range most {
+		r.line("%10d  %s", repeat.count, repeat.key)
+	}
+}
+
+func (r *reporter) line(format string, args ...any) {
+	fmt.Fprintln(r.out, escapeControls(fmt.Sprintf(format, args...)))
+}
+
+// escapeControls keeps a record or a file's name from moving the cursor or forging a line.
+func escapeControls(text string) string {
+	var escaped strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
+			escaped.WriteString(text[:size])
+		} else {
+			escaped.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
+		}
+		text = text[size:]
+	}
+	return escaped.String()
+}

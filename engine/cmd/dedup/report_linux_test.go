@@ -1,0 +1,75 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// onTerminal runs a command whose standard error is a real terminal, and returns what that shows.
+func onTerminal(t *testing.T, args string, stdout io.Writer) string {
+	t.Helper()
+	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	must(t, err)
+	defer screen.Close()
+	must(t, unix.IoctlSetPointerInt(int(screen.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetInt(int(screen.Fd()), unix.TIOCGPTN)
+	must(t, err)
+	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	must(t, err)
+
+	shown := make(chan []byte)
+	go func() {
+		text, _ := io.ReadAll(screen) // A terminal that is closed gives an error, not EOF.
+		shown <- text
+	}()
+	if stdout == nil {
+		stdout = terminal
+	}
+	status := execute(t.Context(), strings.Fields(args), nil, stdout, terminal)
+	must(t, terminal.Close())
+	text := strings.ReplaceAll(string(<-shown), "\r\n", "\n")
+	if status != 0 {
+		t.Fatalf("got %d: %s", status, text)
+	}
+	return text
+}
+
+func TestReportOnATerminal(t *testing.T) {
+	enter(t)
+	write(t, "in.csv", "id,n\na,1\n\x1b[2Jb,1\n\x1b[2Jb,2\n\x1b[2Jb,3\na,2\n,3\nc,1,2\n")
+	const report = `records 7, accepted 2, duplicates 3, invalid 2
+         1  MALFORMED_RECORD
+         1  MISSING_FIELD
+         3  DUPLICATE
+The keys repeated most:
+         2  id=\x1b[2Jb
+         1  id=a
+The first invalid records:
+  in.csv:7: MISSING_FIELD: the match field "id" is absent, null or empty
+  in.csv:8: MALFORMED_RECORD: the row has 3 cells and the header 2
+The invalid records were left out. To keep them, add --errors FILE.
+`
+	const records = "id,n\na,1\n\x1b[2Jb,1\n"
+	var piped bytes.Buffer
+	shown := onTerminal(t, "run -f id.yaml in.csv", &piped)
+	if bar, found := strings.CutSuffix(shown, report); !found || !strings.Contains(bar, "%") || strings.Contains(bar, "\n") || piped.String() != records {
+		t.Errorf("the terminal shows %q, and the pipe has %q", shown, &piped)
+	}
+	if shown := onTerminal(t, "run -f id.yaml in.csv", nil); shown != records+report {
+		t.Errorf("a terminal that has the records too shows %q", shown)
+	}
+}
+
+func TestAKilledRunLeavesNothing(t *testing.T) {
+	enter(t)
+	must(t, os.Mkdir("out", 0o700))
+	t.Setenv("TMPDIR", "out")
+	killWhileReading(t, "pipe", "run -o out/a --errors out/b pipe")
+	wantTree(t, "out", map[string]string{})
+}

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/record"
+)
+
+func TestControlCharactersAreEscaped(t *testing.T) {
+	if got, want := escapeControls("é \"a\"\\\x1b\r\n\u202e\u009b\xff\ufffd"), `é "a"\\x1b\r\n\u202e\u009b\xff`+"\ufffd"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	enter(t)
+	write(t, "\x1b[2J.ndjson", "{}\nbad\n")
+	write(t, "\x1b[2J.json", "[{},")
+	expect(t, "run *.ndjson", 0, `\x1b[2J.ndjson:2: MALFORMED_RECORD`)
+	expect(t, "run *.json", 1, `dedup: \x1b[2J.json: line 1`)
+}
+
+func TestFrequentKeyIsFoundAmongMoreThanAreTracked(t *testing.T) {
+	const others, frequent = 3 * keysTracked, 3 * keysTracked / 100
+	r := newRepeats(engine.Rule{})
+	for i := range others {
+		r.add(record.Record{Bytes: fmt.Appendf(nil, `{"id":%d}`, i)})
+		if i%100 == 99 {
+			r.add(record.Record{Bytes: []byte(`{"id":"` + strings.Repeat("é", 200) + `"}`)})
+		}
+	}
+	top := r.most(1)[0]
+	if top.key != `{"id":"`+strings.Repeat("é", 93)+"..." || top.count > frequent || top.count < frequent-3 || r.isExact() || len(r.tracked) > keysTracked {
+		t.Errorf("got %+v among %d keys", top, len(r.tracked))
+	}
+}
+
+func TestHistoryOnTheCommandLine(t *testing.T) {
+	enter(t)
+	write(t, "billed/a,b.csv", "id,n\na,1\n")
+	write(t, "billed/2026-05-17.csv", "id,n\na,2\n")
+	write(t, "meter.yaml", meterFile(`{mode: Batch, batch: {input: [in.csv], history: ["billed/{date-1}.csv"], output: "{date}.csv", schedule: "@daily"}}`))
+	expect(t, "run --history billed/a,b.csv --history none* in.csv", 0, "history: files 1, records 1, invalid 0\nrecords 3, accepted 1")
+	expect(t, "run -f meter.yaml --scheduled-time 2026-05-18 --history billed/a*", 0, "history: files 2, records 2, invalid 0\nrecords 3, accepted 0")
+	expect(t, "run -f meter.yaml in.csv", 0, "accepted 2")
+	expect(t, "run --history - in.csv", 2, "cannot be standard input")
+	expect(t, "run -o s3://bucket in.csv", 2, "is not the URL of an object")
+}
+
+func TestHelpAndCompletion(t *testing.T) {
+	expect(t, "completion bash", 0, "__start_dedup")
+	expect(t, "__complete run --format p", 0, "parquet\n")
+	expect(t, "--version", 0, "dedup version ")
+	for _, command := range []string{"", "run", "serve", "send", "validate", "inspect", "restore"} {
+		expect(t, command+" --help", 0, "Examples:\n  dedup "+command)
+	}
+}
+
+func TestTitleRowsAreToldOf(t *testing.T) {
+	enter(t)
+	write(t, "in.csv", "Usage report\n\nid,n,unit\na,1,GB\n")
+	expect(t, "run -f id.yaml in.csv in.csv", 0, "records 2, accepted 1, duplicates 1, invalid 0\nrows above a header, taken for a title and left out: 2\n")
+}

@@ -1,0 +1,41 @@
+// Package bucketurl reads the URLs of objects. It is apart from package bucket so that the
+// operator can check them without linking the stores' libraries.
+package bucketurl
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+)
+
+// URL names an object, or with wildcards in its key, several. The key is taken as it is
+// written, with no percent decoding, as the stores' own tools take it.
+type URL struct {
+	Scheme, Bucket, Key string
+	// Options are the query, such as region=eu-central-1.
+	Options string
+}
+
+var syntax = regexp.MustCompile(`^(s3|gs|azblob)://([-_.a-zA-Z0-9]+)/([^?]*[^?/])(?:\?([a-zA-Z0-9_]+=.*))?$`)
+
+// Is reports whether a path is meant as a URL.
+func Is(path string) bool { return strings.Contains(path, "://") }
+
+// Parse does not show the text in its error, since a URL of another kind may hold a password.
+func Parse(text string) (URL, error) {
+	parts := syntax.FindStringSubmatch(text)
+	if parts == nil {
+		return URL{}, errors.New("is not the URL of an object: write s3://, gs:// or azblob://, then BUCKET/KEY, " +
+			"and after a ? only options such as region=eu-central-1")
+	}
+	return URL{parts[1], parts[2], parts[3], parts[4]}, nil
+}
+
+// String leaves out the options.
+func (u URL) String() string { return u.Scheme + "://" + u.Bucket + "/" + u.Key }
+
+// WithKey names another object of the same bucket.
+func (u URL) WithKey(key string) URL {
+	u.Key = key
+	return u
+}
