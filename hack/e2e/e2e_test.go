@@ -45,6 +45,7 @@ func TestCluster(t *testing.T) {
 			"HeldOutbox": testHeldOutbox,
 
 			"Batch":           func(u user) { testBatch(u, usage) },
+			"Bucket":          func(u user) { testBucket(u, usage) },
 			"InvalidRecords":  testInvalidRecords,
 			"MissingInput":    testMissingInput,
 			"Marker":          testMarker,
