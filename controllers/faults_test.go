@@ -124,6 +124,7 @@ type faultyOperator struct {
 
 func newFaultyOperator(t *testing.T, kind fault, at int) *faultyOperator {
 	t.Helper()
+	t.Parallel()
 	o := &faultyOperator{fixture: newFixtureNamed(t, manualPrefix), fault: kind, at: at}
 	o.reconciler = &reconciler{client: o.operatorClient(o.send), live: o.operatorClient(http.RoundTripper.RoundTrip), events: &events.FakeRecorder{}, image: testImage}
 	return o

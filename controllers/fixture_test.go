@@ -40,12 +40,12 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
+	t.Parallel()
 	return newFixtureNamed(t, "test-")
 }
 
 func newFixtureNamed(t *testing.T, prefix string) *fixture {
 	t.Helper()
-	t.Parallel()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		GenerateName: prefix,
 		Labels:       map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},

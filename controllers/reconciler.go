@@ -44,11 +44,13 @@ type meter struct {
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	// The status says which runs have happened, so a cached one will not do.
 	var d v1alpha1.Deduplicator
-	if err := r.live.Get(ctx, req.NamespacedName, &d); client.IgnoreNotFound(err) != nil {
-		return reconcile.Result{}, err
-	} else if err != nil || !d.DeletionTimestamp.IsZero() {
+	err := r.live.Get(ctx, req.NamespacedName, &d)
+	if apierrors.IsNotFound(err) || !d.DeletionTimestamp.IsZero() {
 		r.metrics.forget(req.NamespacedName)
 		return reconcile.Result{}, nil
+	}
+	if err != nil {
+		return reconcile.Result{}, err
 	}
 	m := &meter{reconciler: r, d: &d, saved: d.Status.DeepCopy()}
 

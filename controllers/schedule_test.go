@@ -129,7 +129,6 @@ func TestMissedRunsAreListed(t *testing.T) {
 }
 
 func TestDaylightSaving(t *testing.T) {
-	t.Parallel()
 	t.Run("spring", func(t *testing.T) {
 		f := newNightlyFixture(t, "2099-03-28T02:30+01")
 		f.fire("2099-03-30T02:30+02")

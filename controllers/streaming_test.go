@@ -174,6 +174,7 @@ func TestNameIsUsedOnceFree(t *testing.T) {
 }
 
 func TestObjectThatTakesANameMeanwhileIsNotTakenOver(t *testing.T) {
+	t.Parallel()
 	f := newFixtureNamed(t, manualPrefix)
 	f.setSpec("{}")
 	other := &corev1.Service{ObjectMeta: f.named(meterName), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "other", Port: 80}}}}

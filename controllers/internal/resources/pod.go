@@ -94,7 +94,8 @@ func podTemplate(d *v1alpha1.Deduplicator, spec corev1.PodSpec) (*corev1ac.PodTe
 	if spec.ServiceAccountName = string(settings.ServiceAccountName); spec.ServiceAccountName == "" {
 		spec.AutomountServiceAccountToken = new(false)
 	}
-	spec.DeprecatedServiceAccount = spec.ServiceAccountName //nolint:staticcheck // Left to the API server, this alias would bring back a name that is removed.
+	// Left to the API server, this alias would bring back a name that is removed.
+	spec.DeprecatedServiceAccount = spec.ServiceAccountName
 
 	template, err := Convert[corev1ac.PodTemplateSpecApplyConfiguration](corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: settings.Labels, Annotations: settings.Annotations},

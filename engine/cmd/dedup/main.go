@@ -44,7 +44,7 @@ func main() {
 	signal.Ignore(syscall.SIGPIPE)
 	// A library that prints, as Google's storage driver does, must not write among the records.
 	stdout := os.Stdout
-	os.Stdout = os.Stderr //nolint:reassign // As said.
+	os.Stdout = os.Stderr
 	os.Exit(execute(ctx, os.Args[1:], os.Stdin, stdout, os.Stderr))
 }
 

@@ -79,8 +79,12 @@ func BenchmarkTenTimes(b *testing.B) {
 				if err != nil {
 					b.Fatal(err)
 				}
+				self, err := os.Executable()
+				if err != nil {
+					b.Fatal(err)
+				}
 				for b.Loop() {
-					cmd := exec.CommandContext(b.Context(), os.Args[0], "run", "-o", filepath.Join(dir, "out"+name[2:]), file.Name())
+					cmd := exec.CommandContext(b.Context(), self, "run", "-o", filepath.Join(dir, "out"+name[2:]), file.Name())
 					cmd.Env = append(os.Environ(), asProgram+"=1")
 					said, err := cmd.CombinedOutput()
 					if want := fmt.Sprintf("accepted %d, duplicates %d", n-n/10, n/10); err != nil || !strings.Contains(string(said), want) {

@@ -20,9 +20,9 @@ import (
 
 type sendFlags struct {
 	manifest, url, tokenFile, caFile, resume string
-	remember                       bool
-	timeout                        time.Duration
-	job                            batch.Job
+	remember                                 bool
+	timeout                                  time.Duration
+	job                                      batch.Job
 }
 
 func sendCommand() *cobra.Command {
