@@ -60,6 +60,8 @@ type Job struct {
 
 	// fields are those that a Parquet file must have.
 	fields []key.Path
+	// whole is set if whole records are compared.
+	whole *key.Match
 }
 
 // Result is the outcome of a run.
@@ -68,7 +70,7 @@ type Result struct {
 	// History counts the records of so many files, which are no part of the Summary.
 	History      engine.Summary
 	HistoryFiles int
-	// TitleRows counts the rows above the inputs' headers, which are not records.
+	// TitleRows counts the rows above the files' headers, which are not records.
 	TitleRows int
 	// FirstInvalid holds the first few invalid records' entries, without their text.
 	FirstInvalid []engine.Rejection
@@ -86,6 +88,9 @@ type Judge interface {
 // [ErrTooManyInvalid].
 func Run(ctx context.Context, rule engine.Rule, job Job) (Result, error) {
 	job.CSV, job.fields = rule.CSV, slices.Clone(rule.Match.Fields)
+	if len(rule.Match.Fields) == 0 {
+		job.whole = &rule.Match
+	}
 	for _, t := range []*engine.Timestamp{rule.EventTime, rule.ArrivalTime} {
 		if t != nil {
 			job.fields = append(job.fields, t.Field)
@@ -115,7 +120,7 @@ func RunWith(ctx context.Context, judge Judge, job Job) (result Result, err erro
 	if err != nil {
 		return result, err
 	}
-	r := run{files: f, meter: judge}
+	r := run{files: f, meter: judge, billedColumns: map[string]bool{}}
 	err = r.do(ctx, inputs)
 	return r.result, err
 }

@@ -142,7 +142,7 @@ func TestAFailedRunChangesNothing(t *testing.T) {
 		{"a.csv a.json", "out", "a.json: it is JSON"},
 		{"a.csv b.csv", "out", "b.csv: no such file"},
 		{"a.csv *.tsv", "out", "*.tsv: no file matches"},
-		{"a.csv z.gz", "out", "z.gz: it has no bytes"},
+		{"a.csv z.gz", "out", "z.gz: it has next to no bytes"},
 		{"a.csv dir", "out", "is a directory"},
 		{"a.csv", "dir", "cannot write dir"},
 		{"a.csv", "a.json/out", "cannot write a.json/out"},

@@ -56,6 +56,10 @@ func (f *files) list(ctx context.Context) ([]input, error) {
 	if err != nil {
 		return nil, fmt.Errorf("history: %w", err)
 	}
+	// Named in full, history would be destroyed by the run, not just made again.
+	if err := checkDistinct(f.History, outputs...); err != nil {
+		return nil, err
+	}
 	// A run that is made again would otherwise drop all that it had kept the first time.
 	history = slices.DeleteFunc(history, func(in input) bool {
 		return slices.ContainsFunc(outputs, func(path string) bool { return path != "" && path != Standard && sameFile(path, in.name) })
@@ -64,11 +68,22 @@ func (f *files) list(ctx context.Context) ([]input, error) {
 	if err != nil {
 		return nil, err
 	}
+	stdin, _ := f.Stdin.(*os.File)
+	stdout, _ := f.Stdout.(*os.File)
 	names := make([]string, len(inputs))
 	for i, in := range inputs {
-		names[i] = in.name
+		names[i] = redirected(in.name, stdin)
 	}
+	outputs[0] = redirected(f.Output, stdout)
 	return append(history, inputs...), checkDistinct(names, outputs...)
+}
+
+// redirected returns a path of the regular file that a standard stream stands for, or else path.
+func redirected(path string, stream *os.File) string {
+	if info, err := stream.Stat(); path == Standard && err == nil && info.Mode().IsRegular() {
+		return stream.Name()
+	}
+	return path
 }
 
 func (f *files) find(ctx context.Context, patterns []string, isHistory bool) (all []input, err error) {

@@ -87,8 +87,9 @@ func (f *files) readAll(ctx context.Context, inputs []input, emit func(chunk) er
 }
 
 func (f *files) read(ctx context.Context, c chunk, emit func(chunk) error) error {
-	if c.size == 0 && record.IsCompressed(c.name) {
-		return errors.New("it has no bytes, so its compressed stream is cut off")
+	// These few would not be known for the start of a compressed stream.
+	if c.size >= 0 && c.size < 4 && record.IsCompressed(c.name) {
+		return errors.New("it has next to no bytes, so its compressed stream is cut off")
 	}
 	file, err := f.open(ctx, c.input)
 	if err != nil {

@@ -84,13 +84,14 @@ func TestParquetIsReadFromAnywhere(t *testing.T) {
 }
 
 func TestParquetRefusals(t *testing.T) {
-	before := tree{"a.parquet": parquetOf(t, 1), "cut.parquet": parquetOf(t, 1)[:40], "a.ndjson": `{"id":1}`}
+	before := tree{"a.parquet": parquetOf(t, 1), "cut.parquet": parquetOf(t, 1)[:40], "a.ndjson": `{"id":1}`, "empty": ""}
 	for _, test := range []struct{ field, inputs, output, want string }{
 		{"data.regoin", "a.parquet", "out", "region"},
 		{"id", "a.parquet a.ndjson", "out", "a.ndjson: it is not Parquet and the first input is"},
 		{"id", "a.ndjson a.parquet", "out", "a.parquet: it is Parquet and the first input is not"},
 		{"id", "a.parquet", "out.csv", "write the ending .parquet"},
 		{"id", "a.ndjson", "out.parquet", "would not be Parquet"},
+		{"id", "empty", "out.parquet", "no schema"},
 		{"id", "a.parquet cut.parquet", "out", "cut.parquet: "},
 	} {
 		enter(t, before)

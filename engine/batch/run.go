@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ type run struct {
 	result   Result
 	// billed counts the records of the history file that is being read.
 	billed engine.Summary
+	// billedColumns holds the columns that are compared in each CSV file of the history.
+	billedColumns map[string]bool
 }
 
 func (r *run) do(ctx context.Context, inputs []input) (err error) {
@@ -92,11 +95,11 @@ func (r *run) judge(ctx context.Context, c *chunk) error {
 	if err != nil {
 		return err
 	}
-	if c.isHistory {
-		return r.remember(c, verdicts)
-	}
 	if c.isLast {
 		r.result.TitleRows += c.layout.TitleRows()
+	}
+	if c.isHistory {
+		return r.remember(c, verdicts)
 	}
 	for i, verdict := range verdicts {
 		if verdict.Output {
@@ -124,30 +127,13 @@ func (r *run) admit(c *chunk) (err error) {
 		}
 	}
 	if c.schema == nil {
-		return r.meter.CheckHeader(c.layout.Header())
+		return cmp.Or(r.meter.CheckHeader(c.layout.Header()), r.checkComparable(c))
 	}
 	for _, field := range r.fields {
 		if err := c.schema.CheckField(field); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-// remember fails on a history file with no valid record, all of whose repeats would pass.
-func (r *run) remember(c *chunk, verdicts []engine.Verdict) error {
-	for _, verdict := range verdicts {
-		r.billed.Add(verdict.Code)
-		r.result.History.Add(verdict.Code)
-	}
-	if !c.isLast {
-		return nil
-	}
-	if r.billed.Records > 0 && r.billed.Invalid == r.billed.Records {
-		return fmt.Errorf("%s: none of this history's %d records is valid under the rule, so their repeats would pass", c.source(), r.billed.Records)
-	}
-	r.billed = engine.Summary{}
-	r.result.HistoryFiles++
 	return nil
 }
 
@@ -177,6 +163,9 @@ func (r *run) count(source string, rec record.Record, verdict engine.Verdict) er
 }
 
 func (r *run) finish(ctx context.Context) error {
+	if r.accepted == nil && formatOf(nameOf(r.Output)) == Parquet {
+		return fmt.Errorf("%w: the input is empty, and gives %s no schema", ErrBadPath, nameOf(r.Output))
+	}
 	if r.accepted != nil {
 		if err := r.accepted.Close(); err != nil {
 			return err

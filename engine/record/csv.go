@@ -1,7 +1,6 @@
 package record
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -47,6 +46,8 @@ type rowScan struct {
 // errHeaderAgain keeps the header of a file that was appended to another from being billed.
 var errHeaderAgain = errors.New("the row repeats the header")
 
+var errHeaderReordered = errors.New("the row repeats the header in another order, so the rows below it would be misread: split the file there")
+
 var errStrayText = errors.New(`text follows a closing quote; a quote inside a quoted cell is written ""`)
 
 func (f *csvFramer) splitOn(candidates string) {
@@ -65,8 +66,13 @@ func (f *csvFramer) next() (Record, error) {
 	cells := 1 + scan.separators[strings.IndexByte(separators, f.header.separator)]
 	if row.Err == nil && cells > len(f.header.names) {
 		row.Err = fmt.Errorf("the row has %d cells and the header %d", cells, len(f.header.names))
-	} else if row.Err == nil && cells > 1 && bytes.Equal(bytes.TrimPrefix(row.Bytes, []byte("\ufeff")), f.header.line) {
-		row.Err = errHeaderAgain
+	} else if row.Err == nil && cells > 1 && cells == len(f.header.names) {
+		switch again, inOrder := f.header.isRepeatedBy(row.Bytes); {
+		case again && !inOrder:
+			return Record{}, &FramingError{Line: row.Line, Err: errHeaderReordered}
+		case again:
+			row.Err = errHeaderAgain
+		}
 	}
 	return row, nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -22,6 +23,8 @@ type Header struct {
 	separator byte
 	names     []string
 	keys      []string
+	// declared is set if a sep= line of the user's named the separator.
+	declared bool
 	// absent is set if the input has no header, and the names come from the settings.
 	absent bool
 }
@@ -105,6 +108,30 @@ func DecodeHeader(encoded []byte) (*Header, error) {
 		return nil, errors.New("a stored header is cut off")
 	}
 	return newHeader(bytes.Clone(encoded[len("sep=,\n"):len(encoded)-1]), encoded[len("sep=")])
+}
+
+// isRepeatedBy reports whether a row has the header's names, however they are quoted or spelt.
+func (h *Header) isRepeatedBy(row []byte) (again, inOrder bool) {
+	row = bytes.TrimPrefix(row, []byte("\ufeff"))
+	first, _, _ := cutCell(row, h.separator)
+	first = bytes.TrimSpace(first)
+	// This much is asked of every row.
+	if !slices.ContainsFunc(h.keys, func(key string) bool { return len(key) == len(first) && bytes.EqualFold([]byte(key), first) }) {
+		return false, false
+	}
+	names := make([]string, 0, len(h.names))
+	for _, cell := range h.AppendCells(nil, row) {
+		names = append(names, string(cell))
+	}
+	positions, again := h.positionsIn(&Header{keys: keysOf(names)})
+	return again, slices.IsSorted(positions)
+}
+
+// needsSepLine reports whether the input declared a separator that the header alone would not show.
+func (h *Header) needsSepLine() bool {
+	return h.declared && slices.ContainsFunc([]byte(separators), func(other byte) bool {
+		return other != h.separator && bytes.Count(h.line, []byte{other}) >= max(1, len(h.names)-1)
+	})
 }
 
 // Keys returns what identifies each column: its name in lower case and without

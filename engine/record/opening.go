@@ -56,6 +56,9 @@ func (f *csvFramer) readHeader(unread io.Reader, options CSVOptions) (*Header, e
 	f.restart(io.MultiReader(seen, unread))
 	f.titleRows = open.titleRows
 	f.header, err = f.open(open, options.Columns)
+	if f.header != nil {
+		f.header.declared = declared.length > 0 && !declared.headerNext
+	}
 	return f.header, err
 }
 

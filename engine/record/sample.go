@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -52,6 +53,14 @@ func (r *sampleRow) filled(separator byte) int {
 	return r.count(separator, func([]byte) bool { return true })
 }
 
+// reach is the width up to the last cell that is filled.
+func (r *sampleRow) reach(separator byte) (width int) {
+	for i := range r.texts(separator) {
+		width = i + 1
+	}
+	return width
+}
+
 func (r *sampleRow) hasValue(separator byte) bool { return r.count(separator, isValue) > 0 }
 
 // named counts those of the names that the row has as cells.
@@ -67,10 +76,15 @@ func (r *sampleRow) named(separator byte, names []string) (n int) {
 	return n
 }
 
-// isProse reports whether the row is punctuated as a sentence or a label is.
+var quotedText = regexp.MustCompile(`"[^"]*[^":]"`)
+
+// isProse reports whether the row is punctuated as a sentence or a label is. A quoted cell may hold anything.
 func (r *sampleRow) isProse(separator byte) bool {
-	return bytes.Contains(r.Bytes, []byte{separator, ' '}) || bytes.Contains(r.Bytes, []byte{':', separator})
+	text := quotedText.ReplaceAll(r.Bytes, []byte("x"))
+	return bytes.Contains(text, []byte{separator, ' '}) || bytes.Contains(text, []byte{':', separator})
 }
+
+var noValue = regexp.MustCompile(`^(?i:null|n/a|nan|none|\\N|-)$`)
 
 func hasDigit(cell []byte) bool { return bytes.ContainsAny(cell, "0123456789") }
 
@@ -106,7 +120,7 @@ func (s sample) heads(separator byte, test func(cell []byte) bool) bool {
 		}
 	}
 	for i, cell := range s[0].texts(separator) {
-		if i < len(lead) && lead[i] > 0 && !test(cell) {
+		if i < len(lead) && lead[i] > 0 && !test(cell) && !noValue.Match(cell) {
 			return true
 		}
 	}

@@ -34,7 +34,7 @@ func (s sample) findHeader(candidates string, needed []string) (split, error) {
 	top := s.splitAt(0, candidates)
 	rival, sure := s.findRival(top, candidates)
 	switch rivalFits := rival != nil && rival.has(needed); {
-	case top.has(needed) && !rivalFits:
+	case top.has(needed) && (!rivalFits || top.header().filled(top.separator) > 1 && !rival.isSetApart()):
 		return top, nil
 	case rivalFits && !top.has(needed) && !rival.titleHoldsTable():
 		return *rival, nil
@@ -49,12 +49,35 @@ func (s sample) findHeader(candidates string, needed []string) (split, error) {
 	switch {
 	case rival == nil:
 		return top, top.doubt()
-	case sure:
+	case sure && rival.titleIsNoTable():
 		return *rival, nil
 	default:
 		return top, fmt.Errorf("either this line, %.64q, or line %d, %.64q, could be the header: %s",
 			top.header().Bytes, rival.header().Line, rival.header().Bytes, nameAColumn)
 	}
+}
+
+// titleIsNoTable is the last word before rows are passed over. It is false where they could
+// be a header and its records, above a record that has a separator too many or no number.
+func (s split) titleIsNoTable() bool {
+	first, header := s.title[0], s.header()
+	if first.filled(s.separator) > 1 && first.reach(s.separator) >= header.width(s.separator) {
+		return false
+	}
+	if s.isSetApart() {
+		return true
+	}
+	belowNames := false
+	for _, row := range s.title {
+		if row.filled(s.separator) > 1 {
+			if belowNames {
+				return false
+			}
+			belowNames = !row.hasValue(s.separator) && !row.isProse(s.separator)
+		}
+	}
+	isPhrase := s.titleCells() == 1 && (first.width(s.separator) > 1 || bytes.ContainsRune(first.Bytes, ' '))
+	return s.table.heads(s.separator, isValue) || isPhrase && !header.isProse(s.separator)
 }
 
 const nameAColumn = "write the name of one of the header's columns as csv.headerColumn in the manifest"
@@ -86,6 +109,9 @@ func (s split) weigh(top split) (possible, certain bool) {
 	topIsOdd := first.hasValue(top.separator) && !top.table.heads(top.separator, isValue) || first.isProse(top.separator) && !header.isProse(top.separator)
 	if !s.isFuller() || fitsTop && s.separator != top.separator {
 		// By its shape this is a record, so only an oddity above it raises a doubt.
+		if len(s.title) > 1 && s.isSetApart() && s.table.heads(s.separator, isValue) {
+			return true, false
+		}
 		return (topIsOdd || s.isSetApart()) && s.isTyped() && !s.titleHoldsRecords() && !slices.ContainsFunc(s.title[1:], s.isRecordLike), false
 	}
 	titleCells := s.titleCells()

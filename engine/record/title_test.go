@@ -161,3 +161,39 @@ func TestANamedHeaderAboveRowsNoWiderIsKept(t *testing.T) {
 		}
 	})
 }
+
+func TestRecordsAreNeverTakenForATitle(t *testing.T) {
+	for _, input := range []string{
+		"account,sku,region\nacme,m5.large,eu-1\nbeta,t3.micro,eu-1\nGamma, Inc,storage,global\nDelta, Inc,t3.micro,eu-1\n",
+		"account,usage\nacme,5 GB\nbeta,6 GB\ngamma,7 GB\ndelta,none,trial\neps,8 GB,trial\n",
+		"id,name\nabc,foo,bar\ne1,x,y\ne2,x,y\n",
+		"customer name\nAcme\nBeta\nGamma, Inc\n3M, Inc\n",
+		"resource\nvm|eu\nvm2|eu\nvm3|us\n",
+		"id,sku,plan\ne1,disk,a\ne2,disk,b\nid,sku,plan,region\ne3,disk,a,eu\ne4,disk,b,eu\n",
+		",customer,\"Cost, USD\"\na,acme,free\nb,beta,2\nc,gamma,3\n",
+		"customer,,2026-05\nacme,disk,nil\nbeta,disk,2\ngamma,disk,3\n",
+		",2025,2026\nacme,n/a,n/a\nbeta,1,2\ngamma,3,4\n",
+		",customer,plan\n\nx,acme,free\ny,beta,tier2\nz,gamma,tier3\n",
+	} {
+		for _, needed := range [][]string{nil, {"id"}} {
+			_, layout, err := readAllWith(strings.NewReader(input), Options{CSV, CSVOptions{Needed: needed}})
+			if err == nil && layout.titleRows > 0 || err != nil && !strings.Contains(err.Error(), "csv.headerColumn") {
+				t.Errorf("%q needing %q: %d title rows, error %v", input, needed, layout.titleRows, err)
+			}
+		}
+	}
+}
+
+func TestHeadersOutOfPlace(t *testing.T) {
+	for input, want := range map[string]string{
+		"id,qty\ne1,5\n\"id\",\"qty\"\ne2,5\nID, Qty\nid,6\n":       "id/qty: 2 3! 4 5! 6",
+		"id,qty\ne1,5\nqty,id\n5,e1\n":                              "line 3: the row repeats the header in another order",
+		"Account,ACME\nPeriod,2026-05\n\nid,qty\ne1,5\ne2,6\n":      "could be the header",
+		"2026-05-01,acme,NULL\n2026-05-01,beta,6\n2026-05-01,c,7\n": "looks like a record",
+		"customer,\"Cost, USD\"\nacme,free\nbeta,2\ngamma,3\n":      "customer/Cost, USD: 2 3 4",
+	} {
+		if got := table(t, input, CSVOptions{}); !strings.Contains(got, want) {
+			t.Errorf("%q:\n got %s\nwant %s", input, got, want)
+		}
+	}
+}

@@ -29,6 +29,9 @@ func NewWriter(out io.Writer, layout Layout) *Writer {
 	w := &Writer{out: bufio.NewWriterSize(out, chunkSize), layout: layout, from: layout.header}
 	if layout.header != nil && !layout.header.absent {
 		// A bufio.Writer keeps its first error for later calls to return.
+		if layout.header.needsSepLine() {
+			_, _ = fmt.Fprintf(w.out, "sep=%c%s", layout.header.separator, layout.lineEnd)
+		}
 		_, _ = w.out.WriteString(string(layout.header.line) + layout.lineEnd)
 	}
 	return w
