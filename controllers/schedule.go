@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	batchv1ac "k8s.io/client-go/applyconfigurations/batch/v1"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/controllers/internal/resources"
@@ -67,13 +68,10 @@ func (b *batch) retireCronJob(ctx context.Context, going *batchv1.Job) error {
 		return nil
 	}
 	if !ptr.Deref(b.cronJob.Spec.Suspend, false) {
-		owned, err := batchv1ac.ExtractCronJob(b.cronJob, resources.Manager)
-		if err != nil {
-			return fmt.Errorf("reading the managed fields of the CronJob: %w", err)
-		}
-		owned.Spec.WithSuspend(true)
-		if b.cronJob, err = apply(ctx, b.meter, b.cronJob, owned, batchv1ac.ExtractCronJob); err != nil {
-			return err
+		patch := client.MergeFromWithOptions(b.cronJob.DeepCopy(), client.MergeFromWithOptimisticLock{})
+		b.cronJob.Spec.Suspend = new(true)
+		if err := b.client.Patch(ctx, b.cronJob, patch); err != nil {
+			return fmt.Errorf("suspending CronJob %s: %w", b.cronJob.Name, err)
 		}
 	}
 	if going != nil {
