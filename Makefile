@@ -21,7 +21,7 @@ demo: bin/dedup ## Show a meter catching resent records across a restart.
 	go run ./hack/demo bin/dedup
 
 test: ## Run the tests, the controller's on a real API server. RACE=1 adds the race detector.
-	assets=$$(hack/tool envtest) && KUBEBUILDER_ASSETS=$$assets go test $(if $(RACE),-race) $(PACKAGES)
+	assets=$$(hack/tool envtest) && KUBEBUILDER_ASSETS=$$assets go test -timeout 30m $(if $(RACE),-race) $(PACKAGES)
 
 faults: ## Cut the power, fill the disk and crowd a real meter, briefly. Needs Linux and root.
 	go test -tags soak -count=1 -v ./hack/soak

@@ -3,7 +3,7 @@ package v1alpha1
 // Batch holds the settings of a run over files. A cluster needs input and
 // output; "dedup run" can take its files from the command line instead.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.claimName) || (self.output.contains('://') && self.?errors.orValue('://').contains('://') && self.input.all(p, p.contains('://')) && (!has(self.history) || self.history.all(p, p.contains('://'))))",fieldPath=".claimName",message="a cluster needs it unless every path is a bucket URL: write the name of the PersistentVolumeClaim that holds the files"
+// +kubebuilder:validation:XValidation:rule="has(self.claimName) || (self.output.contains('://') && (!has(self.errors) || self.errors.contains('://')) && self.input.all(p, p.contains('://')) && (!has(self.history) || self.history.all(p, p.contains('://'))))",fieldPath=".claimName",message="a cluster needs it unless every path is a bucket URL: write the name of the PersistentVolumeClaim that holds the files"
 // +kubebuilder:validation:XValidation:rule="!has(self.errors) || self.errors != self.output",fieldPath=".errors",message="is also the output: write another path"
 // +kubebuilder:validation:XValidation:rule="!(self.output in self.input)",fieldPath=".output",message="is also an input: write another path"
 // +kubebuilder:validation:XValidation:rule="!has(self.errors) || !(self.errors in self.input)",fieldPath=".errors",message="is also an input: write another path"

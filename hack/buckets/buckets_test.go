@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -167,8 +168,27 @@ func testPagedListing(f folder) {
 	}
 	f.put(contents)
 	var got strings.Builder
+	said := f.captureStderr()
 	f.succeed(batch.Job{Inputs: []string{f.url("*.ndjson")}, Output: batch.Standard, Stdout: &got})
 	equal(f, "the output", got.String(), want)
+	equal(f, "the library's own messages", said(), "")
+}
+
+// captureStderr returns a function that reads what has been written to standard error since.
+func (f folder) captureStderr() func() string {
+	file, err := os.Create(filepath.Join(f.TempDir(), "stderr"))
+	f.must(err)
+	stderr := os.Stderr
+	os.Stderr = file
+	f.Cleanup(func() {
+		os.Stderr = stderr
+		f.must(file.Close())
+	})
+	return func() string {
+		text, err := os.ReadFile(file.Name())
+		f.must(err)
+		return string(text)
+	}
 }
 
 func testParquet(f folder) {

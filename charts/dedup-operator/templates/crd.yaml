@@ -220,9 +220,9 @@ spec:
                 - fieldPath: .claimName
                   message: 'a cluster needs it unless every path is a bucket URL:
                     write the name of the PersistentVolumeClaim that holds the files'
-                  rule: has(self.claimName) || (self.output.contains('://') && self.?errors.orValue('://').contains('://')
-                    && self.input.all(p, p.contains('://')) && (!has(self.history)
-                    || self.history.all(p, p.contains('://'))))
+                  rule: has(self.claimName) || (self.output.contains('://') && (!has(self.errors)
+                    || self.errors.contains('://')) && self.input.all(p, p.contains('://'))
+                    && (!has(self.history) || self.history.all(p, p.contains('://'))))
                 - fieldPath: .errors
                   message: 'is also the output: write another path'
                   rule: '!has(self.errors) || self.errors != self.output'

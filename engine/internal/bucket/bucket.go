@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"gocloud.dev/blob"
 	_ "gocloud.dev/blob/azureblob" // azblob://
 	_ "gocloud.dev/blob/gcsblob"   // gs://
@@ -120,7 +121,16 @@ func (p *Pool) Open(ctx context.Context, u bucketurl.URL) (io.ReadCloser, error)
 	if err != nil {
 		return nil, err
 	}
-	return b.NewReader(ctx, u.Key, nil)
+	return b.NewReader(ctx, u.Key, &blob.ReaderOptions{BeforeRead: quietS3})
+}
+
+// quietS3 stops a line on standard error for each object that has no checksum to verify.
+func quietS3(as func(any) bool) error {
+	var options *[]func(*s3.Options)
+	if as(&options) {
+		*options = append(*options, func(o *s3.Options) { o.DisableLogOutputChecksumValidationSkipped = true })
+	}
+	return nil
 }
 
 // ReadFile returns a small object's contents, or [fs.ErrNotExist].

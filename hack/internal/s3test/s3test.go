@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"gocloud.dev/blob"
@@ -61,8 +60,9 @@ func Start(t *testing.T, weed, ip string) *Server {
 	t.Cleanup(func() { _ = cmd.Wait() }) // It has been killed.
 
 	s := &Server{Endpoint: "http://" + net.JoinHostPort(ip, ports[0])}
+	// The server fails some of its first writes, while it makes volumes.
 	s.Client = s3.New(s3.Options{
-		BaseEndpoint: &s.Endpoint, Region: region, Retryer: aws.NopRetryer{},
+		BaseEndpoint: &s.Endpoint, Region: region, RetryMaxAttempts: 8, DisableLogOutputChecksumValidationSkipped: true,
 		Credentials: credentials.NewStaticCredentialsProvider(accessKey, secretKey, ""),
 	})
 	s.Bucket, err = s3blob.OpenBucket(t.Context(), s.Client, Bucket, nil)
@@ -93,6 +93,7 @@ func (s *Server) Env() map[string]string {
 	return map[string]string{
 		"AWS_ENDPOINT_URL":            s.Endpoint,
 		"AWS_ENDPOINT_URL_S3":         s.Endpoint,
+		"AWS_MAX_ATTEMPTS":            "8",
 		"AWS_REGION":                  region,
 		"AWS_ACCESS_KEY_ID":           accessKey,
 		"AWS_SECRET_ACCESS_KEY":       secretKey,
