@@ -58,7 +58,7 @@ linters:
       # Tests start programs, write files of their own and draw seeded random numbers.
       - path: _test\.go$
         linters: [gosec]
-        text: "G115|G204|G404|G703"
+        text: "G115|G204|G404|G702|G703"
 
 formatters:
   enable: [gofumpt, goimports]
