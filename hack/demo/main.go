@@ -81,12 +81,14 @@ func live(program, state string, records []string, want engine.Summary) error {
 		_ = meter.Wait() // It reports the kill.
 	}()
 
-	line, err := bufio.NewReader(logs).ReadBytes('\n')
 	var listening struct {
 		Address string `json:"address"`
 	}
-	if err = errors.Join(err, json.Unmarshal(line, &listening)); err != nil {
-		return fmt.Errorf("the meter did not start, and said %q: %w", line, err)
+	for lines := bufio.NewReader(logs); listening.Address == ""; {
+		line, err := lines.ReadBytes('\n')
+		if err = errors.Join(err, json.Unmarshal(line, &listening)); err != nil {
+			return fmt.Errorf("the meter did not start, and said %q: %w", line, err)
+		}
 	}
 	got, err := post(ctx, "http://"+listening.Address+"/v1/records", records)
 	if err == nil && got != want {
