@@ -78,7 +78,7 @@ func testLateRun(u user) {
 		u.Fatalf("want the late run and one entry for the missed, have %+v", runs)
 	}
 	equal(u, "the entry's phase", runs[1].Phase, v1alpha1.RunMissed)
-	equal(u, "its message", runs[1].Message, fmt.Sprintf("the %d runs for %s to %s never started",
+	equal(u, "its message", runs[1].Message, fmt.Sprintf("no Job was found for the %d times from %s to %s",
 		missed, due.AddDate(0, 0, -missed).Format(slotLayout), due.AddDate(0, 0, -1).Format(slotLayout)))
 	u.awaitWarning("late", "RunMissed")
 }

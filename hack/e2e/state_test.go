@@ -73,8 +73,15 @@ func testHeldOutbox(u user) {
 	u.await("held", v1alpha1.ReasonServing)
 	u.judge(u.sender("held").Send, numbered(1, 2))
 
+	restore := "{streaming: {storage: {restore: {replace: true, " + u.snapshot("held") + "}}}}"
+	u.edit("held", restore)
+	u.await("held", v1alpha1.ReasonStartRefused, "have not been delivered, 2 of them")
+	u.edit("held", "{streaming: {storage: null}}")
+	u.await("held", v1alpha1.ReasonServing)
+
 	const warning = "nothing is delivered until"
-	u.edit("held", "{streaming: {storage: {restore: {replace: true, "+u.snapshot("held")+"}}}}")
+	loseVolume(u, "held")
+	u.edit("held", restore)
 	u.await("held", v1alpha1.ReasonServing, warning)
 	u.awaitWarning("held", "OutboxHeld")
 	equal(u, "held records", u.callerOf("held").stats().Outbox.Records, 2)
