@@ -165,12 +165,15 @@ func (b *batch) enter(run resources.Run, start metav1.Time) v1alpha1.Run {
 func (b *batch) list(run v1alpha1.Run) {
 	runs := []v1alpha1.Run{run}
 	for _, earlier := range b.d.Status.Runs {
-		isAsked := slices.ContainsFunc(b.asked, func(r resources.Run) bool { return r.Name == earlier.Name })
-		if len(runs) < maxRuns || isAsked || earlier.Phase == v1alpha1.RunRunning {
+		if len(runs) < maxRuns || b.isAsked(earlier.Name) || earlier.Phase == v1alpha1.RunRunning {
 			runs = append(runs, earlier)
 		}
 	}
 	b.d.Status.Runs = runs
+}
+
+func (b *batch) isAsked(name string) bool {
+	return slices.ContainsFunc(b.asked, func(r resources.Run) bool { return r.Name == name })
 }
 
 // state is where the meter stands, given the Job that is going and the run that was next.

@@ -114,8 +114,7 @@ func (b *batch) deleteForgottenJobs(ctx context.Context) error {
 	}
 	for i := range jobs {
 		job := &jobs[i]
-		isAsked := slices.ContainsFunc(b.asked, func(r resources.Run) bool { return r.Name == job.Name })
-		if jobEnd(job) == nil || isAsked || findRun(b.d.Status.Runs, job.Name) != nil || !metav1.IsControlledBy(job, b.d) && !b.wasRecorded(job) {
+		if jobEnd(job) == nil || b.isAsked(job.Name) || findRun(b.d.Status.Runs, job.Name) != nil || !metav1.IsControlledBy(job, b.d) && !b.wasRecorded(job) {
 			continue
 		}
 		if err := b.remove(ctx, job); err != nil {

@@ -10,17 +10,19 @@ import (
 	"metering.dev/dedup/api/v1alpha1"
 )
 
-var defaultStorageSize = resource.MustParse("10Gi")
-
-// StorageOf returns a spec's storage settings, which are zero if it has none.
+// StorageOf returns a spec's storage settings, with the default size filled in.
 func StorageOf(spec v1alpha1.DeduplicatorSpec) v1alpha1.Storage {
-	return *cmp.Or(cmp.Or(spec.Streaming, &v1alpha1.Streaming{}).Storage, &v1alpha1.Storage{})
+	storage := *cmp.Or(cmp.Or(spec.Streaming, &v1alpha1.Streaming{}).Storage, &v1alpha1.Storage{})
+	if storage.Size == nil {
+		storage.Size = new(resource.MustParse("10Gi"))
+	}
+	return storage
 }
 
 // CheckStorageChange warns of the edits that the API server allows and a claim cannot follow.
 func CheckStorageChange(before, after v1alpha1.DeduplicatorSpec) (warnings []Warning) {
 	was, now := StorageOf(before), StorageOf(after)
-	from, to := cmp.Or(was.Size, &defaultStorageSize).DeepCopy(), cmp.Or(now.Size, &defaultStorageSize).DeepCopy()
+	from, to := was.Size.DeepCopy(), now.Size.DeepCopy()
 	if isStorageSize(&from) && isStorageSize(&to) && to.Cmp(from) < 0 {
 		warnings = append(warnings, Warning{"StorageShrunk", fmt.Sprintf(
 			"spec.streaming.storage.size went from %s to %s: a claim cannot shrink, so the meter stalls if its claim is larger", &from, &to)})

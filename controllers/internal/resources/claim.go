@@ -2,23 +2,14 @@ package resources
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/engine/manifest"
 )
 
 // Storage returns d's storage settings, with the default size filled in.
-func Storage(d *v1alpha1.Deduplicator) v1alpha1.Storage {
-	var storage v1alpha1.Storage
-	if s := d.Spec.Streaming; s != nil && s.Storage != nil {
-		storage = *s.Storage
-	}
-	if storage.Size == nil {
-		storage.Size = new(resource.MustParse("10Gi"))
-	}
-	return storage
-}
+func Storage(d *v1alpha1.Deduplicator) v1alpha1.Storage { return manifest.StorageOf(d.Spec) }
 
 // OwnsState reports whether d's claim and generated token are deleted with it.
 func OwnsState(d *v1alpha1.Deduplicator) bool {
