@@ -7,7 +7,7 @@ FUZZTIME ?= 30s
 
 GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 
-.PHONY: build demo test faults soak fuzz e2e lint generate image rootfs clean help bin/dedup bin/dedup-operator
+.PHONY: build demo test faults soak bench fuzz e2e lint generate image rootfs clean help bin/dedup bin/dedup-operator
 
 build: bin/dedup bin/dedup-operator ## Build the engine and the operator into bin/.
 
@@ -28,6 +28,9 @@ faults: ## Cut the power, fill the disk and crowd a real meter, briefly. Needs L
 
 soak: ## The same at full length, with 1,000 kills.
 	go test -tags soak -count=1 -v -timeout 1h ./hack/soak -long
+
+bench: bin/dedup ## Measure the engine beside DuckDB, awk and Redis. BENCH=-h lists the options.
+	go run ./hack/bench $(BENCH)
 
 fuzz: ## Run each fuzz target for FUZZTIME.
 	hack/fuzz $(FUZZTIME) $(PACKAGES)

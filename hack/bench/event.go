@@ -1,0 +1,49 @@
+package main
+
+import (
+	"fmt"
+	"time"
+)
+
+// format is a way to write usage events, one to a line.
+type format struct{ extension, header, line string }
+
+var (
+	ndjson = format{
+		extension: "ndjson",
+		line: `{"id":"%s","time":"%s","source":"%s","customer":"c-%d","type":"%s",` +
+			`"data":{"model":"%s","input":%d,"output":%d,"cost":0.%04d,"cached":%t}}` + "\n",
+	}
+	csv = format{
+		extension: "csv",
+		header:    "id,time,source,customer,type,model,input,output,cost,cached\n",
+		line:      "%s,%s,%s,c-%d,%s,%s,%d,%d,0.%04d,%t\n",
+	}
+)
+
+var (
+	firstEvent = time.Date(2026, time.May, 18, 0, 0, 0, 0, time.UTC)
+	sources    = []string{"eu-west", "us-east", "ap-south"}
+	types      = []string{"completion", "embedding", "speech"}
+	models     = []string{"small", "medium", "large"}
+)
+
+// appendRecord appends the line at a position of the traffic.
+func (f format) appendRecord(to []byte, position int) []byte {
+	event, _ := eventAt(position)
+	_, state := identity(event)
+	draw := func(below int) int {
+		state = mix(state)
+		return int(state % uint64(below))
+	}
+	pick := func(from []string) string { return from[draw(len(from))] }
+	at := firstEvent.Add(time.Duration(event) * time.Millisecond).Format("2006-01-02T15:04:05.000Z")
+	return fmt.Appendf(to, f.line, uuid(event), at, pick(sources), draw(5000), pick(types),
+		pick(models), draw(8000), draw(1000), draw(10_000), draw(4) == 0)
+}
+
+// uuid returns an event's id, in the form of a random UUID.
+func uuid(event int) string {
+	high, low := identity(event)
+	return fmt.Sprintf("%08x-%04x-4%03x-%04x-%012x", high>>32, high>>16&0xffff, high&0xfff, 0x8000|low>>50, low&(1<<48-1))
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+)
+
+const (
+	allFields = "{apiVersion: dedup.metering.dev/v1alpha1, kind: Deduplicator, metadata: {name: bench}}"
+	byID      = "{apiVersion: dedup.metering.dev/v1alpha1, kind: Deduplicator, metadata: {name: bench}, spec: {match: {type: SpecificFields, fields: [id]}}}"
+)
+
+// The fastest queries found that keep each id's first record, in order and unchanged.
+const (
+	ndjsonQuery = `copy (
+		select arg_min(json, n) from (select json, row_number() over () n from read_ndjson_objects('%s'))
+		group by json->>'id' order by min(n)
+	) to '%s' (format csv, header false, quote '', escape '', delimiter '\t')`
+	csvQuery = `create table events as from read_csv('%s', header = true, all_varchar = true);
+	copy (from events where rowid in (select min(rowid) from events group by id) order by rowid) to '%s' (header)`
+)
+
+func (b *bench) files(ctx context.Context) (table, error) {
+	records := b.scaled(2_000_000)
+	t := table{title: fmt.Sprintf("Files of %s events", grouped(records))}
+	for _, c := range []struct {
+		name, manifest string
+		format         format
+		peers          func(input) []command
+		speed, memory  target
+	}{
+		{"NDJSON by `id`", byID, ndjson, b.duckDBWith(ndjsonQuery), ratioAtLeast(3), atMost(256 << 20)},
+		{"NDJSON by all fields", allFields, ndjson, b.everyAwk, ratioAtLeast(2), target{}},
+		{"CSV by `id`", byID, csv, b.duckDBWith(csvQuery), ratioAtLeast(1), target{}},
+	} {
+		in, err := b.input(ctx, c.format, records)
+		if err != nil {
+			return t, err
+		}
+		contenders := []contender{b.enter(ctx, in, b.dedupRun(c.manifest, in))}
+		for _, peer := range c.peers(in) {
+			contenders = append(contenders, b.enter(ctx, in, peer))
+		}
+		results, err := race(b.rounds, contenders...)
+		if err != nil {
+			return t, fmt.Errorf("%s: %w", c.name, err)
+		}
+		product, peer := results[0], fastest(results[1:])
+		t.rows = append(t.rows,
+			row{c.name + ": records", perSecond, product.seconds.rates(records), peer.name, peer.seconds.rates(records), c.speed},
+			row{c.name + ": time", seconds, product.seconds, peer.name, peer.seconds, target{}},
+			row{c.name + ": peak RSS", mebibytes, product.peakRSS, peer.name, peer.peakRSS, c.memory})
+	}
+	return t, nil
+}
+
+func fastest(results []result) result {
+	return slices.MinFunc(results, func(a, b result) int { return cmp.Compare(a.seconds.median(), b.seconds.median()) })
+}
+
+func (b *bench) dedupRun(manifest string, in input) command {
+	return command{name: "dedup run", args: []string{b.dedup, "run", "-f", "-", "--output", b.outputFor(in), in.path}, stdin: manifest}
+}
+
+func (b *bench) duckDBWith(query string) func(input) []command {
+	return func(in input) []command {
+		sql := fmt.Sprintf(query, filepath.Base(in.path), filepath.Base(b.outputFor(in)))
+		return []command{{name: "DuckDB", args: []string{b.duckDB, "-c", sql}}}
+	}
+}
+
+func (b *bench) everyAwk(in input) (commands []command) {
+	for _, awk := range b.awks {
+		commands = append(commands, command{name: filepath.Base(awk), args: []string{awk, "!seen[$0]++", in.path}, toStdout: true})
+	}
+	return commands
+}

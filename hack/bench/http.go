@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"fmt"
+)
+
+func (b *bench) http(ctx context.Context) (table, error) {
+	t := table{title: "HTTP by `id`, synced before each answer"}
+	for _, measure := range []func(context.Context) ([]row, error){b.bulkRequests, b.singleRecords} {
+		rows, err := measure(ctx)
+		if err != nil {
+			return t, err
+		}
+		t.rows = append(t.rows, rows...)
+	}
+	return t, nil
+}
+
+func (b *bench) bulkRequests(ctx context.Context) ([]row, error) {
+	s := shape{records: b.scaled(5_000_000), perRequest: 1000, connections: 4}
+	unsynced := b.serve(ctx, "Redis, no persistence", b.redisWith(volatileRedis), prepare(s, redisProtocol))
+	results, err := race(b.rounds, append(b.syncedServers(ctx, s), unsynced)...)
+	if err != nil {
+		return nil, err
+	}
+	product, synced, volatile := results[0], results[1], results[2]
+	rates, keys := product.seconds.rates(s.records), distinct(s.records)
+	return []row{
+		{s.String(), perSecond, rates, synced.name, synced.seconds.rates(s.records), ratioAtLeast(2)},
+		{"the same", perSecond, rates, volatile.name, volatile.seconds.rates(s.records), ratioAtLeast(1)},
+		{"its peak RSS", mebibytes, product.peakRSS, synced.name, synced.peakRSS, target{}},
+		{"its peak RSS a key", plainBytes, product.peakRSS.per(keys), synced.name, synced.peakRSS.per(keys), target{}},
+		{"its files a key, the error output included", plainBytes, product.stored.per(keys), synced.name, synced.stored.per(keys), target{}},
+	}, nil
+}
+
+func (b *bench) singleRecords(ctx context.Context) ([]row, error) {
+	crowd := shape{records: b.scaled(200_000), perRequest: 1, connections: 64}
+	lone := shape{records: b.scaled(5000), perRequest: 1, connections: 1}
+	results, err := race(b.rounds, append(b.syncedServers(ctx, crowd), b.syncedServers(ctx, lone)...)...)
+	if err != nil {
+		return nil, err
+	}
+	product, peer, loneProduct, lonePeer := results[0], results[1], results[2], results[3]
+	return []row{
+		{crowd.String(), perSecond, product.seconds.rates(crowd.records), peer.name, peer.seconds.rates(crowd.records), target{}},
+		{"its median latency", milliseconds, product.latency, peer.name, peer.latency, target{}},
+		{"a lone request's median latency", milliseconds, loneProduct.latency, peer.name, lonePeer.latency, target{}},
+	}, nil
+}
+
+// syncedServers returns the product, and the peer that is as durable.
+func (b *bench) syncedServers(ctx context.Context, s shape) []contender {
+	return []contender{
+		b.serve(ctx, "dedup serve", b.startMeter, prepare(s, meterProtocol)),
+		b.serve(ctx, "Redis, `appendfsync always`", b.redisWith(syncedRedis), prepare(s, redisProtocol)),
+	}
+}
+
+func (s shape) String() string {
+	return fmt.Sprintf("%s records, %s a request, %d connections", grouped(s.records), grouped(s.perRequest), s.connections)
+}

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// shape is how the traffic is sent to a server.
+type shape struct{ records, perRequest, connections int }
+
+// protocol is how to speak to a server.
+type protocol struct {
+	// request returns the bytes that send some records, from a position of the traffic on.
+	request func(position, records int) []byte
+	// accepted reads the answer to a request of so many records.
+	accepted func(answers *bufio.Reader, records int) (int, error)
+}
+
+// load is traffic that is ready to send. Its sender shares the cores with the server,
+// so it leaves nothing to do on the clock but write and read.
+type load struct {
+	shape
+	protocol
+	requests [][]byte
+}
+
+func prepare(s shape, p protocol) load {
+	l := load{shape: s, protocol: p}
+	for position := 0; position < s.records; position += s.perRequest {
+		l.requests = append(l.requests, p.request(position, s.perRequest))
+	}
+	return l
+}
+
+// send gives each connection the next request as soon as its last one is answered.
+func (l load) send(ctx context.Context, address string) (trial, error) {
+	var conns []net.Conn
+	for range l.connections {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		if err != nil {
+			return trial{}, err
+		}
+		defer conn.Close()
+		conns = append(conns, conn)
+	}
+	var senders errgroup.Group
+	var taken, accepted atomic.Int64
+	latencies := make(sample, len(l.requests))
+	began := time.Now()
+	for _, conn := range conns {
+		senders.Go(func() error {
+			answers := bufio.NewReaderSize(conn, 64<<10)
+			for i := taken.Add(1) - 1; i < int64(len(l.requests)); i = taken.Add(1) - 1 {
+				sent := time.Now()
+				if _, err := conn.Write(l.requests[i]); err != nil {
+					return err
+				}
+				n, err := l.accepted(answers, l.perRequest)
+				if err != nil {
+					return err
+				}
+				latencies[i] = time.Since(sent).Seconds()
+				accepted.Add(int64(n))
+			}
+			return nil
+		})
+	}
+	err := senders.Wait()
+	elapsed := time.Since(began)
+	return trial{answer: answer{accepted: int(accepted.Load())}, elapsed: elapsed, latency: latencies.median()}, err
+}

@@ -1,0 +1,115 @@
+// Command bench measures dedup beside the tools that people use in its place, and
+// prints Markdown tables. A missed target is reported; answers that disagree are a
+// failure. It runs on Linux, from the root of the repository.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// part is a group of measurements that gives one table.
+type part struct {
+	name    string
+	measure func(*bench, context.Context) (table, error)
+	needs   []need
+}
+
+// need finds something that a part cannot do without, before anything is measured.
+type need func(*bench, context.Context) error
+
+var parts = []part{
+	{"files", (*bench).files, []need{(*bench).findDuckDB, (*bench).findAwks}},
+	{"growth", (*bench).growth, nil},
+	{"http", (*bench).http, []need{(*bench).findRedis}},
+}
+
+// bench is what the parts share.
+type bench struct {
+	scale  float64
+	rounds int
+	// dir is the benchmark's own folder.
+	dir string
+
+	dedup, duckDB, redis string
+	awks                 []string
+}
+
+func main() {
+	log.SetFlags(0)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
+	if stop(); err != nil {
+		log.Fatal("bench: ", err)
+	}
+}
+
+func run(ctx context.Context) (err error) {
+	var b bench
+	only := flag.String("only", strings.Join(partNames(), ","), "the `parts` to run")
+	parent := flag.String("dir", "bin", "a `folder` on a real disk, in which to make dedup-bench")
+	keep := flag.Bool("keep", false, "keep dedup-bench, so that the next run finds its inputs there")
+	flag.Float64Var(&b.scale, "scale", 1, "a `factor` for every size")
+	flag.IntVar(&b.rounds, "rounds", 3, "how many turns each contender takes")
+	flag.StringVar(&b.dedup, "dedup", "bin/dedup", "the `program` to measure")
+	if flag.Parse(); flag.NArg() > 0 || b.scale <= 0 || b.rounds < 1 {
+		return errors.New("give only flags, a positive -scale and at least one round")
+	}
+	chosen, err := choose(strings.Split(*only, ","))
+	if err != nil {
+		return err
+	}
+	if err := b.introduce(ctx, chosen); err != nil {
+		return err
+	}
+
+	if b.dir, err = filepath.Abs(filepath.Join(*parent, "dedup-bench")); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(b.dir, 0o750); err != nil {
+		return err
+	}
+	if !*keep {
+		defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
+	}
+	for _, p := range chosen {
+		t, err := p.measure(&b, ctx)
+		if err != nil {
+			return fmt.Errorf("%s: %w", p.name, err)
+		}
+		fmt.Print("\n", t)
+	}
+	return nil
+}
+
+func partNames() (names []string) {
+	for _, p := range parts {
+		names = append(names, p.name)
+	}
+	return names
+}
+
+func choose(names []string) ([]part, error) {
+	for _, name := range names {
+		if !slices.Contains(partNames(), name) {
+			return nil, fmt.Errorf("-only: %q is not one of %s", name, strings.Join(partNames(), ", "))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(parts), func(p part) bool { return !slices.Contains(names, p.name) }), nil
+}
+
+// scaled returns a size under -scale, in whole thousands.
+func (b *bench) scaled(size int) int {
+	return max(1, int(float64(size)*b.scale/1000+0.5)) * 1000
+}
+
+func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }

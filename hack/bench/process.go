@@ -1,0 +1,57 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+)
+
+// process is a program that runs until it is stopped.
+type process struct {
+	cmd    *exec.Cmd
+	output *bufio.Reader
+	// ending is the signal that stops it.
+	ending os.Signal
+}
+
+func start(cmd *exec.Cmd, ending os.Signal) (*process, error) {
+	output, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	cmd.Stderr = cmd.Stdout
+	cmd.Cancel = func() error { return cmd.Process.Signal(ending) }
+	return &process{cmd, bufio.NewReader(output), ending}, cmd.Start()
+}
+
+// await returns the next line of output that holds the mark.
+func (p *process) await(mark string) ([]byte, error) {
+	var said strings.Builder
+	for {
+		line, err := p.output.ReadString('\n')
+		if strings.Contains(line, mark) {
+			return []byte(line), nil
+		}
+		if said.WriteString(line); err != nil {
+			return nil, fmt.Errorf("%s ended early:\n%s", p.cmd.Path, &said)
+		}
+	}
+}
+
+// ignoreOutput keeps a full pipe from stalling the process.
+func (p *process) ignoreOutput() {
+	go func() { _, _ = io.Copy(io.Discard, p.output) }()
+}
+
+func (p *process) peakRSS() (float64, error) {
+	return procBytes(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid), "VmHWM")
+}
+
+// stop returns when the process has gone.
+func (p *process) stop() {
+	_ = errors.Join(p.cmd.Process.Signal(p.ending), p.cmd.Wait()) // They only say that it has.
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"fmt"
+	"log"
+	"time"
+)
+
+// contender is one way to do some work.
+type contender struct {
+	name string
+	// want is how many records it must accept.
+	want int
+	try  func() (trial, error)
+}
+
+// trial is what a contender did in one turn.
+type trial struct {
+	answer
+	elapsed time.Duration
+	// latency is a server's median for a request, in seconds.
+	latency float64
+	// peakRSS and stored, the size of a server's files, are in bytes.
+	peakRSS, stored float64
+}
+
+type answer struct {
+	accepted int
+	// digest is a hash of the output, where there is one.
+	digest uint64
+}
+
+// result is a contender's figures, one of each for every round.
+type result struct {
+	name                              string
+	seconds, latency, peakRSS, stored sample
+}
+
+// race lets the contenders take turns, so that a machine's moods fall on all alike.
+// Those that want the same count must give the same answer.
+func race(rounds int, contenders ...contender) ([]result, error) {
+	results := make([]result, len(contenders))
+	digests := map[int]uint64{}
+	for range rounds {
+		for i, c := range contenders {
+			t, err := c.try()
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", c.name, err)
+			}
+			if t.accepted != c.want {
+				return nil, fmt.Errorf("%s accepted %d records, but %d are distinct", c.name, t.accepted, c.want)
+			}
+			if earlier, ok := digests[c.want]; ok && t.digest != earlier {
+				return nil, fmt.Errorf("the output of %s differs from the one before", c.name)
+			}
+			digests[c.want] = t.digest
+			log.Printf("%s accepted %d records in %v", c.name, t.accepted, t.elapsed.Round(time.Millisecond))
+			results[i].add(c.name, t)
+		}
+	}
+	return results, nil
+}
+
+func (r *result) add(name string, t trial) {
+	r.name = name
+	r.seconds, r.latency = append(r.seconds, t.elapsed.Seconds()), append(r.latency, t.latency)
+	r.peakRSS, r.stored = append(r.peakRSS, t.peakRSS), append(r.stored, t.stored)
+}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// server is a process that listens on loopback.
+type server struct {
+	*process
+	address string
+}
+
+// starter starts a server with its files in the folder state.
+type starter func(ctx context.Context, state string) (server, error)
+
+// serve makes a contender of a server, which starts empty at each turn.
+func (b *bench) serve(ctx context.Context, name string, launch starter, l load) contender {
+	return contender{name, distinct(l.records), func() (trial, error) {
+		state, err := os.MkdirTemp(b.dir, "state")
+		if err != nil {
+			return trial{}, err
+		}
+		defer os.RemoveAll(state)
+		s, err := launch(ctx, state)
+		if err != nil {
+			return trial{}, err
+		}
+		syscall.Sync()
+		t, err := l.send(ctx, s.address)
+		if err == nil {
+			t.peakRSS, err = s.peakRSS()
+		}
+		if s.stop(); err == nil {
+			t.stored, err = folderSize(state)
+		}
+		return t, err
+	}}
+}
+
+func folderSize(dir string) (size float64, err error) {
+	err = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			size += float64(info.Size())
+		}
+		return err
+	})
+	return size, err
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+)
+
+// table is what a part reports.
+type table struct {
+	title string
+	rows  []row
+}
+
+// row compares the product with a peer, or with itself at a smaller size.
+type row struct {
+	measure string
+	unit    unit
+	product sample
+	// peer may be empty, and then there is no ratio.
+	peerName string
+	peer     sample
+	target   target
+}
+
+// target judges a row. The zero value is for a figure that is only reported.
+type target struct {
+	// bound is for the ratio if onRatio is set, and otherwise for the product's figure.
+	bound            float64
+	onRatio, ceiling bool
+}
+
+func atMost(figure float64) target      { return target{bound: figure, ceiling: true} }
+func ratioAtMost(ratio float64) target  { return target{bound: ratio, onRatio: true, ceiling: true} }
+func ratioAtLeast(ratio float64) target { return target{bound: ratio, onRatio: true} }
+
+func (t table) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "### %s\n\n| Measure | dedup | Against | Its figure | Ratio | Target | Reached |\n%s|\n", t.title, strings.Repeat("| --- ", 7))
+	for _, r := range t.rows {
+		var peer, ratio string
+		if len(r.peer) > 0 {
+			peer, ratio = r.unit.summary(r.peer), times.format(r.ratio())
+		}
+		target, reached := r.verdict()
+		fmt.Fprintf(&text, "| %s |\n", strings.Join([]string{r.measure, r.unit.summary(r.product), r.peerName, peer, ratio, target, reached}, " | "))
+	}
+	return text.String()
+}
+
+// ratio is always the product's median over the peer's.
+func (r row) ratio() float64 { return r.product.median() / r.peer.median() }
+
+func (r row) verdict() (goal, reached string) {
+	if r.target == (target{}) {
+		return "", ""
+	}
+	value, u := r.product.median(), r.unit
+	if r.target.onRatio {
+		value, u = r.ratio(), times
+	}
+	goal, ok := "at least ", value >= r.target.bound
+	if r.target.ceiling {
+		goal, ok = "at most ", value <= r.target.bound
+	}
+	if goal += u.format(r.target.bound); ok {
+		return goal, "yes"
+	}
+	return goal, "**no**"
+}

@@ -1,0 +1,41 @@
+package main
+
+// The traffic is an endless sequence of records, each of which carries a numbered
+// event. One record in every ten resends an event, drawn evenly from all before it.
+// Everything follows from a record's position, so nothing needs to be kept.
+
+const seed = 2026
+
+// eventAt returns the event that a record carries, and whether it was sent before.
+func eventAt(position int) (event int, resent bool) {
+	if position%10 == resentAmong(position/10) {
+		return int(mix(uint64(position)) % uint64(distinct(position))), true
+	}
+	return distinct(position), false
+}
+
+// distinct returns how many events the first records carry.
+func distinct(records int) int {
+	tens, rest := records/10, records%10
+	if rest > resentAmong(tens) {
+		rest--
+	}
+	return 9*tens + rest
+}
+
+// resentAmong returns which record of a ten is resent: never the first, so that there is a past.
+func resentAmong(ten int) int { return 1 + int(mix(^uint64(ten))%9) }
+
+// identity returns an event's 128 bits, which look random and are no other event's.
+func identity(event int) (high, low uint64) {
+	high = mix(mix(uint64(event)))
+	return high, mix(high)
+}
+
+// mix is SplitMix64's output function, a bijection.
+func mix(x uint64) uint64 {
+	x = x*0x9e3779b97f4a7c15 + seed
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
