@@ -31,6 +31,8 @@ var parts = []part{
 	{"files", (*bench).files, []need{(*bench).findDuckDB, (*bench).findAwks}},
 	{"growth", (*bench).growth, nil},
 	{"http", (*bench).http, []need{(*bench).findRedis}},
+	{"scale", (*bench).manyKeys, nil},
+	{"confined", (*bench).confined, []need{(*bench).tryCgroup}},
 }
 
 // bench is what the parts share.
@@ -42,10 +44,15 @@ type bench struct {
 
 	dedup, duckDB, redis string
 	awks                 []string
+	// keys is how many the large store has been seen to commit.
+	keys int
 }
 
 func main() {
 	log.SetFlags(0)
+	if job, ok := os.LookupEnv(jobVariable); ok {
+		log.Fatal(work(job))
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx)
 	if stop(); err != nil {

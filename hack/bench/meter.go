@@ -2,9 +2,7 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -27,14 +25,27 @@ func (b *bench) startMeter(ctx context.Context, state string) (server, error) {
 	if err != nil {
 		return server{}, err
 	}
-	var listening struct{ Address string }
-	line, err := p.await(`"msg":"listening"`)
-	if err = cmp.Or(err, json.Unmarshal(line, &listening)); err != nil {
+	listening, err := awaitJSON[struct{ Address string }](p, `"msg":"listening"`)
+	if err != nil {
 		p.stop()
 		return server{}, err
 	}
 	p.ignoreOutput()
 	return server{p, listening.Address}, nil
+}
+
+// askReady fails unless a meter says that it is ready.
+func askReady(ctx context.Context, meter server) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+meter.address+"/readyz", nil)
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	return drain(response)
 }
 
 var meterProtocol = protocol{request: postRecords, accepted: readCounts}
@@ -54,12 +65,18 @@ func readCounts(answers *bufio.Reader, _ int) (int, error) {
 		return 0, err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		problem, _ := io.ReadAll(response.Body)
-		return 0, fmt.Errorf("the meter answered %s: %s", response.Status, problem)
-	}
-	if _, err := io.Copy(io.Discard, response.Body); err != nil {
+	if err := drain(response); err != nil {
 		return 0, err
 	}
 	return strconv.Atoi(response.Header.Get("Dedup-Accepted"))
+}
+
+// drain reads the body of a success, and makes an error of any other answer.
+func drain(response *http.Response) error {
+	if response.StatusCode != http.StatusOK {
+		problem, _ := io.ReadAll(response.Body)
+		return fmt.Errorf("the meter answered %s: %s", response.Status, problem)
+	}
+	_, err := io.Copy(io.Discard, response.Body)
+	return err
 }

@@ -2,6 +2,8 @@ package main
 
 import (
 	"bufio"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -37,9 +39,18 @@ func (p *process) await(mark string) ([]byte, error) {
 			return []byte(line), nil
 		}
 		if said.WriteString(line); err != nil {
-			return nil, fmt.Errorf("%s ended early:\n%s", p.cmd.Path, &said)
+			return nil, fmt.Errorf("%s ended early (%w):\n%s", p.cmd.Path, cmp.Or(p.cmd.Wait(), err), &said)
 		}
 	}
+}
+
+// awaitJSON decodes the next line of output that holds the mark.
+func awaitJSON[T any](p *process, mark string) (value T, err error) {
+	line, err := p.await(mark)
+	if err == nil {
+		err = json.Unmarshal(line, &value)
+	}
+	return value, err
 }
 
 // ignoreOutput keeps a full pipe from stalling the process.

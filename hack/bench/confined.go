@@ -1,0 +1,40 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"metering.dev/dedup/hack/internal/cgroup"
+)
+
+// confined measures the large store under a memory limit, which the page cache counts against.
+func (b *bench) confined(ctx context.Context) (table, error) {
+	if b.keys == 0 {
+		if _, _, err := b.fill(ctx); err != nil {
+			return table{}, err
+		}
+	}
+	size, err := folderSize(b.largeStore())
+	if err != nil {
+		return table{}, err
+	}
+	group, err := cgroup.New(b.memoryLimit())
+	if err != nil {
+		return table{}, err
+	}
+	title := fmt.Sprintf("The store with a file of %s, under a memory limit of %s", mebibytes.format(size), mebibytes.format(float64(b.memoryLimit())))
+	rows, err := b.fromCold(ctx, job{CgroupProcs: group.Procs(), MemoryLimit: int64(b.memoryLimit())})
+	return table{title, rows}, errors.Join(err, group.Remove())
+}
+
+// memoryLimit is 512 MiB at full scale, and never less than the engine's least.
+func (b *bench) memoryLimit() int { return (128 + int(384*b.scale)) << 20 }
+
+func (b *bench) tryCgroup(context.Context) error {
+	group, err := cgroup.New(b.memoryLimit())
+	if err != nil {
+		return err
+	}
+	return group.Remove()
+}

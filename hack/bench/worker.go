@@ -1,0 +1,168 @@
+package main
+
+import (
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"metering.dev/dedup/engine/store"
+)
+
+// jobVariable, which holds a job, turns this program into a worker.
+const jobVariable = "DEDUP_BENCH_JOB"
+
+const (
+	perCommit    = 1000
+	newPerCommit = perCommit / 10 * 9
+)
+
+// job has a worker carry on the traffic in a store, and report on each stretch.
+type job struct {
+	Path string
+	// Keys is how many the store must hold already.
+	Keys      int
+	Stretches []stretch
+	// CgroupProcs, if set, leads into a cgroup with a limit of MemoryLimit bytes.
+	CgroupProcs string
+	MemoryLimit int64
+}
+
+// stretch lasts until the store holds so many keys, and for at least so long.
+type stretch struct {
+	UntilKeys int
+	For       time.Duration
+}
+
+// report is what a worker measured in a stretch, in seconds and bytes.
+type report struct {
+	Keys                     int
+	Rate, P99, Slowest, File float64
+	// PeakHeap is since the worker began. Only the last report has LiveHeap, since
+	// collecting garbage for it would favour the next stretch.
+	PeakHeap, LiveHeap float64
+}
+
+type worker struct {
+	job
+	store *store.Store
+	// position is the next record of the traffic.
+	position int
+	peakHeap atomic.Uint64
+}
+
+// work does a job, and goes on committing until it is killed.
+func work(encoded string) (err error) {
+	var w worker
+	if err := json.Unmarshal([]byte(encoded), &w.job); err != nil {
+		return err
+	}
+	if err := w.open(); err != nil {
+		return err
+	}
+	for i, s := range w.Stretches {
+		r, err := w.measure(s)
+		if err != nil {
+			return err
+		}
+		if i == len(w.Stretches)-1 {
+			r.LiveHeap = float64(liveHeap())
+		}
+		if err := json.NewEncoder(os.Stdout).Encode(r); err != nil {
+			return err
+		}
+	}
+	// The end is for a worker whose parent has died.
+	_, err = w.measure(stretch{For: time.Minute})
+	return cmp.Or(err, os.ErrDeadlineExceeded)
+}
+
+// open finds the place in the traffic at which the last worker was killed.
+func (w *worker) open() (err error) {
+	if w.CgroupProcs != "" {
+		if err := os.WriteFile(w.CgroupProcs, []byte(strconv.Itoa(os.Getpid())), 0); err != nil {
+			return err
+		}
+	}
+	go watchHeap(&w.peakHeap)
+	debug.SetMemoryLimit(serverHeap(w.MemoryLimit, 0))
+	if w.store, err = store.Open(w.Path, store.Options{}); err != nil {
+		return err
+	}
+	stats, err := w.stats()
+	keys := int(stats.Entries)
+	if err == nil && (keys < w.Keys || keys%newPerCommit != 0) {
+		return fmt.Errorf("the store holds %d keys, want whole commits and at least %d", keys, w.Keys)
+	}
+	w.position = keys / newPerCommit * perCommit
+	return err
+}
+
+func (w *worker) stats() (stats store.Stats, err error) {
+	err = w.store.View(func(tx *store.Tx) { stats = tx.Stats() })
+	return stats, err
+}
+
+func (w *worker) measure(s stretch) (report, error) {
+	var latencies sample
+	var limited time.Time
+	began := time.Now()
+	for len(latencies) == 0 || distinct(w.position) < s.UntilKeys || time.Since(began) < s.For {
+		// The server's limit follows the index as often.
+		if time.Since(limited) > 10*time.Second {
+			stats, err := w.stats()
+			if err != nil {
+				return report{}, err
+			}
+			debug.SetMemoryLimit(serverHeap(w.MemoryLimit, stats.IndexBytes))
+			limited = time.Now()
+		}
+		now := time.Now()
+		if err := w.commit(now); err != nil {
+			return report{}, err
+		}
+		latencies = append(latencies, time.Since(now).Seconds())
+	}
+	rate := float64(len(latencies)*perCommit) / time.Since(began).Seconds()
+	file, err := os.Stat(w.Path)
+	if err != nil {
+		return report{}, err
+	}
+	return report{
+		Keys: distinct(w.position), Rate: rate, P99: latencies.percentile(99), Slowest: latencies.percentile(100),
+		File: float64(file.Size()), PeakHeap: float64(w.peakHeap.Load()),
+	}, nil
+}
+
+// commit judges the next records, and holds each verdict against the traffic.
+func (w *worker) commit(now time.Time) error {
+	var wrong error
+	err := w.store.Update(func(tx *store.Tx) {
+		for i := range perCommit {
+			event, resent := eventAt(w.position + i)
+			key := keyOf(event)
+			_, seen := tx.Get(key, now)
+			if seen != resent {
+				wrong = fmt.Errorf("record %d: resent is %t, but the store says %t", w.position+i, resent, seen)
+			}
+			if !seen {
+				tx.Put(key, store.Entry{FirstSeen: now, Expires: now.Add(30 * 24 * time.Hour)})
+			}
+		}
+	})
+	w.position += perCommit
+	return cmp.Or(err, wrong)
+}
+
+// keyOf stands in for a fingerprint, whose cost is not the store's.
+func keyOf(event int) (key store.Key) {
+	high, low := identity(event)
+	binary.BigEndian.PutUint64(key[:], high)
+	binary.BigEndian.PutUint64(key[8:], low)
+	return key
+}
