@@ -54,6 +54,16 @@ const (
 	CompareMissing
 )
 
+// Compared returns what is compared of a record: Match, less the arrival time, which
+// differs between the copies of one record.
+func (r Rule) Compared() key.Match {
+	match := r.Match
+	if r.ArrivalTime != nil && len(match.Fields) == 0 {
+		match.Ignore = append(slices.Clip(match.Ignore), r.ArrivalTime.Field)
+	}
+	return match
+}
+
 // Identity is the canonical text of all that decides what a key is, but for the
 // epoch. It is hashed into every stored fingerprint, so its form must never change,
 // and it borrows no text that is meant for display.

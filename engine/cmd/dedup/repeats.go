@@ -31,10 +31,7 @@ type repeat struct {
 }
 
 func newRepeats(rule engine.Rule) *repeats {
-	match := rule.Match
-	if rule.ArrivalTime != nil && len(match.Fields) == 0 {
-		match.Ignore = append(slices.Clip(match.Ignore), rule.ArrivalTime.Field)
-	}
+	match := rule.Compared()
 	return &repeats{reader: key.NewExtractor("", match, match.Fields...), fields: match.Fields, tracked: map[key.Fingerprint]repeat{}}
 }
 
