@@ -23,23 +23,24 @@ The exit status is 2 if any is refused.`,
 		Example: `  dedup validate -f meters/*.yaml
   kustomize build . | dedup validate -f -
   git show origin/main:meter.yaml | dedup validate --previous - -f meter.yaml`,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if paths = append(paths, args...); len(paths) == 0 {
 				return usageError{errors.New("name a manifest with -f")}
 			}
 			if previousPath == "-" && slices.Contains(paths, "-") {
 				return usageError{errors.New("standard input cannot hold both the previous manifests and the new: name a file for one")}
 			}
-			var previous []*v1alpha1.Deduplicator
+			checkEdit := ignoreEdit
 			if cmd.Flags().Changed("previous") {
-				if previous, err = parseManifests(previousPath, cmd.InOrStdin()); err != nil {
+				previous, err := parseManifests(previousPath, cmd.InOrStdin())
+				if err != nil {
 					return fmt.Errorf("--previous: %w", err)
 				}
-				previous = append([]*v1alpha1.Deduplicator{}, previous...)
+				checkEdit = previousManifests(previous).checkEdit
 			}
 			var faults []error
 			for _, path := range paths {
-				faults = append(faults, validateFile(cmd, path, previous))
+				faults = append(faults, validateFile(cmd, path, checkEdit))
 			}
 			return errors.Join(faults...)
 		},
@@ -49,13 +50,13 @@ The exit status is 2 if any is refused.`,
 	return cmd
 }
 
-func validateFile(cmd *cobra.Command, path string, previous []*v1alpha1.Deduplicator) error {
+func validateFile(cmd *cobra.Command, path string, checkEdit editCheck) error {
 	found, err := readManifests(path, cmd.InOrStdin())
 	faults := []error{err}
 	for _, d := range found {
 		where := fmt.Sprintf("%s: %.64q", path, d.Name)
 		_, invalid := manifest.Validate(d)
-		warnings, refused := checkEdit(previous, d)
+		warnings, refused := checkEdit(d)
 		for _, warning := range warnings {
 			fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s: %s\n", where, warning.Message)
 		}
@@ -68,11 +69,14 @@ func validateFile(cmd *cobra.Command, path string, previous []*v1alpha1.Deduplic
 	return errors.Join(faults...)
 }
 
-// checkEdit checks nothing if previous is nil, as opposed to empty.
-func checkEdit(previous []*v1alpha1.Deduplicator, d *v1alpha1.Deduplicator) ([]manifest.Warning, error) {
-	if previous == nil {
-		return nil, nil
-	}
+// An editCheck holds a Deduplicator against what it was.
+type editCheck func(*v1alpha1.Deduplicator) ([]manifest.Warning, error)
+
+func ignoreEdit(*v1alpha1.Deduplicator) ([]manifest.Warning, error) { return nil, nil }
+
+type previousManifests []*v1alpha1.Deduplicator
+
+func (previous previousManifests) checkEdit(d *v1alpha1.Deduplicator) ([]manifest.Warning, error) {
 	// Of several with one name, the last was applied last.
 	for _, before := range slices.Backward(previous) {
 		if before.Namespace == d.Namespace && before.Name == d.Name {
