@@ -24,6 +24,8 @@ var (
 	ErrSameFile = errors.New("one file is named twice")
 	// ErrBadPath means that a URL is malformed, or an output's name belies its format.
 	ErrBadPath = errors.New("a file is misnamed")
+	// ErrTerminal means that an output is not text, and would go to a terminal.
+	ErrTerminal = errors.New("a terminal can show only text")
 )
 
 // Job is what to read and where to write. A path may be the URL of an object, such as
@@ -35,6 +37,8 @@ type Job struct {
 	// History is like Inputs, but is read first and only remembered, and may match nothing.
 	// The job's own outputs are left out of it.
 	History []string
+	// Protected are other files that the caller reads, such as the manifest, which no output may replace.
+	Protected []string
 	// CSV is taken from the rule by [Run].
 	CSV record.CSVOptions
 	// Format overrides what the inputs' names and contents say.
@@ -60,8 +64,8 @@ type Job struct {
 
 	// fields are those that a Parquet file must have.
 	fields []key.Path
-	// whole is set if whole records are compared.
-	whole *key.Match
+	// rule is nil if the judge keeps it to itself.
+	rule *engine.Rule
 }
 
 // Result is the outcome of a run.
@@ -70,6 +74,10 @@ type Result struct {
 	// History counts the records of so many files, which are no part of the Summary.
 	History      engine.Summary
 	HistoryFiles int
+	// UnmatchedHistory lists the patterns of the history that gave no file.
+	UnmatchedHistory []string
+	// Warnings tell of what is allowed, and is more often a mistake.
+	Warnings []string
 	// TitleRows counts the rows above the files' headers, which are not records.
 	TitleRows int
 	// FirstInvalid holds the first few invalid records' entries, without their text.
@@ -87,10 +95,7 @@ type Judge interface {
 // Run judges the job's inputs by a rule. The Result is whole if the error is nil or
 // [ErrTooManyInvalid].
 func Run(ctx context.Context, rule engine.Rule, job Job) (Result, error) {
-	job.CSV, job.fields = rule.CSV, slices.Clone(rule.Match.Fields)
-	if len(rule.Match.Fields) == 0 {
-		job.whole = &rule.Match
-	}
+	job.rule, job.CSV, job.fields = &rule, rule.CSV, slices.Clone(rule.Match.Fields)
 	for _, t := range []*engine.Timestamp{rule.EventTime, rule.ArrivalTime} {
 		if t != nil {
 			job.fields = append(job.fields, t.Field)
@@ -116,11 +121,11 @@ func RunWith(ctx context.Context, judge Judge, job Job) (result Result, err erro
 	if done != nil {
 		return f.recall(ctx, done)
 	}
-	inputs, err := f.list(ctx)
+	inputs, unmatched, err := f.list(ctx)
 	if err != nil {
 		return result, err
 	}
-	r := run{files: f, meter: judge, billedColumns: map[string]bool{}}
+	r := run{files: f, meter: judge, history: newHistory(job, inputs), result: Result{UnmatchedHistory: unmatched}}
 	err = r.do(ctx, inputs)
 	return r.result, err
 }

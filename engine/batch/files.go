@@ -32,6 +32,14 @@ type input struct {
 	isHistory bool
 }
 
+// path is the name with a URL's options.
+func (in input) path() string {
+	if in.url.Bucket == "" {
+		return in.name
+	}
+	return in.url.WithOptions()
+}
+
 // checkURLs refuses a malformed URL before it can be taken for a path.
 func (j Job) checkURLs() error {
 	for _, path := range slices.Concat(j.History, j.Inputs, []string{j.Output, j.Errors, j.Summary}) {
@@ -49,55 +57,47 @@ func asURL(path string) (u bucketurl.URL, ok bool) {
 	return u, err == nil
 }
 
-// list returns the history and then the inputs.
-func (f *files) list(ctx context.Context) ([]input, error) {
-	outputs := []string{f.Output, f.Errors, f.Summary, f.markerPath()}
-	history, err := f.find(ctx, f.History, true)
-	if err != nil {
-		return nil, fmt.Errorf("history: %w", err)
+// list returns the history and then the inputs, and the patterns of the history that gave no file.
+func (f *files) list(ctx context.Context) (all []input, unmatched []string, err error) {
+	for _, pattern := range f.History {
+		found, err := f.findHistory(ctx, pattern)
+		if err != nil {
+			return nil, nil, fmt.Errorf("history: %w", err)
+		}
+		if all = append(all, found...); len(found) == 0 {
+			unmatched = append(unmatched, nameOf(pattern))
+		}
 	}
-	// Named in full, history would be destroyed by the run, not just made again.
-	if err := checkDistinct(f.History, outputs...); err != nil {
-		return nil, err
-	}
-	// A run that is made again would otherwise drop all that it had kept the first time.
-	history = slices.DeleteFunc(history, func(in input) bool {
-		return slices.ContainsFunc(outputs, func(path string) bool { return path != "" && path != Standard && sameFile(path, in.name) })
-	})
-	inputs, err := f.find(ctx, f.Inputs, false)
-	if err != nil {
-		return nil, err
-	}
-	stdin, _ := f.Stdin.(*os.File)
-	stdout, _ := f.Stdout.(*os.File)
-	names := make([]string, len(inputs))
-	for i, in := range inputs {
-		names[i] = redirected(in.name, stdin)
-	}
-	outputs[0] = redirected(f.Output, stdout)
-	return append(history, inputs...), checkDistinct(names, outputs...)
-}
-
-// redirected returns a path of the regular file that a standard stream stands for, or else path.
-func redirected(path string, stream *os.File) string {
-	if info, err := stream.Stat(); path == Standard && err == nil && info.Mode().IsRegular() {
-		return stream.Name()
-	}
-	return path
-}
-
-func (f *files) find(ctx context.Context, patterns []string, isHistory bool) (all []input, err error) {
-	for _, pattern := range patterns {
+	var paths []string
+	for _, pattern := range f.Inputs {
 		found, err := f.match(ctx, pattern)
-		if err != nil && (!isHistory || !errors.Is(err, fs.ErrNotExist)) {
-			return nil, err
+		if err != nil {
+			return nil, nil, err
 		}
 		for _, in := range found {
-			in.isHistory = isHistory
-			all = append(all, in)
+			all, paths = append(all, in), append(paths, in.path())
 		}
 	}
-	return all, nil
+	return all, unmatched, f.checkOutputs(paths)
+}
+
+// findHistory leaves out the job's outputs, or a run that is made again would drop all
+// that it had kept the first time.
+func (f *files) findHistory(ctx context.Context, pattern string) (history []input, err error) {
+	found, err := f.match(ctx, pattern)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, in := range found {
+		isOwn, err := f.isOutput(in.path())
+		if err != nil {
+			return nil, err
+		}
+		if in.isHistory = true; !isOwn {
+			history = append(history, in)
+		}
+	}
+	return history, nil
 }
 
 // match fails with [fs.ErrNotExist] if nothing matches.
@@ -156,7 +156,7 @@ func (f *files) readFile(ctx context.Context, path string) ([]byte, error) {
 func sibling(path, name string) string {
 	if u, ok := asURL(path); ok {
 		u.Key = u.Key[:strings.LastIndexByte(u.Key, '/')+1] + name
-		return strings.TrimSuffix(u.String()+"?"+u.Options, "?")
+		return u.WithOptions()
 	}
 	dir, _ := filepath.Split(path)
 	return dir + name
@@ -168,38 +168,4 @@ func nameOf(path string) string {
 		return u.String()
 	}
 	return path
-}
-
-// checkDistinct refuses to let an output replace an input or another output.
-func checkDistinct(inputs []string, outputs ...string) error {
-	outputs = slices.DeleteFunc(slices.Clone(outputs), func(path string) bool { return path == "" || path == os.DevNull })
-	for i, path := range outputs {
-		same := func(other string) bool { return sameFile(path, other) }
-		if slices.ContainsFunc(outputs[:i], same) {
-			return fmt.Errorf("%w: %s would take two of the output, the errors and the summary; write another path", ErrSameFile, nameOf(path))
-		}
-		if path != Standard && slices.ContainsFunc(inputs, same) {
-			return fmt.Errorf("%w: %s is both an input and an output; write another path", ErrSameFile, nameOf(path))
-		}
-	}
-	return nil
-}
-
-// sameFile compares files that need not exist yet, through links and relative paths.
-// Standard output and standard error may well be one terminal.
-func sameFile(a, b string) bool {
-	if bucketurl.Is(a) || bucketurl.Is(b) {
-		return nameOf(a) == nameOf(b)
-	}
-	a, b = filepath.Clean(a), filepath.Clean(b)
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	switch {
-	case a == b:
-		return true
-	case errA == nil && errB == nil:
-		return os.SameFile(infoA, infoB) && (infoA.IsDir() || infoA.Mode().IsRegular())
-	default:
-		return filepath.Base(a) == filepath.Base(b) && sameFile(filepath.Dir(a), filepath.Dir(b))
-	}
 }

@@ -1,51 +1,157 @@
 package batch
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
+	"iter"
 	"slices"
 
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/key"
+	"metering.dev/dedup/engine/record"
 )
 
-// remember fails on a history file with no valid record, all of whose repeats would pass.
-func (r *run) remember(c *chunk, verdicts []engine.Verdict) error {
+// maxShapes bounds the search. A history with more is too varied to rule anything out.
+const maxShapes = 64
+
+// history watches for billed files in which no repeat could be found, since every repeat
+// would then pass in silence.
+type history struct {
+	// match is nil if the rule is not known.
+	match *key.Match
+	// optional is nil unless a record with no key is valid.
+	optional *key.Extractor
+	// mayMeetCSV is false if the inputs are known not to be CSV.
+	mayMeetCSV bool
+
+	total engine.Summary
+	files int
+	// file and fileHasKey are of the file that is being read.
+	file       engine.Summary
+	fileHasKey bool
+	keyless    []string
+	doubted    []doubted
+
+	// shapes are dropped once a record of the inputs fits one of them.
+	shapes []example
+	// misfit is the first record of the inputs, while none fits.
+	misfit *example
+}
+
+// doubted is a CSV file whose first row is its header if the inputs have those columns.
+// An output has fewer rows to go by than its input had, and may have none.
+type doubted struct {
+	columns string
+	err     error
+}
+
+func newHistory(job Job, inputs []input) *history {
+	h := &history{mayMeetCSV: slices.ContainsFunc(inputs, func(in input) bool {
+		format := cmp.Or(job.Format, formatOf(in.name))
+		return !in.isHistory && (format == record.CSV || format == record.Detect)
+	})}
+	if job.rule != nil {
+		h.match = new(job.rule.Compared())
+		if job.rule.OnMissingField == engine.AcceptMissing {
+			h.optional = key.NewExtractor("", *h.match)
+		}
+	}
+	return h
+}
+
+// keyed yields the records that were given a key.
+func (h *history) keyed(c *chunk, verdicts []engine.Verdict) iter.Seq[record.Record] {
+	return func(yield func(record.Record) bool) {
+		for i, verdict := range verdicts {
+			if verdict.Code != engine.Accepted && verdict.Code != engine.Duplicate {
+				continue
+			}
+			if h.optional != nil && h.optional.Read(c.records[i]) == nil {
+				if _, missing := h.optional.Missing(); missing {
+					continue
+				}
+			}
+			if !yield(c.records[i]) {
+				return
+			}
+		}
+	}
+}
+
+// remember takes note of a chunk of the history. It fails on a file with no valid record.
+func (h *history) remember(c *chunk, verdicts []engine.Verdict) error {
 	for _, verdict := range verdicts {
-		r.billed.Add(verdict.Code)
-		r.result.History.Add(verdict.Code)
+		h.file.Add(verdict.Code)
+		h.total.Add(verdict.Code)
+	}
+	for rec := range h.keyed(c, verdicts) {
+		if h.fileHasKey = true; h.match == nil || len(h.shapes) > maxShapes {
+			break
+		}
+		s := shapeOf(rec, c.format(), *h.match)
+		if !slices.ContainsFunc(h.shapes, func(known example) bool { return known.shape == s }) {
+			h.shapes = append(h.shapes, example{s, c.source()})
+		}
+		// Only to CSV can it matter how the records of one file differ.
+		if s.format == record.CSV || !h.mayMeetCSV {
+			break
+		}
 	}
 	if !c.isLast {
 		return nil
 	}
-	if r.billed.Records > 0 && r.billed.Invalid == r.billed.Records {
-		return fmt.Errorf("%s: none of this history's %d records is valid under the rule, so their repeats would pass", c.source(), r.billed.Records)
+	if h.file.Records > 0 && h.file.Invalid == h.file.Records {
+		return fmt.Errorf("%s: %w", c.source(), cmp.Or(c.doubt,
+			fmt.Errorf("none of this history's %d records is valid under the rule, so their repeats would pass", h.file.Records)))
 	}
-	r.billed = engine.Summary{}
-	r.result.HistoryFiles++
+	if h.file.Records > 0 && !h.fileHasKey {
+		h.keyless = append(h.keyless, c.source())
+	}
+	if c.doubt != nil {
+		h.doubted = append(h.doubted, doubted{listNames(c.layout.Header().Keys()), fmt.Errorf("%s: %w", c.source(), c.doubt)})
+	}
+	h.file, h.fileHasKey = engine.Summary{}, false
+	h.files++
 	return nil
 }
 
-// checkComparable fails if whole rows are compared, and an input has the columns of none
-// of the history's CSV files, so that no row of it could be found there.
-func (r *run) checkComparable(c *chunk) error {
-	header := c.layout.Header()
-	if header == nil || r.whole == nil {
-		return nil
-	}
-	keys := slices.Clone(header.Keys())
-	for _, field := range r.whole.Ignore {
-		for _, position := range header.Find(field.String()) {
-			keys[position] = ""
+// compare holds a chunk of the inputs against the history.
+func (h *history) compare(c *chunk, verdicts []engine.Verdict) error {
+	for _, file := range h.doubted {
+		if header := c.layout.Header(); header == nil || listNames(header.Keys()) != file.columns {
+			return file.err
 		}
 	}
-	slices.Sort(keys)
-	columns := fmt.Sprintf("%.64q", slices.DeleteFunc(keys, func(key string) bool { return key == "" }))
-	switch {
-	case c.isHistory:
-		r.billedColumns[columns] = true
-	case len(r.billedColumns) > 0 && !r.billedColumns[columns]:
-		return fmt.Errorf("its columns %s are not those of the history, %s, so every repeat would pass: compare SpecificFields, or ignore the others",
-			columns, slices.Min(slices.Collect(maps.Keys(r.billedColumns))))
+	if h.doubted = nil; len(h.shapes) == 0 || len(h.shapes) > maxShapes {
+		return nil
+	}
+	for rec := range h.keyed(c, verdicts) {
+		s := shapeOf(rec, c.format(), *h.match)
+		if slices.ContainsFunc(h.shapes, s.mayEqual) {
+			h.shapes, h.misfit = nil, nil
+			break
+		}
+		if h.misfit == nil {
+			h.misfit = &example{s, c.source()}
+		}
+		if s.format == record.CSV {
+			// All the other rows are like this one.
+			return h.misfit.explain(h.shapes)
+		}
+	}
+	return nil
+}
+
+// conclude fails if no record of the inputs could equal one of the history.
+func (h *history) conclude(result *Result) error {
+	if h.misfit != nil {
+		return h.misfit.explain(h.shapes)
+	}
+	result.History, result.HistoryFiles = h.total, h.files
+	// This is no failure, since the rule lets a night's output be such a file.
+	if len(h.keyless) > 0 {
+		result.Warnings = append(result.Warnings, fmt.Sprintf(
+			"no record has the match fields in %d of the history's %d files, such as %s, so their repeats pass", len(h.keyless), h.files, h.keyless[0]))
 	}
 	return nil
 }

@@ -1,15 +1,19 @@
 package batch
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/parquet-go/parquet-go"
 
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/window"
 )
 
 func TestHistoryIsOnlyRemembered(t *testing.T) {
@@ -26,6 +30,7 @@ func TestHistoryIsOnlyRemembered(t *testing.T) {
 		want := Result{
 			Summary: engine.Summary{Records: 3, Accepted: 1, Duplicates: 2},
 			History: engine.Summary{Records: 4, Accepted: 2, Duplicates: 1, Invalid: 1}, HistoryFiles: 2,
+			UnmatchedHistory: []string{"gone.csv", "gone/*"},
 		}
 		if diff := cmp.Diff(want, result); diff != "" {
 			t.Errorf("(-want +got):\n%s", diff)
@@ -73,14 +78,95 @@ func TestHistoryThatCouldNotServeIsRefused(t *testing.T) {
 }
 
 func TestAnOutputReadsBackAsHistory(t *testing.T) {
-	for _, text := range []string{"sep=;\nid;Cost, net, EUR\ne1;5,5,0\n", "sep=;\nid;Cost, net\ne1;5,5\n", "Usage report\n\nid,qty\ne1,5\n"} {
-		enter(t, tree{"in.csv": text})
-		for night, accepted := range []int64{1, 0, 0} {
-			job := Job{Inputs: []string{"in.csv"}, History: []string{"out/*"}, Output: fmt.Sprint("out/", night, ".csv")}
-			if result, err := Run(t.Context(), allFields, job); err != nil || result.Accepted != accepted {
-				t.Errorf("%q, night %d: %+v, %v", text, night, result, err)
+	for _, text := range []string{
+		"sep=;\nid;Cost, net, EUR\ne1;5,5,0\n", "sep=;\nid;Cost, net\ne1;5,5\n", "Usage report\n\nid,qty\ne1,5\n",
+		"id,qty,2026-05\ne1,5,6\n", `{"id":"e1","qty":5}`, `[{"id":"e1","qty":5}]`,
+	} {
+		for _, ending := range []string{".csv", ".ndjson", ".json.gz"} {
+			enter(t, tree{"in": text})
+			for night, accepted := range []int64{1, 0, 0} {
+				job := Job{Inputs: []string{"in"}, History: []string{"out/*"}, Output: fmt.Sprint("out/", night, ending)}
+				if result, err := Run(t.Context(), allFields, job); err != nil || result.Accepted != accepted {
+					t.Errorf("%q to %s, night %d: %+v, %v", text, ending, night, result, err)
+				}
 			}
 		}
+	}
+}
+
+func TestHistoryWithNoHeaderIsRefused(t *testing.T) {
+	for _, text := range []string{"e1,5\n", "e1,5\ne2,6\n", "Usage, May\nid,qty\ne1,5\n"} {
+		enter(t, tree{"in.csv": "id,qty\ne1,5\n", "out/a.csv": "id,qty\ne0,5\n", "out/b.csv": text})
+		_, err := Run(t.Context(), allFields, Job{Inputs: []string{"in.csv"}, History: []string{"out/*"}})
+		if err == nil || !strings.HasPrefix(err.Error(), "out/b.csv: line 1: ") || !strings.Contains(err.Error(), "csv.headerColumn") {
+			t.Errorf("%q: got %v", text, err)
+		}
+	}
+}
+
+func TestHistoryInAnotherFormatMustBeAbleToMatch(t *testing.T) {
+	var narrow bytes.Buffer
+	must(t, parquet.Write(&narrow, []struct {
+		ID int64 `parquet:"id"`
+	}{{1}}))
+	before := tree{
+		"a.csv": "ID,qty\n1,5\n", "none.csv": "other,columns\n", "nested.csv": "data.region,/tags/0\neu,x\n",
+		"text.ndjson": `{"qty":"5","id":"1"}`, "numbers.ndjson": `{"id":1,"qty":5}`, "upper.ndjson": `{"ID":"1","qty":"5"}`,
+		"late.ndjson":   strings.Repeat(`{"id":1}`+"\n", chunkRecords+1) + `{"id":"1","qty":"5"}`,
+		"nested.ndjson": `{"tags":["x"]}`, "at.ndjson": `{"id":"1","qty":"5","at":1779062400}`,
+		"a.parquet": parquetOf(t, 1), "narrow.parquet": narrow.String(),
+	}
+	ignoring := allFields
+	ignoring.Match.Ignore = byField(t, "at").Match.Fields
+	for _, test := range []struct {
+		rule             engine.Rule
+		one, other, want string
+	}{
+		{allFields, "a.csv", "text.ndjson", ""},
+		{allFields, "a.csv", "late.ndjson", ""},
+		{allFields, "a.csv", "none.csv", ""},
+		{allFields, "a.csv", "numbers.ndjson", `"id" is text in CSV`},
+		{allFields, "a.csv", "upper.ndjson", "are not those of the history"},
+		{allFields, "a.csv", "a.parquet", "are not those of the history"},
+		{allFields, "narrow.parquet", "a.parquet", "are not those of the history"},
+		{allFields, "upper.ndjson", "numbers.ndjson", ""},
+		{ignoring, "a.csv", "at.ndjson", ""},
+		{byField(t, "id"), "a.csv", "late.ndjson", ""},
+		{byField(t, "id"), "a.csv", "numbers.ndjson", `"id" is text in CSV`},
+		{byField(t, "id"), "a.csv", "a.parquet", `"id" is text in CSV`},
+		{byField(t, "id"), "narrow.parquet", "a.parquet", ""},
+		{byField(t, "data.region"), "nested.csv", "a.parquet", ""},
+		{byField(t, "/tags/0"), "nested.csv", "nested.ndjson", ""},
+	} {
+		for _, pair := range [][]string{{test.one, test.other}, {test.other, test.one}} {
+			enter(t, before)
+			_, err := Run(t.Context(), test.rule, Job{History: pair[:1], Inputs: pair[1:], Output: "out"})
+			if _, written := present(t)["out"]; written != (test.want == "") || !strings.Contains(fmt.Sprint(err), test.want) {
+				t.Errorf("%s after %s under %v: got %v, want %q", pair[1], pair[0], test.rule.Match, err, test.want)
+			}
+		}
+	}
+}
+
+func TestHistoryNeedsNoArrivalTimeInCommon(t *testing.T) {
+	enter(t, tree{"a.csv": "id,at\ne1,1779062400\n", "b.ndjson": `{"id":"e1","at":1779062401}`})
+	format, err := window.NewFormat("epoch_s", time.UTC, window.Day)
+	must(t, err)
+	rule := allFields
+	rule.ArrivalTime = &engine.Timestamp{Field: byField(t, "at").Match.Fields[0], Format: format}
+	if result, err := Run(t.Context(), rule, Job{History: []string{"a.csv"}, Inputs: []string{"b.ndjson"}}); err != nil || result.Duplicates != 1 {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+func TestHistoryWithNoKeyIsWarnedOf(t *testing.T) {
+	enter(t, tree{"out/a.ndjson": `{"ID":"a"}`, "out/b.ndjson": "{}\n" + `{"id":"b"}`, "out/c.csv": "id,n\n,1\n", "out/d.csv": "id,n\n", "in.csv": "id,n\na,1\nb,2\n"})
+	rule := byField(t, "id")
+	rule.OnMissingField = engine.AcceptMissing
+	result, err := Run(t.Context(), rule, Job{History: []string{"out/*"}, Inputs: []string{"in.csv"}})
+	want := []string{"no record has the match fields in 2 of the history's 4 files, such as out/a.ndjson, so their repeats pass"}
+	if err != nil || result.Duplicates != 1 || !cmp.Equal(result.Warnings, want) {
+		t.Errorf("got %+v, %v", result, err)
 	}
 }
 
@@ -89,7 +175,12 @@ func TestARedirectedStreamIsKnownAsItsFile(t *testing.T) {
 	file, err := os.OpenFile("a.csv", os.O_RDWR|os.O_APPEND, 0)
 	must(t, err)
 	defer file.Close()
-	for _, job := range []Job{{Inputs: []string{"a.csv"}, Output: Standard, Stdout: file}, {Inputs: []string{Standard}, Stdin: file, Output: "a.csv"}} {
+	for _, job := range []Job{
+		{Inputs: []string{"a.csv"}, Output: Standard, Stdout: file},
+		{Inputs: []string{"a.csv"}, Errors: Standard, Stdout: file},
+		{Inputs: []string{Standard}, Stdin: file, Output: "a.csv"},
+		{Protected: []string{Standard}, Stdin: file, Output: "a.csv"},
+	} {
 		if _, err := Run(t.Context(), allFields, job); !errors.Is(err, ErrSameFile) {
 			t.Errorf("%+v: got %v", job, err)
 		}

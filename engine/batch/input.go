@@ -31,6 +31,20 @@ type chunk struct {
 	// read is how many bytes of the input have been read.
 	read   int64
 	isLast bool
+	// doubt is set for CSV history whose first row may not be its header.
+	doubt error
+}
+
+// format is JSON for lines too.
+func (c *chunk) format() record.Format {
+	switch {
+	case c.schema != nil:
+		return Parquet
+	case c.layout.Header() != nil:
+		return record.CSV
+	default:
+		return record.JSON
+	}
 }
 
 func (c *chunk) source() string {
@@ -102,17 +116,20 @@ func (f *files) read(ctx context.Context, c chunk, emit func(chunk) error) error
 	if err != nil {
 		return err
 	}
-	format := cmp.Or(f.Format, formatOf(c.name))
-	if c.isHistory {
-		// What was billed may well be in another format than what is coming in.
-		format = cmp.Or(formatOf(c.name), f.Format)
-	}
 	content := bufio.NewReader(plain)
-	if format == Parquet || format == record.Detect && startsAsParquet(content) {
+	options := record.Options{Format: cmp.Or(f.Format, formatOf(c.name)), CSV: f.CSV}
+	if c.isHistory {
+		// What was billed may be in another format than what is coming in, and than its name says.
+		if options.Format, err = record.CorrectFormat(cmp.Or(formatOf(c.name), f.Format), content); err != nil {
+			return err
+		}
+		options.CSV.OnDoubt = func(doubt error) { c.doubt = doubt }
+	}
+	if options.Format == Parquet || options.Format == record.Detect && startsAsParquet(content) {
 		return readParquet(c, file, content, emit)
 	}
 
-	reader, err := record.NewReaderWith(content, record.Options{Format: format, CSV: f.CSV})
+	reader, err := record.NewReaderWith(content, options)
 	if err != nil || reader.Empty() {
 		return err
 	}

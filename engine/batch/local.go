@@ -95,7 +95,7 @@ func (j Job) removeUnfinished() error {
 	if j.Once == nil {
 		return nil
 	}
-	for _, path := range []string{j.Output, j.Errors, j.Summary, j.markerPath()} {
+	for _, path := range j.outputs() {
 		if info, err := os.Stat(path); path == "" || path == Standard || bucketurl.Is(path) || err == nil && isStream(path, info) {
 			continue
 		}

@@ -117,7 +117,7 @@ func (r *run) mark(ctx context.Context) error {
 
 // recall answers for a run that was made before, and writes only the summary.
 func (f *files) recall(ctx context.Context, m *marker) (result Result, err error) {
-	if err := checkDistinct(f.Inputs, f.Output, f.Errors, f.Summary, f.markerPath()); err != nil {
+	if err := f.checkOutputs(f.Inputs); err != nil {
 		return result, err
 	}
 	summary, err := f.create(ctx, f.Summary)

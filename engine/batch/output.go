@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+
+	"golang.org/x/term"
 
 	"metering.dev/dedup/engine/record"
 )
@@ -42,6 +45,9 @@ func (f *files) create(ctx context.Context, path string) (*output, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", nameOf(path), err)
+	}
+	if record.IsCompressed(nameOf(path)) && isTerminal(to) {
+		return nil, errors.Join(fmt.Errorf("%w, and %s would be compressed: write another ending", ErrTerminal, path), to.discard())
 	}
 	zip := record.Compress(to, nameOf(path))
 	return &output{Writer: bufio.NewWriterSize(zip, 64<<10), zip: zip, to: to}, nil
@@ -86,6 +92,12 @@ type stream struct {
 	io.Writer
 	// file is nil unless the stream was opened by name.
 	file io.Closer
+}
+
+func isTerminal(to destination) bool {
+	s, _ := to.(stream)
+	file, ok := s.Writer.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 func (stream) complete() error { return nil }

@@ -1,7 +1,6 @@
 package batch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,10 +23,9 @@ type run struct {
 	accepted writer
 	rejected *jsontext.Encoder
 	result   Result
-	// billed counts the records of the history file that is being read.
-	billed engine.Summary
-	// billedColumns holds the columns that are compared in each CSV file of the history.
-	billedColumns map[string]bool
+	history  *history
+	// isAdmitted is set from a file's first chunk to its last.
+	isAdmitted bool
 }
 
 func (r *run) do(ctx context.Context, inputs []input) (err error) {
@@ -88,9 +86,12 @@ func (r *run) createOutputs(ctx context.Context) (err error) {
 }
 
 func (r *run) judge(ctx context.Context, c *chunk) error {
-	if err := r.admit(c); err != nil {
-		return fmt.Errorf("%s: %w", c.source(), err)
+	if !r.isAdmitted {
+		if err := r.admit(c); err != nil {
+			return fmt.Errorf("%s: %w", c.source(), err)
+		}
 	}
+	r.isAdmitted = !c.isLast
 	verdicts, err := r.meter.Judge(ctx, c.records)
 	if err != nil {
 		return err
@@ -99,7 +100,10 @@ func (r *run) judge(ctx context.Context, c *chunk) error {
 		r.result.TitleRows += c.layout.TitleRows()
 	}
 	if c.isHistory {
-		return r.remember(c, verdicts)
+		return r.history.remember(c, verdicts)
+	}
+	if err := r.history.compare(c, verdicts); err != nil {
+		return err
 	}
 	for i, verdict := range verdicts {
 		if verdict.Output {
@@ -114,20 +118,21 @@ func (r *run) judge(ctx context.Context, c *chunk) error {
 	return r.accepted.Flush()
 }
 
-// admit fails if a chunk lacks a column that the rule reads, or does not fit the output.
+// admit fails if a file lacks a column that the rule reads, or does not fit the output.
 func (r *run) admit(c *chunk) (err error) {
 	if !c.isHistory {
 		if r.accepted == nil {
 			if r.accepted, err = newWriter(r.output, nameOf(r.Output), c); err != nil {
 				return err
 			}
+			r.result.Warnings = r.misnamed(c)
 		}
 		if err := r.accepted.admit(c); err != nil {
 			return err
 		}
 	}
 	if c.schema == nil {
-		return cmp.Or(r.meter.CheckHeader(c.layout.Header()), r.checkComparable(c))
+		return r.meter.CheckHeader(c.layout.Header())
 	}
 	for _, field := range r.fields {
 		if err := c.schema.CheckField(field); err != nil {
@@ -163,6 +168,9 @@ func (r *run) count(source string, rec record.Record, verdict engine.Verdict) er
 }
 
 func (r *run) finish(ctx context.Context) error {
+	if err := r.history.conclude(&r.result); err != nil {
+		return err
+	}
 	if r.accepted == nil && formatOf(nameOf(r.Output)) == Parquet {
 		return fmt.Errorf("%w: the input is empty, and gives %s no schema", ErrBadPath, nameOf(r.Output))
 	}

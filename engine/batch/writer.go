@@ -3,7 +3,6 @@ package batch
 import (
 	"errors"
 	"fmt"
-	"io"
 
 	"metering.dev/dedup/engine/internal/parquetfile"
 	"metering.dev/dedup/engine/record"
@@ -19,7 +18,7 @@ type writer interface {
 	Close() error
 }
 
-func newWriter(out io.Writer, name string, first *chunk) (writer, error) {
+func newWriter(out *output, name string, first *chunk) (writer, error) {
 	switch named := formatOf(name); {
 	case first.schema == nil && named == Parquet:
 		return nil, fmt.Errorf("%w: the input is text, and %s would not be Parquet; write another ending", ErrBadPath, name)
@@ -27,9 +26,34 @@ func newWriter(out io.Writer, name string, first *chunk) (writer, error) {
 		return textWriter{record.NewWriter(out, first.layout)}, nil
 	case named != Parquet && named != record.Detect:
 		return nil, fmt.Errorf("%w: the input is Parquet, and so would %s be; write the ending .parquet", ErrBadPath, name)
+	case isTerminal(out.to):
+		return nil, fmt.Errorf("%w, and the output is Parquet as the input is: add --output FILE.parquet, or redirect it", ErrTerminal)
 	default:
 		return parquetWriter{parquetfile.NewWriter(out, first.schema)}, nil
 	}
+}
+
+// misnamed warns of the outputs whose endings promise another format than they have.
+func (j Job) misnamed(first *chunk) (warnings []string) {
+	warn := func(path, content, ending string) {
+		warnings = append(warnings, fmt.Sprintf("%s holds %s: write the ending %s", nameOf(path), content, ending))
+	}
+	switch named, format := formatOf(nameOf(j.Output)), first.format(); {
+	case format == Parquet && record.IsCompressed(nameOf(j.Output)):
+		warn(j.Output, "Parquet that other programs must unpack first", ".parquet, which is compressed within")
+	case format == record.CSV && (named == record.JSON || named == record.NDJSON):
+		warn(j.Output, "CSV as the input does", ".csv")
+	case first.layout.IsArray() && (named == record.CSV || named == record.NDJSON):
+		warn(j.Output, "a JSON array as the input does", ".json")
+	case format == record.JSON && named == record.CSV:
+		warn(j.Output, "JSON lines as the input does", ".ndjson")
+	}
+	for _, path := range []string{j.Errors, j.Summary} {
+		if named := formatOf(nameOf(path)); named == record.CSV || named == Parquet {
+			warn(path, "JSON lines", ".ndjson")
+		}
+	}
+	return warnings
 }
 
 type textWriter struct{ *record.Writer }

@@ -1,8 +1,11 @@
 package record
 
 import (
+	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"regexp"
 )
 
@@ -50,6 +53,25 @@ func refuseForeign(head []byte) error {
 
 // jsonStart leaves out what else starts with a bracket, such as a GUID or a title.
 var jsonStart = regexp.MustCompile(`^\s*(\[\s*)?(\{\s*("|\}|$)|\[\s*\]?\s*$)`)
+
+// CorrectFormat returns the named format, unless the content plainly is text of another,
+// as a misnamed output's is. It only peeks.
+func CorrectFormat(named Format, content *bufio.Reader) (Format, error) {
+	head, err := content.Peek(min(sniffSize, content.Size()))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return named, err
+	}
+	// UTF-16, which has NUL bytes, is not yet decoded.
+	isTable := bytes.IndexByte(head, 0) < 0 && detect(bytes.TrimPrefix(head, []byte("\ufeff")), CSVOptions{}) == CSV
+	switch {
+	case named == CSV && jsonStart.Match(head), named == NDJSON && string(bytes.TrimSpace(head)) == "[]":
+		return JSON, nil
+	case (named == JSON || named == NDJSON) && isTable:
+		return CSV, nil
+	default:
+		return named, nil
+	}
+}
 
 // detect takes an input for CSV only if no line starts like JSON, so that a bad first
 // line cannot turn NDJSON into a table.

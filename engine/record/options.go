@@ -20,6 +20,9 @@ type CSVOptions struct {
 	HeaderColumn string
 	// Needed lists the columns that a rule reads, which help to find the header.
 	Needed []string
+	// OnDoubt, if set, makes the first row the header where that is in doubt, and is given the
+	// error that was spared. It is for a caller who has another way to tell.
+	OnDoubt func(error)
 }
 
 // IsSet reports whether there is any setting. Needed is none, as it follows from the rule.

@@ -111,5 +111,8 @@ type Layout struct {
 // Header returns the header of a CSV input, and nil for JSON.
 func (l Layout) Header() *Header { return l.header }
 
+// IsArray reports whether the records are the elements of a JSON array.
+func (l Layout) IsArray() bool { return l.array }
+
 // TitleRows returns how many rows above the header were passed over, not counting empty ones.
 func (l Layout) TitleRows() int { return l.titleRows }

@@ -32,6 +32,9 @@ func (f *csvFramer) survey(declared declaration, options CSVOptions) (opening, e
 		var found split
 		if found, err = rows.findHeader(declared.candidates, options.Needed); found.tie != nil {
 			first, err = *found.header(), found.tie
+		} else if err != nil && options.OnDoubt != nil {
+			options.OnDoubt(&FramingError{Line: first.Line, Err: err})
+			err = nil
 		}
 		open = opening{len(found.title), found.separator, true, found.header().Line}
 	}

@@ -81,6 +81,12 @@ func (r *reporter) finish(result batch.Result, job batch.Job, err error) {
 	if err != nil && !errors.Is(err, batch.ErrTooManyInvalid) {
 		return
 	}
+	for _, warning := range result.Warnings {
+		r.line("warning: %s", warning)
+	}
+	for _, pattern := range result.UnmatchedHistory {
+		r.line("history: no file matches %s", pattern)
+	}
 	if !result.FinishedBefore.IsZero() {
 		r.line("This run finished at %s, so nothing was read or written. Its counts were:", result.FinishedBefore.Format(time.RFC3339))
 	} else if len(job.History) > 0 {

@@ -8,11 +8,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
 	"golang.org/x/sys/unix"
 )
 
 // onTerminal runs a command whose standard error is a real terminal, and returns what that shows.
-func onTerminal(t *testing.T, args string, stdout io.Writer) string {
+// The link terminal.gz leads to it.
+func onTerminal(t *testing.T, args string, stdout io.Writer, wantStatus int) string {
 	t.Helper()
 	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	must(t, err)
@@ -31,10 +33,12 @@ func onTerminal(t *testing.T, args string, stdout io.Writer) string {
 	if stdout == nil {
 		stdout = terminal
 	}
+	must(t, os.RemoveAll("terminal.gz"))
+	must(t, os.Symlink(terminal.Name(), "terminal.gz"))
 	status := execute(t.Context(), strings.Fields(args), nil, stdout, terminal)
 	must(t, terminal.Close())
 	text := strings.ReplaceAll(string(<-shown), "\r\n", "\n")
-	if status != 0 {
+	if status != wantStatus {
 		t.Fatalf("got %d: %s", status, text)
 	}
 	return text
@@ -57,12 +61,29 @@ The invalid records were left out. To keep them, add --errors FILE.
 `
 	const records = "id,n\na,1\n\x1b[2Jb,1\n"
 	var piped bytes.Buffer
-	shown := onTerminal(t, "run -f id.yaml in.csv", &piped)
+	shown := onTerminal(t, "run -f id.yaml in.csv", &piped, 0)
 	if bar, found := strings.CutSuffix(shown, report); !found || !strings.Contains(bar, "%") || strings.Contains(bar, "\n") || piped.String() != records {
 		t.Errorf("the terminal shows %q, and the pipe has %q", shown, &piped)
 	}
-	if shown := onTerminal(t, "run -f id.yaml in.csv", nil); shown != records+report {
+	if shown := onTerminal(t, "run -f id.yaml in.csv", nil, 0); shown != records+report {
 		t.Errorf("a terminal that has the records too shows %q", shown)
+	}
+}
+
+func TestATerminalIsGivenOnlyText(t *testing.T) {
+	enter(t)
+	must(t, parquet.WriteFile("in.parquet", []struct{ ID int64 }{{1}}))
+	for args, want := range map[string]string{
+		"run in.parquet":                  "add --output FILE.parquet",
+		"run --errors terminal.gz in.csv": "terminal.gz would be compressed",
+	} {
+		if shown := onTerminal(t, args, nil, exitUsage); !strings.HasPrefix(shown, "dedup: ") || !strings.Contains(shown, want) || strings.Count(shown, "\n") != 1 {
+			t.Errorf("%s: the terminal shows %q", args, shown)
+		}
+	}
+	var piped bytes.Buffer
+	if onTerminal(t, "run in.parquet", &piped, 0); !strings.HasPrefix(piped.String(), "PAR1") {
+		t.Errorf("the pipe has %q", &piped)
 	}
 }
 

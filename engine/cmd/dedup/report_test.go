@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
+
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/record"
 )
@@ -60,4 +62,33 @@ func TestTitleRowsAreToldOf(t *testing.T) {
 	enter(t)
 	write(t, "in.csv", "Usage report\n\nid,n,unit\na,1,GB\n")
 	expect(t, "run -f id.yaml in.csv in.csv", 0, "records 2, accepted 1, duplicates 1, invalid 0\nrows above a header, taken for a title and left out: 2\n")
+}
+
+func TestHistoryThatMatchesNothingIsNamed(t *testing.T) {
+	enter(t)
+	expect(t, "run --history biled.csv --history out/* -o out/a.csv in.csv", 0,
+		"history: no file matches biled.csv\nhistory: no file matches out/*\nhistory: files 0,")
+}
+
+func TestAMisnamedOutputIsWarnedOf(t *testing.T) {
+	enter(t)
+	write(t, "lines", "{}\n")
+	write(t, "array", "[{}]")
+	must(t, parquet.WriteFile("in.parquet", []struct{ ID int64 }{{1}}))
+	for args, want := range map[string]string{
+		"-o out.ndjson in.csv":         "warning: out.ndjson holds CSV",
+		"-o out.json.gz in.csv":        "warning: out.json.gz holds CSV",
+		"-o out.csv lines":             "warning: out.csv holds JSON lines",
+		"-o out.ndjson array":          "warning: out.ndjson holds a JSON array",
+		"-o out.parquet.gz in.parquet": "warning: out.parquet.gz holds Parquet that",
+		"--errors errors.csv in.csv":   "warning: errors.csv holds JSON lines",
+		"-o out.txt in.csv":            "records ",
+		"-o out.json lines":            "records ",
+		"-o out.json array":            "records ",
+		"-o out.parquet in.parquet":    "records ",
+	} {
+		if status, _, stderr := dedup(t, "run "+args, ""); status != 0 || !strings.HasPrefix(stderr, want) {
+			t.Errorf("%s: got %d, %q, want %q", args, status, stderr, want)
+		}
+	}
 }

@@ -58,7 +58,7 @@ record was valid, or more than maxInvalidPercent were invalid.`,
 			if path == batch.Standard && slices.Contains(job.Inputs, batch.Standard) {
 				return usageError{errors.New("standard input cannot hold both the manifest and the records: name an input")}
 			}
-			job.MemoryLimit = fitBatch()
+			job.Protected, job.MemoryLimit = []string{path}, fitBatch()
 			reporter := newReporter(cmd.ErrOrStderr(), &job, &rule)
 			result, err := batch.Run(cmd.Context(), rule, job)
 			reporter.finish(result, job, err)

@@ -66,11 +66,11 @@ func send(cmd *cobra.Command, f sendFlags, patterns []string) error {
 		return err
 	}
 	job := f.job
-	job.CSV = rule.CSV
+	job.CSV, job.Protected = rule.CSV, []string{f.manifest, f.tokenFile, f.caFile}
 	if job.Inputs, err = regularFiles(patterns); err != nil {
 		return err
 	}
-	job.Stdout = cmd.OutOrStdout()
+	job.Stdin, job.Stdout = cmd.InOrStdin(), cmd.OutOrStdout()
 	total, err := batch.RunWith(cmd.Context(), acceptAll{}, batch.Job{Inputs: job.Inputs, Format: job.Format, CSV: job.CSV})
 	if err != nil {
 		return err

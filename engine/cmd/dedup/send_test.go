@@ -200,3 +200,21 @@ func TestSendingParquetAndCSVWithNoHeader(t *testing.T) {
 		t.Errorf("the output is %q", got)
 	}
 }
+
+func TestNoOutputReplacesAFileThatAFlagNames(t *testing.T) {
+	enter(t)
+	send := "send " + serveTLS(t, meterByID(t))
+	succeed(t, "run --once done -o out.csv in.csv")
+	for command, files := range map[string]string{"run ": "id.yaml", send: "id.yaml token ca.pem"} {
+		for file := range strings.FieldsSeq(files) {
+			before := read(t, file)
+			for _, flag := range []string{"-o", "--errors", "--summary"} {
+				expect(t, command+"-f id.yaml in.csv "+flag+" ./"+file, 2, file+" is both an input and an output")
+			}
+			if read(t, file) != before {
+				t.Errorf("%s replaced %s", command, file)
+			}
+		}
+	}
+	expect(t, "run -f id.yaml --once done -o out.csv --summary id.yaml in.csv", 2, "id.yaml is both an input and an output")
+}

@@ -3,7 +3,9 @@
 package bucketurl
 
 import (
+	"cmp"
 	"errors"
+	"net/url"
 	"regexp"
 	"strings"
 )
@@ -33,6 +35,32 @@ func Parse(text string) (URL, error) {
 
 // String leaves out the options.
 func (u URL) String() string { return u.Scheme + "://" + u.Bucket + "/" + u.Key }
+
+// WithOptions is the inverse of [Parse].
+func (u URL) WithOptions() string { return strings.TrimSuffix(u.String()+"?"+u.Options, "?") }
+
+// MayEqual reports whether two URLs could name one object. It does not go by [URL.Store],
+// since one store can have many addresses.
+func (u URL) MayEqual(other URL) bool {
+	return u.Scheme == other.Scheme && u.Bucket == other.Bucket && u.storedKey() == other.storedKey()
+}
+
+// storedKey applies the options with which the Go CDK changes a key.
+func (u URL) storedKey() string {
+	options := u.query()
+	return options.Get("prefix") + cmp.Or(options.Get("key"), u.Key)
+}
+
+// Store returns the options that say whose bucket it is. It is empty if the environment does.
+func (u URL) Store() string {
+	options := u.query()
+	return options.Get("endpoint") + options.Get("storage_account") + options.Get("domain")
+}
+
+func (u URL) query() url.Values {
+	options, _ := url.ParseQuery(u.Options) // The Go CDK also goes by as much as can be read.
+	return options
+}
 
 // WithKey names another object of the same bucket.
 func (u URL) WithKey(key string) URL {

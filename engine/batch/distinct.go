@@ -1,0 +1,90 @@
+package batch
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// outputs lists the paths that are written.
+func (j Job) outputs() []string {
+	return slices.DeleteFunc([]string{j.Output, j.Errors, j.Summary, j.markerPath()},
+		func(path string) bool { return path == "" || path == os.DevNull })
+}
+
+// checkOutputs refuses to let an output replace another, or a file that is read.
+func (j Job) checkOutputs(inputs []string) error {
+	// Named in full, history would be destroyed by the run, not just made again. To append
+	// standard output to it does no harm, as it is read first.
+	if err := checkDistinct(j.History, j.outputs()); err != nil {
+		return err
+	}
+	stdin, _ := j.Stdin.(*os.File)
+	stdout, _ := j.Stdout.(*os.File)
+	return checkDistinct(redirected(slices.Concat(inputs, j.Protected), stdin), redirected(j.outputs(), stdout))
+}
+
+// redirected puts a path of the regular file that a standard stream stands for in its place.
+func redirected(paths []string, stream *os.File) []string {
+	if info, err := stream.Stat(); err != nil || !info.Mode().IsRegular() {
+		return paths
+	}
+	for i, path := range paths {
+		if path == Standard {
+			paths[i] = stream.Name()
+		}
+	}
+	return paths
+}
+
+func checkDistinct(inputs, outputs []string) error {
+	for i, path := range outputs {
+		same := func(other string) bool { return other != "" && sameFile(path, other) }
+		if slices.ContainsFunc(outputs[:i], same) {
+			return fmt.Errorf("%w: %s would take two of the output, the errors and the summary; write another path", ErrSameFile, nameOf(path))
+		}
+		if path != Standard && slices.ContainsFunc(inputs, same) {
+			return fmt.Errorf("%w: %s is both an input and an output; write another path", ErrSameFile, nameOf(path))
+		}
+	}
+	return nil
+}
+
+// isOutput fails where it cannot tell, since history is as wrong with a run's own output
+// as without a file that was billed.
+func (j Job) isOutput(path string) (bool, error) {
+	for _, output := range j.outputs() {
+		if output == Standard || !sameFile(output, path) {
+			continue
+		}
+		written, _ := asURL(output)
+		if read, _ := asURL(path); read.Store() != written.Store() {
+			return false, fmt.Errorf("%w: %s is an output too, unless the two URLs lead to different stores; give both the same options, or write another path",
+				ErrSameFile, nameOf(path))
+		}
+		return true, nil
+	}
+	return false, nil
+}
+
+// sameFile compares files that need not exist yet, through links and relative paths.
+// Standard output and standard error may well be one terminal.
+func sameFile(a, b string) bool {
+	urlA, isURLA := asURL(a)
+	urlB, isURLB := asURL(b)
+	if isURLA || isURLB {
+		return urlA.MayEqual(urlB)
+	}
+	a, b = filepath.Clean(a), filepath.Clean(b)
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	switch {
+	case a == b:
+		return true
+	case errA == nil && errB == nil:
+		return os.SameFile(infoA, infoB) && (infoA.IsDir() || infoA.Mode().IsRegular())
+	default:
+		return filepath.Base(a) == filepath.Base(b) && sameFile(filepath.Dir(a), filepath.Dir(b))
+	}
+}
