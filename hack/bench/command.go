@@ -30,6 +30,7 @@ func (b *bench) enter(ctx context.Context, in input, c command) contender {
 	return contender{c.name, distinct(in.records), func() (trial, error) {
 		output := b.outputFor(in)
 		defer os.Remove(output)
+		//nolint:gosec // Running the programs that the caller names is the benchmark.
 		cmd := exec.CommandContext(ctx, c.args[0], c.args[1:]...)
 		// Spills go to the same disk, and awk is fastest with no locale.
 		cmd.Dir, cmd.Env = b.dir, append(os.Environ(), "TMPDIR="+b.dir, "LC_ALL=C")

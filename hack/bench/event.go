@@ -32,9 +32,9 @@ var (
 func (f format) appendRecord(to []byte, position int) []byte {
 	event, _ := eventAt(position)
 	_, state := identity(event)
-	draw := func(below int) int {
+	draw := func(limit int) int {
 		state = mix(state)
-		return int(state % uint64(below))
+		return below(limit, state)
 	}
 	pick := func(from []string) string { return from[draw(len(from))] }
 	at := firstEvent.Add(time.Duration(event) * time.Millisecond).Format("2006-01-02T15:04:05.000Z")

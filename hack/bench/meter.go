@@ -19,6 +19,7 @@ func (b *bench) startMeter(ctx context.Context, state string) (server, error) {
 	if err := os.WriteFile(b.path("token"), []byte(token), 0o600); err != nil {
 		return server{}, err
 	}
+	//nolint:gosec // The caller names the program to measure.
 	cmd := exec.CommandContext(ctx, b.dedup, "serve", "-f", "-", "--state", state, "--listen", "127.0.0.1:0", "--token-file", b.path("token"))
 	cmd.Stdin = strings.NewReader(byID)
 	p, err := start(cmd, os.Kill)

@@ -27,7 +27,7 @@ func (b *bench) redisWith(persistence string) starter {
 		listener.Close()
 		host, port, _ := strings.Cut(address, ":")
 
-		cmd := exec.CommandContext(ctx, b.redis, "-")
+		cmd := exec.CommandContext(ctx, b.redis, "-") //nolint:gosec // It is the redis-server on the PATH.
 		cmd.Dir, cmd.Stdin = state, strings.NewReader(fmt.Sprintf("bind %s\nport %s\nsave \"\"\n%s\n", host, port, persistence))
 		// SIGKILL would orphan a child that is rewriting the log.
 		p, err := start(cmd, syscall.SIGTERM)

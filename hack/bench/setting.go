@@ -71,7 +71,7 @@ func (b *bench) findRedis(ctx context.Context) (err error) {
 
 // find prints a program's version and returns its absolute path.
 func find(ctx context.Context, program, versionFlag string) (string, error) {
-	cmd := exec.CommandContext(ctx, program, versionFlag)
+	cmd := exec.CommandContext(ctx, program, versionFlag) //nolint:gosec // It is a contender.
 	output, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", cmd, err)

@@ -9,7 +9,7 @@ const seed = 2026
 // eventAt returns the event that a record carries, and whether it was sent before.
 func eventAt(position int) (event int, resent bool) {
 	if position%10 == resentAmong(position/10) {
-		return int(mix(uint64(position)) % uint64(distinct(position))), true
+		return below(distinct(position), mix(position)), true
 	}
 	return distinct(position), false
 }
@@ -24,17 +24,22 @@ func distinct(records int) int {
 }
 
 // resentAmong returns which record of a ten is resent: never the first, so that there is a past.
-func resentAmong(ten int) int { return 1 + int(mix(^uint64(ten))%9) }
+func resentAmong(ten int) int { return 1 + below(9, mix(^ten)) }
 
 // identity returns an event's 128 bits, which look random and are no other event's.
 func identity(event int) (high, low uint64) {
-	high = mix(mix(uint64(event)))
+	high = mix(mix(event))
 	return high, mix(high)
 }
 
+// below turns random bits into a number from zero up to limit.
+func below(limit int, bits uint64) int {
+	return int(bits % uint64(limit)) //nolint:gosec // A limit is positive.
+}
+
 // mix is SplitMix64's output function, a bijection.
-func mix(x uint64) uint64 {
-	x = x*0x9e3779b97f4a7c15 + seed
+func mix[N int | uint64](n N) uint64 {
+	x := uint64(n)*0x9e3779b97f4a7c15 + seed
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
 	x = (x ^ x>>27) * 0x94d049bb133111eb
 	return x ^ x>>31

@@ -15,6 +15,8 @@ import (
 type Group struct{ dir string }
 
 // New makes a group with a limit in bytes.
+//
+//nolint:gosec // The kernel gives the path.
 func New(limit int) (Group, error) {
 	own, err := os.ReadFile("/proc/self/cgroup")
 	if err != nil {
