@@ -76,15 +76,14 @@ func (r *sampleRow) named(separator byte, names []string) (n int) {
 	return n
 }
 
-var quotedText = regexp.MustCompile(`"[^"]*[^":]"`)
+var quotedText = regexp.MustCompile(`"[^"]*"`)
 
 // isProse reports whether the row is punctuated as a sentence or a label is. A quoted cell may hold anything.
 func (r *sampleRow) isProse(separator byte) bool {
-	text := quotedText.ReplaceAll(r.Bytes, []byte("x"))
-	return bytes.Contains(text, []byte{separator, ' '}) || bytes.Contains(text, []byte{':', separator})
+	isLabel := func(cell []byte) bool { return cell[len(cell)-1] == ':' }
+	return bytes.Contains(quotedText.ReplaceAll(r.Bytes, []byte("x")), []byte{separator, ' '}) ||
+		r.width(separator) > 1 && r.count(separator, isLabel) > 0
 }
-
-var noValue = regexp.MustCompile(`^(?i:null|n/a|nan|none|\\N|-)$`)
 
 func hasDigit(cell []byte) bool { return bytes.ContainsAny(cell, "0123456789") }
 
@@ -105,37 +104,20 @@ func (s sample) mostly(test func(*sampleRow) bool) bool {
 	return 2*passed > len(s)
 }
 
-// heads reports whether the first row has a cell that fails a test which most cells below it pass.
-func (s sample) heads(separator byte, test func(cell []byte) bool) bool {
-	// lead is how far the cells that pass outnumber those that fail, in each column.
-	lead := make([]int8, min(s[0].width(separator), maxColumns))
-	for _, row := range s[1:] {
-		for i, cell := range row.texts(separator) {
-			if i >= len(lead) {
-				break
-			}
-			if lead[i]--; test(cell) {
-				lead[i] += 2
-			}
-		}
-	}
-	for i, cell := range s[0].texts(separator) {
-		if i < len(lead) && lead[i] > 0 && !test(cell) && !noValue.Match(cell) {
-			return true
-		}
-	}
-	return false
-}
-
 // separator returns the one that the first row has most of. One that the other rows have
-// as many of comes first, since a name may hold any number of commas.
+// as many of comes first, since a name may hold any number of commas. Of two that
+// are level, one with a space after it is punctuation.
 func (s sample) separator(candidates string) (byte, error) {
 	return best(candidates, func(separator byte) int {
 		width := s[0].width(separator)
-		if width > 1 && s[1:].mostly(func(r *sampleRow) bool { return r.width(separator) == width }) {
-			return MaxSize + width
+		score := 2 * (width - 1)
+		if width > 1 && !bytes.Contains(s[0].Bytes, []byte{separator, ' '}) {
+			score++
 		}
-		return width - 1
+		if width > 1 && s[1:].mostly(func(r *sampleRow) bool { return r.width(separator) == width }) {
+			score += 2 * MaxSize
+		}
+		return score
 	})
 }
 

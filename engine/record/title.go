@@ -34,7 +34,7 @@ func (s sample) findHeader(candidates string, needed []string) (split, error) {
 	top := s.splitAt(0, candidates)
 	rival, sure := s.findRival(top, candidates)
 	switch rivalFits := rival != nil && rival.has(needed); {
-	case top.has(needed) && (!rivalFits || top.header().filled(top.separator) > 1 && !rival.isSetApart()):
+	case top.has(needed) && (!rivalFits || top.header().filled(top.separator) > 1 && !rival.isSetApart() && !rival.isFuller()):
 		return top, nil
 	case rivalFits && !top.has(needed) && !rival.titleHoldsTable():
 		return *rival, nil
@@ -49,7 +49,7 @@ func (s sample) findHeader(candidates string, needed []string) (split, error) {
 	switch {
 	case rival == nil:
 		return top, top.doubt()
-	case sure && rival.titleIsNoTable():
+	case sure && rival.titleIsNoTable() && !rival.table.recurs(rival.separator) && rival.doubt() == nil:
 		return *rival, nil
 	default:
 		return top, fmt.Errorf("either this line, %.64q, or line %d, %.64q, could be the header: %s",
@@ -77,7 +77,7 @@ func (s split) titleIsNoTable() bool {
 		}
 	}
 	isPhrase := s.titleCells() == 1 && (first.width(s.separator) > 1 || bytes.ContainsRune(first.Bytes, ' '))
-	return s.table.heads(s.separator, isValue) || isPhrase && !header.isProse(s.separator)
+	return s.table.heads(s.separator, isValue) || s.table.isPivot(s.separator) || isPhrase && !header.isProse(s.separator)
 }
 
 const nameAColumn = "write the name of one of the header's columns as csv.headerColumn in the manifest"
@@ -86,11 +86,15 @@ const nameAColumn = "write the name of one of the header's columns as csv.header
 // one, and whether that claim settles the matter.
 func (s sample) findRival(top split, candidates string) (rival *split, sure bool) {
 	mostNames := 0
-	for i := 1; i < min(len(s), maxTitleRows+1); i++ {
+	for i := 1; i < len(s); i++ {
 		at := s.splitAt(i, candidates)
+		isLate := i > maxTitleRows
+		if isLate && !at.isFuller() {
+			continue
+		}
 		if names := at.header().filled(at.separator); names > mostNames && at.header().Err == nil {
 			if possible, certain := at.weigh(top); possible {
-				rival, sure, mostNames = &at, certain, names
+				rival, sure, mostNames = &at, certain && !isLate, names
 			}
 		}
 	}
@@ -100,8 +104,8 @@ func (s sample) findRival(top split, candidates string) (rival *split, sure bool
 // weigh says whether the header may be here in place of the top row, and whether it must.
 func (s split) weigh(top split) (possible, certain bool) {
 	first, header, rows := top.header(), s.header(), s.table[1:]
-	if header.hasValue(s.separator) {
-		// A column may be named for a year, but so seldom that this settles nothing.
+	if s.headerHasValue() {
+		// A column may be named by a number, but so seldom that this settles nothing.
 		lone := first.filled(s.separator) == 1 && !top.isIndexed() && s.titleCells() == 1
 		return lone && header.filled(s.separator) > 1 && s.table.heads(s.separator, isValue), false
 	}
@@ -141,8 +145,14 @@ func (s split) weighUnderLoneCells() (possible, certain bool) {
 	return padded || len(s.table) > 1 || !prose, typed && (apart || worded) || apart && worded && !prose
 }
 
-// isTyped reports whether a column has digits in its cells and none in its name.
-func (s split) isTyped() bool { return s.table.heads(s.separator, hasDigit) }
+// isTyped reports whether a column has digits in its cells and none in its name, or is a pivot table's.
+func (s split) isTyped() bool {
+	return s.table.heads(s.separator, hasDigit) || s.table.isPivot(s.separator)
+}
+
+func (s split) headerHasValue() bool {
+	return s.header().hasValue(s.separator) && !s.table.isPivot(s.separator)
+}
 
 // titleCells is the most cells that any row of the title fills.
 func (s split) titleCells() (most int) {
@@ -153,7 +163,7 @@ func (s split) titleCells() (most int) {
 }
 
 func (s split) isFuller() bool {
-	return s.header().filled(s.separator) > s.titleCells() && !s.header().hasValue(s.separator)
+	return s.header().filled(s.separator) > s.titleCells() && !s.headerHasValue()
 }
 
 // isSetApart is false where empty rows part the records too.
@@ -171,7 +181,10 @@ func (s split) isRecordLike(row sampleRow) bool {
 }
 
 // titleHoldsRecords reports whether the title could be a table of its own: names, and values below them.
-func (s split) titleHoldsRecords() bool {
+func (s split) titleHoldsRecords() bool { return s.titleTableWidth() > 0 }
+
+// titleTableWidth is the number of those names, and 0 if there is no such table.
+func (s split) titleTableWidth() (width int) {
 	names, loneValues := 0, 0
 	for _, row := range s.title {
 		switch filled := row.filled(s.separator); {
@@ -182,24 +195,31 @@ func (s split) titleHoldsRecords() bool {
 		case filled == 1:
 			loneValues++
 		case names > 1:
-			return true
+			width = names
 		}
 	}
-	return loneValues > 1
+	if loneValues > 1 {
+		return max(width, names, 1)
+	}
+	return width
 }
 
 // titleHoldsTable is titleHoldsRecords but for labels with their values.
 func (s split) titleHoldsTable() bool {
-	return s.titleHoldsRecords() && s.titleCells() >= min(3, s.header().filled(s.separator))
+	return s.titleTableWidth() >= min(3, s.header().filled(s.separator))
 }
 
 // doubt returns an error if the header does not look like one, though no other row does either.
 func (s split) doubt() error {
 	header, rows := s.header(), s.table[1:]
-	if header.hasValue(s.separator) && !s.table.heads(s.separator, isValue) {
+	if s.headerHasValue() && !s.table.heads(s.separator, isValue) || s.table.startsAlike(s.separator) {
 		return fmt.Errorf("%.64q looks like a record: if there is no header, write csv.columns in the manifest; if there is one, %s", header.Bytes, nameAColumn)
 	}
-	if header.filled(s.separator) > 1 || s.isIndexed() {
+	if named := header.reach(s.separator); header.filled(s.separator) > 1 || s.isIndexed() {
+		// A label and its value are padded to the table's width.
+		if header.width(s.separator) >= 2*named && rows.mostly(func(r *sampleRow) bool { return r.reach(s.separator) >= 2*named }) {
+			return fmt.Errorf("%.64q names at most half of the columns: if it is a title, remove it; otherwise %s", header.Bytes, nameAColumn)
+		}
 		return nil
 	}
 	wider := rows.mostly(func(r *sampleRow) bool { return r.filled(s.separator) > 1 })

@@ -128,8 +128,12 @@ func TestADoubtfulHeaderIsSettledByAColumn(t *testing.T) {
 		{"Usage report\n\nid\n1\n2\n", "or line 3", "id", "id: 4 5"},
 		{"Details,,Values\nid,name,qty\n1,x,2\n", "or line 2", "id", "id/name/qty: 3"},
 		{"Customer,ACME\nYear,2026\n\nid,name,qty\n1,x,2\n", "or line 4", "id", "id/name/qty: 5"},
-		{"Usage\nid;2025;2026\n1;2;3\n", "or line 2", "id", "id/2025/2026: 3"},
-		{"region,2025,2026\neu,1,2\n", "looks like a record", "region", "region/2025/2026: 2"},
+		{"Usage\nid;10;20\n1;2;3\n", "or line 2", "id", "id/10/20: 3"},
+		{"region,2026\neu,1\n", "looks like a record", "region", "region/2026: 2"},
+		{"region,2020,2026\neu,1,2\n", "looks like a record", "region", "region/2020/2026: 2"},
+		{"Customer,ACME,,\nid,name,unit,kind\na,b,GB,x\nc,d,GB,y\n", "at most half of the columns", "id", "id/name/unit/kind: 3 4"},
+		{"id,,\na,x,y\nb,x,5\nc,y,6\n", "or line 2", "id", "id//: 2 3 4"},
+		{strings.Repeat("Note,,\n", 24) + "id,name,qty\ne1,a,5\n", "or line 25", "id", "id/name/qty: 26"},
 	} {
 		if got := table(t, test.input, CSVOptions{}); !strings.HasPrefix(got, "line 1: ") || !strings.Contains(got, test.refusal) || !strings.Contains(got, "csv.headerColumn") {
 			t.Errorf("%q:\n got %s\nwant %s", test.input, got, test.refusal)
@@ -138,6 +142,50 @@ func TestADoubtfulHeaderIsSettledByAColumn(t *testing.T) {
 			if got := table(t, test.input, options); got != test.want {
 				t.Errorf("%q with %#v:\n got %s\nwant %s", test.input, options, got, test.want)
 			}
+		}
+	}
+}
+
+func TestExportsWithNoSettings(t *testing.T) {
+	for input, want := range map[string]string{
+		"customer,2025,2026\nacme,1,2\nbeta,2031,4\ngamma,5,6\n":                "customer/2025/2026: 2 3 4",
+		"customer,2026-05\nacme,1.5\n":                                          "customer/2026-05: 2",
+		"Kunde;01.05.2026;02.05.2026\nacme;1,5;2\n":                             "Kunde/01.05.2026/02.05.2026: 2",
+		"Usage\nid;2025;2026\n1;2;3\n":                                          "id/2025/2026: 3",
+		"Usage,,\nCustomer,ACME,\nsku,2026-04,2026-05\ndisk,1,2\ncpu,3,4\n":     "sku/2026-04/2026-05: 4 5",
+		"Kunde;Kosten, netto\nacme;1,5\n":                                       "Kunde/Kosten, netto: 2",
+		"Kunde;Kosten, netto\n":                                                 "Kunde/Kosten, netto:",
+		"\"Konto:\";\"Giro\"\n\"Von:\";\"01.05.2026\"\n\nTag;Text;EUR\n2;a;5\n": "Tag/Text/EUR: 5",
+	} {
+		if got := table(t, input, CSVOptions{}); got != want {
+			t.Errorf("%q:\n got %s\nwant %s", input, got, want)
+		}
+	}
+}
+
+func TestAFirstRecordIsNoHeader(t *testing.T) {
+	for _, input := range []string{
+		"acme,2025,2026\nbeta,2024,2025\n",
+		"acme,2026-05-01,2026-05-02\nbeta,2026-05-01,2026-05-03\n",
+		"acme,2026-05-01,7\nbeta,5,6\n",
+		"acme,2026-05-18,unknown\nbeta,2026-05-18,5\ngamma,2026-05-19,6\n",
+		"e1,vm-1,5GB\ne2,vm-2,6GB\n",
+	} {
+		if got := table(t, input, CSVOptions{}); !strings.Contains(got, "looks like a record") {
+			t.Errorf("%q: got %s", input, got)
+		}
+	}
+}
+
+func TestATitleThatNamesAMatchColumn(t *testing.T) {
+	for input, want := range map[string]string{
+		"Date,2026-05-18,\nBy,Jo,\nid,date,qty\ne1,2026-05-01,5\n":            "id/date/qty: 4",
+		"Date,today,\nid,date,qty\ne1,2026-05-01,5\n":                         `or line 2, "id,date,qty", could be the header`,
+		"Bank,ING\nBalance,1.50,EUR\n\nid,date,text,qty\ne1,2026-05-01,a,5\n": "id/date/text/qty: 5",
+		"id,sku,qty\ne1,disk,5\n\nid,date,sku,qty\ne2,2026-05-01,disk,5\n":    "could be the header",
+	} {
+		if got := table(t, input, CSVOptions{Needed: []string{"date"}}); !strings.Contains(got, want) {
+			t.Errorf("%q:\n got %s\nwant %s", input, got, want)
 		}
 	}
 }
