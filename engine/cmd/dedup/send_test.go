@@ -205,11 +205,11 @@ func TestNoOutputReplacesAFileThatAFlagNames(t *testing.T) {
 	enter(t)
 	send := "send " + serveTLS(t, meterByID(t))
 	succeed(t, "run --once done -o out.csv in.csv")
-	for command, files := range map[string]string{"run ": "id.yaml", send: "id.yaml token ca.pem"} {
+	for command, files := range map[string]string{"run": "id.yaml", send: "id.yaml token ca.pem"} {
 		for file := range strings.FieldsSeq(files) {
 			before := read(t, file)
 			for _, flag := range []string{"-o", "--errors", "--summary"} {
-				expect(t, command+"-f id.yaml in.csv "+flag+" ./"+file, 2, file+" is both an input and an output")
+				expect(t, command+" -f id.yaml in.csv "+flag+" ./"+file, 2, file+" is both an input and an output")
 			}
 			if read(t, file) != before {
 				t.Errorf("%s replaced %s", command, file)
