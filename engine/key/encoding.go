@@ -25,10 +25,16 @@ func appendString(dst, text []byte) []byte {
 	return append(binary.AppendUvarint(append(dst, tagString), uint64(len(text))), text...)
 }
 
-// stringAt is the inverse of appendString.
+// encodedStringAt returns what appendString appended at the start of encoded.
+func encodedStringAt(encoded []byte) []byte {
+	length, n := binary.Uvarint(encoded[1:])
+	return encoded[:1+n+int(length)] //nolint:gosec // A record is at most 8 MiB.
+}
+
+// stringAt returns what appendString was given.
 func stringAt(encoded []byte) []byte {
 	_, n := binary.Uvarint(encoded[1:])
-	return encoded[1+n:]
+	return encodedStringAt(encoded)[1+n:]
 }
 
 // appendNumber encodes a valid JSON number as its sign, its digits without leading
@@ -37,12 +43,12 @@ func stringAt(encoded []byte) []byte {
 func appendNumber(dst, number []byte) []byte {
 	dst = append(dst, tagNumber)
 	number, negative := bytes.CutPrefix(number, []byte("-"))
-	var exponent []byte
-	if i := bytes.IndexAny(number, "eE"); i >= 0 {
-		number, exponent = number[:i], number[i+1:]
+	whole, rest := cutDigits(number)
+	var fraction []byte
+	if len(rest) > 0 && rest[0] == '.' {
+		fraction, rest = cutDigits(rest[1:])
+		fraction = bytes.TrimRight(fraction, "0")
 	}
-	whole, fraction, _ := bytes.Cut(number, []byte("."))
-	fraction = bytes.TrimRight(fraction, "0")
 	shift := -len(fraction)
 	switch {
 	case len(fraction) == 0:
@@ -58,7 +64,15 @@ func appendNumber(dst, number []byte) []byte {
 		dst = append(dst, '-')
 	}
 	dst = append(append(append(dst, whole...), fraction...), 'e')
-	return append(appendSum(dst, exponent, shift), tagNumberEnd)
+	if len(rest) == 0 {
+		return append(strconv.AppendInt(dst, int64(shift), 10), tagNumberEnd)
+	}
+	return append(appendSum(dst, rest[len("e"):], shift), tagNumberEnd)
+}
+
+func cutDigits(text []byte) (digits, rest []byte) {
+	end := digitsEnd(text, 0)
+	return text[:end], text[end:]
 }
 
 // appendSum appends the sum of a decimal integer of any length and a shift, which

@@ -87,22 +87,45 @@ func addPairs(f *testing.F) {
 	f.Add(`{"a":1,"a":2}`, `{"b":1,"b":"\ud800"} x`)
 }
 
+// validityCheck returns a check that reuses its extractors, since a fault must leave nothing
+// behind for the next record.
+func validityCheck(t *testing.T) func(text string) {
+	t.Helper()
+	whole, unread := NewExtractor("", Match{}), NewExtractor("", Match{Fields: paths(t, "/a-member-that-no-input-has")})
+	return func(text string) {
+		r := record.Record{Bytes: []byte(text)}
+		if err := whole.Read(r); (err == nil) != isObject(text) && !errors.Is(err, ErrTooDeep) {
+			t.Errorf("%q as a whole: %v", text, err)
+		} else if err == nil {
+			if fresh, _ := fingerprintOf(Match{}, text); fresh != whole.Fingerprint() {
+				t.Errorf("the fingerprint of %q depends on the record before", text)
+			}
+		}
+		if err := unread.Read(r); (err == nil) != isObject(text, jsontext.AllowDuplicateNames(true)) && !errors.Is(err, ErrTooDeep) {
+			t.Errorf("%q with no member read: %v", text, err)
+		}
+	}
+}
+
+func TestEveryChangedByteIsJudgedAsJSONTextDoes(t *testing.T) {
+	// The long string puts each byte at each place in a word, and the last is too near the end for one.
+	const text = `{"a": [-10.5e+3,0,true,false,null,{}],"b":{"c":"\"\ud83d\ude00é\n"},"d":"seventeen letters","e":"end"}`
+	check := validityCheck(t)
+	for i := range len(text) {
+		check(text[:i])
+		check(text[:i] + text[i+1:])
+		for c := range 256 {
+			check(text[:i] + string([]byte{byte(c)}) + text[i+1:])
+		}
+	}
+}
+
 func FuzzValidityAgreesWithJSONText(f *testing.F) {
 	addPairs(f)
 	f.Fuzz(func(t *testing.T, text, next string) {
-		// Each reads both, since a fault must leave nothing behind for the next record.
-		whole, unread := NewExtractor("", Match{}), NewExtractor("", Match{Fields: paths(t, "/a-member-that-no-input-has")})
-		for _, text := range []string{text, next} {
-			r := record.Record{Bytes: []byte(text)}
-			if err := whole.Read(r); (err == nil) != isObject(text) && !errors.Is(err, ErrTooDeep) {
-				t.Errorf("%q as a whole: %v", text, err)
-			} else if fresh, _ := fingerprintOf(Match{}, text); err == nil && fresh != whole.Fingerprint() {
-				t.Errorf("the fingerprint of %q depends on the record before", text)
-			}
-			if err := unread.Read(r); (err == nil) != isObject(text, jsontext.AllowDuplicateNames(true)) && !errors.Is(err, ErrTooDeep) {
-				t.Errorf("%q with no member read: %v", text, err)
-			}
-		}
+		check := validityCheck(t)
+		check(text)
+		check(next)
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,215 +18,213 @@ var ErrTooDeep = fmt.Errorf("the record is nested more than %d deep", MaxDepth)
 
 // jsonReader validates JSON in one pass, in which it also finds the values at the
 // tree's paths and encodes what is asked for.
+//
+// Its methods take the index at which a value starts, and return that of its end, or
+// [invalid].
 type jsonReader struct {
 	root    *node
 	records uint64
 
-	text    []byte
-	buffer  bytes.Buffer
-	decoder jsontext.Decoder
-	found   []value
-	out     []byte
-
-	// members is a stack of the encoded members of the objects being read.
-	members []member
-	scratch []byte
+	text  []byte
+	depth int
+	// fault is why text that may be JSON is refused all the same.
+	fault error
+	found []value
+	out   []byte
+	// unescaped holds the contents of the strings that cannot be used where they stand.
+	unescaped []byte
+	members   memberStack
 }
 
-// member is out[start:end], of which out[start:nameEnd] is the name. It is small, since
-// one record can have a million.
-type member struct{ start, nameEnd, end int32 }
-
 func (e *Extractor) readJSON(text []byte) error {
-	if !bytes.HasPrefix(bytes.TrimLeft(text, " \t\r\n"), []byte("{")) {
+	if byteAt(text, spaceEnd(text, 0)) != '{' {
 		return errors.New("the record is not a JSON object")
 	}
 	r := &e.json
 	r.records++
-	r.found, r.out, r.members = e.values, e.encoded, r.members[:0]
+	r.found, r.out, r.unescaped = e.values, e.encoded, r.unescaped[:0]
 	if err := r.read(text, r.root, e.fields == 0); err != nil {
-		return explain(err)
+		return err
 	}
 	for _, v := range e.values[:e.fields] {
 		switch {
 		case v.raw == nil:
 			r.out = append(r.out, tagAbsent)
-		case v.raw[0] == '{' || v.raw[0] == '[':
+		case v.raw[0] == '"':
+			r.out = appendString(r.out, v.text)
+		default:
 			if err := r.read(v.raw, nil, true); err != nil {
 				return err
 			}
-		default:
-			r.appendScalar(v.raw)
 		}
 	}
 	e.encoded = r.out
 	return nil
 }
 
-func explain(err error) error {
-	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
-	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("the record's JSON is cut off")
-	case ok:
-		return fmt.Errorf("the record is not JSON at byte %d: %w", syntax.ByteOffset+1, syntax.Err)
-	default:
-		return err
-	}
-}
-
 func (r *jsonReader) read(text []byte, at *node, encode bool) error {
-	// Given a bytes.Buffer, the decoder reads it in place.
-	r.text, r.buffer = text, *bytes.NewBuffer(text)
-	r.decoder.Reset(&r.buffer, jsontext.AllowDuplicateNames(true))
-	if err := r.value(at, encode); err != nil {
-		return err
-	}
-	if rest := text[r.decoder.InputOffset():]; len(bytes.TrimLeft(rest, " \t\r\n")) > 0 {
-		return fmt.Errorf("text follows the record's JSON object, after byte %d", r.decoder.InputOffset())
-	}
-	return nil
-}
-
-func (r *jsonReader) value(at *node, encode bool) (err error) {
-	start := r.decoder.InputOffset()
-	switch kind := r.decoder.PeekKind(); {
-	case kind != '{' && kind != '[':
-		var raw jsontext.Value
-		if raw, err = r.decoder.ReadValue(); err == nil && encode {
-			r.appendScalar(raw)
-		}
-	case r.decoder.StackDepth() == MaxDepth:
-		err = ErrTooDeep
-	case kind == '{':
-		err = r.object(at, encode)
+	r.text, r.depth, r.fault, r.members.open = text, 0, nil, r.members.open[:0]
+	switch end := r.value(spaceEnd(text, 0), at, encode); {
+	case r.fault != nil:
+		return r.fault
+	case end == invalid:
+		return syntaxError(text)
+	case spaceEnd(text, end) < len(text):
+		return fmt.Errorf("text follows the record's JSON object, after byte %d", end)
 	default:
-		err = r.array(at, encode)
+		return nil
 	}
-	if err == nil && at != nil && len(at.ends) > 0 {
-		r.capture(at, bytes.TrimLeft(r.text[start:r.decoder.InputOffset()], " \t\r\n:,"))
-	}
-	return err
 }
 
-func (r *jsonReader) capture(at *node, raw []byte) {
-	v := value{raw: raw, text: raw}
-	switch raw[0] {
+// syntaxError has jsontext say what is wrong with text.
+func syntaxError(text []byte) error {
+	// Given a bytes.Buffer, the decoder reads it in place.
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
+	var err error
+	for err == nil {
+		_, err = decoder.ReadToken()
+	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("the record is not JSON at byte %d: %w", syntax.ByteOffset+1, syntax.Err)
+	}
+	return errors.New("the record's JSON is cut off")
+}
+
+func (r *jsonReader) refuse(fault error) int {
+	r.fault = fault
+	return invalid
+}
+
+func (r *jsonReader) value(start int, at *node, encode bool) (end int) {
+	var contents []byte
+	switch byteAt(r.text, start) {
 	case '"':
-		v.text = unquote(raw)
+		if contents, end = r.string(start); encode {
+			r.out = appendString(r.out, contents)
+		}
+	case '{', '[':
+		end = r.container(start, at, encode)
 	case 'n':
-		v.text = nil
+		end = r.literal(start, "null", encode)
+	case 't':
+		end = r.literal(start, "true", encode)
+	case 'f':
+		end = r.literal(start, "false", encode)
+	default:
+		if end = numberEnd(r.text, start); encode && end != invalid {
+			r.out = appendNumber(r.out, r.text[start:end])
+		}
+	}
+	if at != nil && end != invalid {
+		r.capture(at, r.text[start:end], contents)
+	}
+	return end
+}
+
+func (r *jsonReader) capture(at *node, raw, contents []byte) {
+	if raw[0] != '"' && raw[0] != 'n' {
+		contents = raw
 	}
 	for _, i := range at.ends {
-		r.found[i] = v
+		r.found[i] = value{raw: raw, text: contents}
 	}
 }
 
-func (r *jsonReader) array(at *node, encode bool) error {
-	if err := r.delimiter(tagArray, encode); err != nil {
-		return err
+func (r *jsonReader) literal(start int, literal string, encode bool) int {
+	if encode {
+		r.out = append(r.out, literal[0])
 	}
-	for i := int64(0); r.decoder.PeekKind() != ']'; i++ {
-		var index [20]byte
-		child := at.child(strconv.AppendInt(index[:0], i, 10))
-		if err := r.value(child, encode && (child == nil || !child.ignored)); err != nil {
-			return err
-		}
-	}
-	return r.delimiter(tagArrayEnd, encode)
+	return literalEnd(r.text, start, literal)
 }
 
-func (r *jsonReader) object(at *node, encode bool) error {
-	if err := r.delimiter(tagObject, encode); err != nil {
-		return err
+func (r *jsonReader) string(start int) (contents []byte, end int) {
+	end = plainEnd(r.text, start+1)
+	if byteAt(r.text, end) == '"' {
+		return r.text[start+1 : end], end + 1
 	}
-	first := len(r.members)
-	for r.decoder.PeekKind() != '}' {
-		if err := r.member(at, encode); err != nil {
-			return err
-		}
+	if end = stringEnd(r.text, end); end == invalid {
+		return nil, invalid
 	}
-	if err := r.sortMembers(r.members[first:]); err != nil {
-		return err
-	}
-	r.members = r.members[:first]
-	return r.delimiter(tagObjectEnd, encode)
-}
-
-func (r *jsonReader) member(of *node, encode bool) error {
-	if kind := r.decoder.PeekKind(); kind == '{' || kind == '[' {
-		// ReadValue would descend into it before it objects.
-		_, err := r.decoder.ReadToken()
-		return err
-	}
-	quoted, err := r.decoder.ReadValue()
+	all, err := jsontext.AppendUnquote(r.unescaped, r.text[start:end])
 	if err != nil {
-		return err
+		return nil, invalid
 	}
-	name := unquote(quoted)
+	contents, r.unescaped = all[len(r.unescaped):], all
+	return contents, end
+}
+
+func (r *jsonReader) container(start int, at *node, encode bool) int {
+	if r.depth++; r.depth > MaxDepth {
+		return r.refuse(ErrTooDeep)
+	}
+	text, first := r.text, len(r.members.open)
+	opener, closer := byte(tagArray), byte(tagArrayEnd)
+	if text[start] == tagObject {
+		opener, closer = tagObject, tagObjectEnd
+	}
+	if encode {
+		r.out = append(r.out, opener)
+	}
+	i := spaceEnd(text, start+1)
+	for n := 0; byteAt(text, i) != closer; n++ {
+		if n > 0 {
+			if byteAt(text, i) != ',' {
+				return invalid
+			}
+			i = spaceEnd(text, i+1)
+		}
+		if opener == tagObject {
+			i = r.member(i, at, encode)
+		} else {
+			i = r.element(i, n, at, encode)
+		}
+		if i = spaceEnd(text, i); i == invalid {
+			return invalid
+		}
+	}
+	if r.depth--; encode {
+		if twice, ok := r.members.close(first, r.out); !ok {
+			return r.refuse(repeated(twice))
+		}
+		r.out = append(r.out, closer)
+	}
+	return i + 1
+}
+
+func (r *jsonReader) element(start, n int, of *node, encode bool) int {
+	if of == nil {
+		return r.value(start, nil, encode)
+	}
+	var index [20]byte
+	at := of.child(strconv.AppendInt(index[:0], int64(n), 10))
+	return r.value(start, at, encode && (at == nil || !at.ignored))
+}
+
+func (r *jsonReader) member(start int, of *node, encode bool) int {
+	if byteAt(r.text, start) != '"' {
+		return invalid
+	}
+	name, i := r.string(start)
+	if i = spaceEnd(r.text, i); byteAt(r.text, i) != ':' {
+		return invalid
+	}
+	i = spaceEnd(r.text, i+1)
 	at := of.child(name)
 	if at != nil && at.read {
 		if at.seenIn == r.records {
-			return repeated(name)
+			return r.refuse(repeated(name))
 		}
 		at.seenIn = r.records
 	}
 	if !encode || at != nil && at.ignored {
-		return r.value(at, false)
+		return r.value(i, at, false)
 	}
-	start := len(r.out)
+	from := len(r.out)
 	r.out = appendString(r.out, name)
-	nameEnd := len(r.out)
-	err = r.value(at, true)
-	r.members = append(r.members, member{int32(start), int32(nameEnd), int32(len(r.out))}) //nolint:gosec // A record is at most 8 MiB.
-	return err
-}
-
-// sortMembers puts the members that end out in the order of their encoded names.
-func (r *jsonReader) sortMembers(members []member) error {
-	if len(members) < 2 {
-		return nil
+	if i = r.value(i, at, true); i != invalid {
+		r.members.push(r.out, from)
 	}
-	start := members[0].start
-	byName := func(a, b member) int { return bytes.Compare(r.out[a.start:a.nameEnd], r.out[b.start:b.nameEnd]) }
-	slices.SortFunc(members, byName)
-	r.scratch = r.scratch[:0]
-	for i, m := range members {
-		if i > 0 && byName(members[i-1], m) == 0 {
-			return repeated(stringAt(r.out[m.start:m.nameEnd]))
-		}
-		r.scratch = append(r.scratch, r.out[m.start:m.end]...)
-	}
-	copy(r.out[start:], r.scratch)
-	return nil
-}
-
-func (r *jsonReader) delimiter(tag byte, encode bool) error {
-	if encode {
-		r.out = append(r.out, tag)
-	}
-	_, err := r.decoder.ReadToken()
-	return err
-}
-
-func (r *jsonReader) appendScalar(raw []byte) {
-	switch raw[0] {
-	case '"':
-		r.out = appendString(r.out, unquote(raw))
-	case 'n', 't', 'f':
-		r.out = append(r.out, raw[0])
-	default:
-		r.out = appendNumber(r.out, raw)
-	}
-}
-
-// unquote returns the contents of a string that the decoder has validated.
-func unquote(quoted []byte) []byte {
-	if bytes.IndexByte(quoted, '\\') < 0 {
-		return quoted[1 : len(quoted)-1]
-	}
-	text, _ := jsontext.AppendUnquote(nil, quoted)
-	return text
+	return i
 }
 
 func repeated(name []byte) error {

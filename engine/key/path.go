@@ -39,7 +39,9 @@ func (p Path) String() string { return p.name }
 
 // node is a place in a JSON record that some path leads to or through.
 type node struct {
-	children map[string]*node
+	name string
+	// children are few, so going through them beats hashing a name.
+	children []*node
 	// ends lists the read paths that end here, by index.
 	ends []int
 	// read is set if a read path leads to or through this node, ignored if an
@@ -63,13 +65,12 @@ func newTree(read, ignored []Path) *node {
 
 func (n *node) grow(path Path, read bool) *node {
 	for _, segment := range path.segments {
-		if n.children == nil {
-			n.children = map[string]*node{}
+		child := n.child([]byte(segment))
+		if child == nil {
+			child = &node{name: segment}
+			n.children = append(n.children, child)
 		}
-		if n.children[segment] == nil {
-			n.children[segment] = &node{}
-		}
-		n = n.children[segment]
+		n = child
 		n.read = n.read || read
 	}
 	return n
@@ -77,8 +78,12 @@ func (n *node) grow(path Path, read bool) *node {
 
 // child returns nil where no path leads, and may be called on nil.
 func (n *node) child(name []byte) *node {
-	if n == nil {
-		return nil
+	if n != nil {
+		for _, child := range n.children {
+			if child.name == string(name) {
+				return child
+			}
+		}
 	}
-	return n.children[string(name)]
+	return nil
 }

@@ -1,0 +1,55 @@
+package key
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"slices"
+)
+
+// memberStack puts the encoded members of objects in the order of their encoded names.
+type memberStack struct {
+	// open holds the members of the objects that are being read, innermost last.
+	open    []member
+	scratch []byte
+}
+
+// member is out[start:end]. It is small, since one record can have a million.
+type member struct {
+	start, end uint32
+	// rank is the first bytes of the encoded name, which settle most comparisons.
+	rank uint32
+}
+
+// push adds the member that starts there and ends out.
+func (s *memberStack) push(out []byte, start int) {
+	var first [4]byte
+	copy(first[:], encodedStringAt(out[start:])[1:])
+	s.open = append(s.open, member{uint32(start), uint32(len(out)), binary.BigEndian.Uint32(first[:])}) //nolint:gosec // A record is at most 8 MiB.
+}
+
+// close sorts the members from the first on, which end out, and takes them off the
+// stack. It fails with a name that stands twice.
+func (s *memberStack) close(first int, out []byte) (twice []byte, ok bool) {
+	members := s.open[first:]
+	if s.open = s.open[:first]; len(members) < 2 {
+		return nil, true
+	}
+	start := members[0].start
+	byName := func(a, b member) int {
+		if a.rank != b.rank {
+			return cmp.Compare(a.rank, b.rank)
+		}
+		return bytes.Compare(encodedStringAt(out[a.start:]), encodedStringAt(out[b.start:]))
+	}
+	slices.SortFunc(members, byName)
+	s.scratch = s.scratch[:0]
+	for i, m := range members {
+		if i > 0 && byName(members[i-1], m) == 0 {
+			return stringAt(out[m.start:]), false
+		}
+		s.scratch = append(s.scratch, out[m.start:m.end]...)
+	}
+	copy(out[start:], s.scratch)
+	return nil, true
+}

@@ -1,0 +1,43 @@
+package key
+
+import (
+	"testing"
+
+	"metering.dev/dedup/engine/record"
+)
+
+const event = `{"id":"5f0c7a52-93be-4d1c-8a70-2b6f4e9d31c8","source":"gateway","type":"api.call","time":"2026-05-18T09:00:00Z",` +
+	`"subject":"caf\u00e9-7","data":{"method":"GET","route":"/v1/x","status":200,"bytes":48211,"cost":0.025}}`
+
+var matches = map[string]Match{"AllFields": {}, "ByID": {Fields: []Path{{"id", []string{"id"}}}}}
+
+func TestReadingARecordAllocatesNothing(t *testing.T) {
+	for name, match := range matches {
+		for _, r := range []record.Record{recordOf(t, event), recordOf(t, "csv:id,route\n7,\"/v1/x,y\"")} {
+			e := NewExtractor("", match)
+			allocations := testing.AllocsPerRun(10, func() {
+				if err := e.Read(r); err != nil {
+					t.Fatal(err)
+				}
+				e.Fingerprint()
+			})
+			if allocations > 0 {
+				t.Errorf("%s: %v allocations for %s", name, allocations, r.Bytes)
+			}
+		}
+	}
+}
+
+func BenchmarkFingerprint(b *testing.B) {
+	for name, match := range matches {
+		b.Run(name, func(b *testing.B) {
+			e, r := NewExtractor("", match), record.Record{Bytes: []byte(event)}
+			for b.Loop() {
+				if err := e.Read(r); err != nil {
+					b.Fatal(err)
+				}
+				e.Fingerprint()
+			}
+		})
+	}
+}
