@@ -89,11 +89,20 @@ func (b *block) item(i int) item {
 	packed := b.entries[i*b.entrySize()+keySize:]
 	var v [columns]int64
 	for c, width := range b.width {
-		var word [8]byte
-		copy(word[:], packed[:width])
-		v[c], packed = b.base[c]+int64(binary.LittleEndian.Uint64(word[:])), packed[width:]
+		var distance uint64
+		for j := width - 1; j >= 0; j-- {
+			distance = distance<<8 | uint64(packed[j])
+		}
+		v[c], packed = b.base[c]+int64(distance), packed[width:]
 	}
 	return item{b.key(i), stamps{firstSeen: v[0], expires: v[0] + v[1], keep: v[0] + v[1] + v[2], ref: v[3]}}
+}
+
+func (b *block) appendItems(items []item) []item {
+	for i := range b.len() {
+		items = append(items, b.item(i))
+	}
+	return items
 }
 
 // find searches a block whose entries are in key order.

@@ -85,7 +85,7 @@ func (s *Store) makeRoom() error {
 func (s *Store) activeCount() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.active.written
+	return len(s.active.items)
 }
 
 func (s *Store) run(updates ...func(*Tx)) (*Tx, error) {
@@ -114,7 +114,7 @@ func (s *Store) commit(need need, updates ...func(*Tx)) error {
 		return err
 	}
 	s.note = tx.Note()
-	if s.active.count(tx.written...); s.active.written >= s.sizes.table {
+	if s.active.commit(tx.firstWritten()); len(s.active.items) >= s.sizes.table {
 		select {
 		case s.wake <- struct{}{}:
 		default:

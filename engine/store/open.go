@@ -57,11 +57,10 @@ func (s *Store) replayJournal(tx *bolt.Tx) error {
 		}
 		block := decodeBlock(value.Data)
 		for i := range block.len() {
-			item := block.item(i)
-			s.active.entries[item.key] = item.stamps
-			s.active.count(item)
+			s.active.add(block.item(i))
 		}
 	}
+	s.active.commit(0)
 	return nil
 }
 

@@ -92,7 +92,11 @@ func (d draft) put(tx *bolt.Tx, id uint64) error {
 
 func loadRun(tx *bolt.Tx, id uint64) (*run, error) {
 	r := &run{runHeader: runHeader{ID: id}}
-	index, err := r.slot(tx, indexSlot)
+	var sealed []byte
+	if bucket := tx.Bucket(runsBucket).Bucket(uint64Key(id)); bucket != nil {
+		sealed = getParts(bucket, slotKey(indexSlot))
+	}
+	index, err := unseal(sealed, r.address(indexSlot))
 	if err != nil {
 		return nil, err
 	}
@@ -112,47 +116,53 @@ func slotKey(slot uint32) []byte { return binary.BigEndian.AppendUint32(nil, slo
 
 func (r *run) address(slot uint32) address { return address{kindRun, r.ID, slot} }
 
-// slot returns a block or the index, verified.
-func (r *run) slot(tx *bolt.Tx, slot uint32) ([]byte, error) {
+// cursor returns nil if the run's bucket is lost.
+func (r *run) cursor(runs *bolt.Bucket) *bolt.Cursor {
+	if bucket := runs.Bucket(uint64Key(r.ID)); bucket != nil {
+		return bucket.Cursor()
+	}
+	return nil
+}
+
+// block returns a block, verified. If it is lost, the next value fails the checksum in its place.
+func (r *run) block(cursor *bolt.Cursor, slot uint32) (block, error) {
 	var sealed []byte
-	switch bucket := tx.Bucket(runsBucket).Bucket(uint64Key(r.ID)); {
-	case bucket == nil:
-	case slot == indexSlot:
-		sealed = getParts(bucket, slotKey(slot))
-	default:
-		sealed = bucket.Get(slotKey(slot))
+	if cursor != nil {
+		_, sealed = cursor.Seek(slotKey(slot))
 	}
-	return unseal(sealed, r.address(slot))
-}
-
-func (r *run) find(tx *bolt.Tx, key Key) (s stamps, found bool, err error) {
-	i, _ := slices.BinarySearchFunc(r.fences, key, compareKeys)
-	if i == len(r.fences) {
-		return s, false, nil
-	}
-	data, err := r.slot(tx, uint32(i))
+	data, err := unseal(sealed, r.address(slot))
 	if err != nil {
-		return s, false, err
+		return block{}, err
 	}
-	block := decodeBlock(data)
-	s, found = block.find(key)
-	return s, found, nil
+	return decodeBlock(data), nil
 }
 
-// items returns the entries that must be kept beyond the horizon.
-func (r *run) items(tx *bolt.Tx, horizon int64) ([]item, error) {
-	items := make([]item, 0, r.Entries)
+func (r *run) find(cursor *bolt.Cursor, key Key) (s stamps, found bool, err error) {
+	// Keys are evenly spread, so the guess is seldom more than a block or two out.
+	i := spread(key, r.Place.bits(), len(r.fences))
+	for i > 0 && compareKeys(key, r.fences[i-1]) <= 0 {
+		i--
+	}
+	for compareKeys(key, r.fences[i]) > 0 {
+		if i++; i == len(r.fences) {
+			return s, false, nil
+		}
+	}
+	block, err := r.block(cursor, uint32(i))
+	if err == nil {
+		s, found = block.find(key)
+	}
+	return s, found, err
+}
+
+func (r *run) appendItems(items []item, tx *bolt.Tx) ([]item, error) {
+	items, cursor := slices.Grow(items, int(r.Entries)), r.cursor(tx.Bucket(runsBucket))
 	for slot := range r.Blocks {
-		data, err := r.slot(tx, slot)
+		block, err := r.block(cursor, slot)
 		if err != nil {
 			return nil, err
 		}
-		block := decodeBlock(data)
-		for i := range block.len() {
-			if item := block.item(i); item.keep > horizon {
-				items = append(items, item)
-			}
-		}
+		items = block.appendItems(items)
 	}
 	return items, nil
 }

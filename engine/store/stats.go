@@ -17,9 +17,9 @@ type Stats struct {
 // Stats returns the sizes of a store that has a file.
 func (tx *Tx) Stats() Stats {
 	s := tx.store
-	stats := Stats{Format: formatVersion, Entries: int64(len(s.active.entries)), FileBytes: s.file.size, FreeBytes: s.file.free(), Full: s.file.full}
+	stats := Stats{Format: formatVersion, Entries: int64(s.active.keys), FileBytes: s.file.size, FreeBytes: s.file.free(), Full: s.file.full}
 	if s.frozen != nil {
-		stats.Entries += int64(len(s.frozen.entries))
+		stats.Entries += int64(s.frozen.keys)
 	}
 	for n := range s.root.all() {
 		for _, r := range n.runs {

@@ -109,18 +109,24 @@ type Store struct {
 	clock  reclaimClock
 	head   head
 	note   []byte
+	ahead  lookahead
 	active *table
 	frozen *table
 	root   node
 	file   *file
 
+	// upkeep is held for each step, and guards the next three fields.
 	upkeep sync.Mutex
-	// trimmedTo is a horizon at which no log has anything to trim. Upkeep guards it.
+	// trimmedTo is a horizon at which no log has anything to trim.
 	trimmedTo int64
-	wake      chan struct{}
-	stop      chan struct{}
-	stopped   sync.WaitGroup
-	closing   sync.Once
+	// spare is the next active table, unless one is frozen.
+	spare  *table
+	sorter sorter
+
+	wake    chan struct{}
+	stop    chan struct{}
+	stopped sync.WaitGroup
+	closing sync.Once
 }
 
 func newStore(options Options) *Store {
@@ -130,6 +136,7 @@ func newStore(options Options) *Store {
 		log:       cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 		clock:     newReclaimClock(options.Now, options.uptime),
 		active:    newTable(),
+		spare:     newTable(),
 		wake:      make(chan struct{}, 1),
 		stop:      make(chan struct{}),
 	}

@@ -386,7 +386,7 @@ func TestTheFilterLetsFewAbsentKeysBy(t *testing.T) {
 	passed := 0
 	for n := range 2 * keys {
 		probe := probeOf(keyOf(n))
-		switch held := f.mayHold(keyOf(n), 0, &probe); {
+		switch held := f.line(keyOf(n), 0).mayHold(&probe); {
 		case n < keys && !held:
 			t.Fatalf("key %d is lost", n)
 		case n >= keys && held:
@@ -408,14 +408,17 @@ func BenchmarkDecide(b *testing.B) {
 	for b.Loop() {
 		now := time.Now()
 		must(b, s.Update(func(tx *Tx) {
+			var keys [1000]Key
 			for i := range 1000 {
 				n := next
 				if i%10 == 9 {
-					n = int(prefixOf(keyOf(next)) % uint64(next))
+					n = int(prefixOf(mixed(next)) % uint64(next))
 				} else {
 					next++
 				}
-				key := keyOf(n)
+				keys[i] = mixed(n)
+			}
+			for _, key := range tx.Prefetch(keys[:]) {
 				if _, seen := tx.Get(key, now); !seen {
 					tx.Put(key, Entry{FirstSeen: now, Expires: now.Add(30 * day)})
 				}
@@ -426,4 +429,14 @@ func BenchmarkDecide(b *testing.B) {
 	must(b, err)
 	b.ReportMetric(float64(b.N)*1000/b.Elapsed().Seconds(), "decisions/s")
 	b.ReportMetric(float64(info.Size())/float64(next), "file-bytes/key")
+}
+
+func mixed(n int) (key Key) {
+	for i, x := range [2]uint64{2 * uint64(n), 2*uint64(n) + 1} {
+		x *= 0x9e3779b97f4a7c15
+		x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+		x = (x ^ x>>27) * 0x94d049bb133111eb
+		native.PutUint64(key[8*i:], x^x>>31)
+	}
+	return key
 }

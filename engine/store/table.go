@@ -1,41 +1,18 @@
 package store
 
-import (
-	"cmp"
-	"encoding/binary"
-	"slices"
-)
+import "math/rand/v2"
 
-// stamps are an entry's times, in microseconds since 1970.
-type stamps struct {
-	firstSeen, expires int64
-	// keep is when the entry's space may be reclaimed. It is later than expires if
-	// the entry hides an older one that lasts longer, which must never resurface.
-	keep int64
-	ref  int64
-}
-
-type item struct {
-	key Key
-	stamps
-}
-
-// prefixOf returns a key's first 64 bits, which place it in the tree and in filters.
-func prefixOf(key Key) uint64 { return binary.BigEndian.Uint64(key[:8]) }
-
-func compareKeys(a, b Key) int {
-	if c := cmp.Compare(prefixOf(a), prefixOf(b)); c != 0 {
-		return c
-	}
-	return cmp.Compare(binary.BigEndian.Uint64(a[8:]), binary.BigEndian.Uint64(b[8:]))
-}
-
-// table holds in memory the entries that are in the journal and not yet in a run.
+// table holds in memory the entries that are in the journal and not yet in a run. Unlike a
+// map it keeps every write in order, so its tail is both a commit's journal value and its undo log.
 type table struct {
-	entries map[Key]stamps
-	// written counts journal entries, of which a key that is reset has many.
-	written int
-	// keepAll is when all entries may be reclaimed.
+	items []item
+	// slots is a hash table of each key's newest item. It is probed linearly, and at most five
+	// eighths full, so that the last commit into a table seldom makes it grow.
+	slots []slot
+	keys  int
+	// multiplier is secret, so that no sender can search for keys that crowd the slots.
+	multiplier uint64
+	// keepAll is when all committed entries may be reclaimed.
 	keepAll int64
 
 	// Freezing sets the sequence number after the table's last commit, and the age
@@ -43,34 +20,103 @@ type table struct {
 	journalEnd, age uint64
 }
 
-func newTable() *table { return &table{entries: map[Key]stamps{}, keepAll: never} }
+// slot is empty if it is zero.
+type slot struct {
+	// hash spares most probes a look at the item.
+	hash uint32
+	// number counts items from 1.
+	number uint32
+}
 
-// count takes note of entries that have been committed.
-func (t *table) count(items ...item) {
-	t.written += len(items)
-	for i := range items {
-		t.keepAll = max(t.keepAll, items[i].keep)
+func newTable() *table {
+	return &table{slots: make([]slot, 8), multiplier: rand.Uint64() | 1, keepAll: never} //nolint:gosec // The runtime's generator is ChaCha8.
+}
+
+// empty forgets everything, and keeps the memory.
+func (t *table) empty() {
+	clear(t.slots)
+	t.items, t.keys, t.keepAll = t.items[:0], 0, never
+}
+
+// home returns the first slot to probe for a key, and the key's hash.
+func (t *table) home(key Key) (int, uint32) {
+	hash := prefixOf(key) * t.multiplier >> 32
+	return int(hash * uint64(len(t.slots)) >> 32), uint32(hash)
+}
+
+// touch brings the keys' slots into the processor's cache. It may be called on nil.
+func (t *table) touch(keys []Key) (sum uint32) {
+	for i := 0; t != nil && i < len(keys); i++ {
+		home, _ := t.home(keys[i])
+		sum += t.slots[home].number
+	}
+	return sum
+}
+
+// slotOf returns the key's slot or else the one that it would take, and the key's hash.
+func (t *table) slotOf(key Key) (*slot, uint32) {
+	for i, hash := t.home(key); ; i = (i + 1) & (len(t.slots) - 1) {
+		if s := &t.slots[i]; s.number == 0 || s.hash == hash && t.items[s.number-1].key == key {
+			return s, hash
+		}
+	}
+}
+
+// find may be called on nil.
+func (t *table) find(key Key) (stamps, bool) {
+	if t != nil {
+		if s, _ := t.slotOf(key); s.number > 0 {
+			return t.items[s.number-1].stamps, true
+		}
+	}
+	return stamps{}, false
+}
+
+// add returns what removeLast needs to undo it.
+func (t *table) add(it item) (replaced slot) {
+	if 8*t.keys >= 5*len(t.slots) {
+		t.grow()
+	}
+	t.items = append(t.items, it)
+	return t.index(len(t.items))
+}
+
+func (t *table) index(number int) (replaced slot) {
+	s, hash := t.slotOf(t.items[number-1].key)
+	if replaced, *s = *s, (slot{hash, uint32(number)}); replaced.number == 0 {
+		t.keys++
+	}
+	return replaced
+}
+
+// grow indexes the items in their order. So the last key's slot is still on no other's way, and may be emptied.
+func (t *table) grow() {
+	t.slots, t.keys = make([]slot, 2*len(t.slots)), 0
+	for i := range t.items {
+		t.index(i + 1)
+	}
+}
+
+func (t *table) removeLast(replaced slot) {
+	s, _ := t.slotOf(t.items[len(t.items)-1].key)
+	if *s, t.items = replaced, t.items[:len(t.items)-1]; replaced.number == 0 {
+		t.keys--
+	}
+}
+
+// commit takes note that the items from the given one on will stay.
+func (t *table) commit(from int) {
+	for i := from; i < len(t.items); i++ {
+		t.keepAll = max(t.keepAll, t.items[i].keep)
 	}
 }
 
 func (t *table) halfExpired(horizon int64) bool {
 	live := 0
-	for _, s := range t.entries {
-		if s.keep > horizon {
+	for _, s := range t.slots {
+		if s.number > 0 && t.items[s.number-1].keep > horizon {
 			live++
 		}
 	}
-	return 2*live <= t.written
-}
-
-// sorted returns the entries that must be kept beyond the horizon, in key order.
-func (t *table) sorted(horizon int64) []item {
-	items := make([]item, 0, len(t.entries))
-	for key, s := range t.entries {
-		if s.keep > horizon {
-			items = append(items, item{key, s})
-		}
-	}
-	slices.SortFunc(items, func(a, b item) int { return compareKeys(a.key, b.key) })
-	return items
+	return 2*live <= len(t.items)
 }

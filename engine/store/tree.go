@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"iter"
 	"slices"
-
-	bolt "go.etcd.io/bbolt"
 )
 
 const (
@@ -37,20 +35,8 @@ type node struct {
 	children [fanOut]*node
 }
 
-func (n *node) find(tx *bolt.Tx, key Key) (stamps, bool, error) {
-	probe := probeOf(key)
-	for ; n != nil; n = n.children[n.branch(prefixOf(key))] {
-		for _, r := range slices.Backward(n.runs) {
-			if !r.filter.mayHold(key, n.bits(), &probe) {
-				continue
-			}
-			if s, found, err := r.find(tx, key); found || err != nil {
-				return s, found, err
-			}
-		}
-	}
-	return stamps{}, false, nil
-}
+// toward returns the next node on a key's path, or nil.
+func (n *node) toward(key Key) *node { return n.children[n.branch(prefixOf(key))] }
 
 // at returns the descendant at a place, and makes it if need be.
 func (n *node) at(p place) *node {

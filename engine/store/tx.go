@@ -19,8 +19,8 @@ type Tx struct {
 	// err is the first failed read. It fails the whole commit.
 	err error
 
-	written []item
-	undo    []undo
+	// replaced holds, for each item at the end of the active table, the slot that it took.
+	replaced []slot
 
 	appended [logs][]Value
 	// trimmed counts values, and grown bytes.
@@ -30,17 +30,15 @@ type Tx struct {
 	note    []byte
 	reserve int64
 
+	runs    *bolt.Bucket
+	cursors map[*run]*bolt.Cursor
+	// hint is for the key that Prefetch has just yielded.
+	hint *hint
 	// last saves Put from repeating the look-up of the Get before it.
 	last struct {
 		item
 		valid, found bool
 	}
-}
-
-// undo restores what the active table held before a write.
-type undo struct {
-	item
-	held bool
 }
 
 // Get returns the key's entry, unless it has none or that has expired by now.
@@ -143,14 +141,14 @@ func (tx *Tx) SetReserve(bytes int64) { tx.reserve = bytes }
 func (tx *Tx) Fail(err error) { tx.err = cmp.Or(tx.err, fmt.Errorf("%w: %w", ErrDamaged, err)) }
 
 func (tx *Tx) changed() bool {
-	return len(tx.written) > 0 || tx.note != nil || tx.reserve != tx.store.head.Reserve || tx.trimmed != [logs]uint64{} ||
+	return len(tx.replaced) > 0 || tx.note != nil || tx.reserve != tx.store.head.Reserve || tx.trimmed != [logs]uint64{} ||
 		slices.ContainsFunc(tx.appended[:], func(values []Value) bool { return len(values) > 0 })
 }
 
 func (tx *Tx) save(out *bolt.Tx, next *head) error {
-	if len(tx.written) > 0 {
-		packing := packingOf(tx.written)
-		tx.appended[journal] = []Value{{Data: packing.encodeBlock(tx.written)}}
+	if written := tx.store.active.items[tx.firstWritten():]; len(written) > 0 {
+		packing := packingOf(written)
+		tx.appended[journal] = []Value{{Data: packing.encodeBlock(written)}}
 	}
 	for log := range Log(logs) {
 		for _, value := range tx.appended[log] {
@@ -173,44 +171,14 @@ func (tx *Tx) put(key Key, s stamps) {
 	if hidden, found := tx.find(key); found {
 		s.keep = max(s.keep, hidden.keep)
 	}
-	entries := tx.store.active.entries
-	previous, held := entries[key]
-	entries[key] = s
-	tx.undo = append(tx.undo, undo{item{key, previous}, held})
-	tx.written = append(tx.written, item{key, s})
+	tx.replaced = append(tx.replaced, tx.store.active.add(item{key, s}))
 	tx.last.stamps, tx.last.found = s, true
 }
 
-func (tx *Tx) find(key Key) (stamps, bool) {
-	if !tx.last.valid || tx.last.key != key {
-		tx.last.key, tx.last.valid = key, true
-		tx.last.stamps, tx.last.found = tx.search(key)
-	}
-	return tx.last.stamps, tx.last.found
-}
-
-func (tx *Tx) search(key Key) (s stamps, found bool) {
-	if s, found = tx.store.active.entries[key]; found {
-		return s, true
-	}
-	if frozen := tx.store.frozen; frozen != nil {
-		if s, found = frozen.entries[key]; found {
-			return s, true
-		}
-	}
-	if tx.err == nil {
-		s, found, tx.err = tx.store.root.find(tx.bolt, key)
-	}
-	return s, found
-}
+func (tx *Tx) firstWritten() int { return len(tx.store.active.items) - len(tx.replaced) }
 
 func (tx *Tx) rollBack() {
-	entries := tx.store.active.entries
-	for _, u := range slices.Backward(tx.undo) {
-		if u.held {
-			entries[u.key] = u.stamps
-		} else {
-			delete(entries, u.key)
-		}
+	for _, replaced := range slices.Backward(tx.replaced) {
+		tx.store.active.removeLast(replaced)
 	}
 }

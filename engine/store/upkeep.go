@@ -69,7 +69,7 @@ func (s *Store) step() (worked bool, err error) {
 		{len(expired) > 0, func() error { return s.replace(expired, nil, nil) }},
 		{len(fullest.runs) >= 2*s.sizes.pile, mergePile}, // Look-ups would slow down without bound.
 		{s.frozen != nil, func() error {
-			return s.replace(nil, s.split(place{}, s.frozen.age, s.frozen.sorted(horizon)), s.frozen)
+			return s.replace(nil, s.split(place{}, s.frozen.age, s.sorter.latest(s.frozen.items, place{}, horizon)), s.frozen)
 		}},
 		{len(fullest.runs) >= s.sizes.pile, mergePile},
 		{stale != nil, func() error { return s.merge([]*run{stale}, horizon) }},
@@ -99,8 +99,8 @@ func (s *Store) beginStep() (horizon int64) {
 	}
 	// A few long-lived entries must not keep a full disk's journal from being reclaimed.
 	stale := s.active.keepAll <= horizon || s.durable() && s.file.full && s.active.halfExpired(horizon)
-	if s.frozen == nil && (s.active.written >= s.sizes.table || s.active.written > 0 && stale) {
-		s.frozen, s.active = s.active, newTable()
+	if written := len(s.active.items); s.frozen == nil && (written >= s.sizes.table || written > 0 && stale) {
+		s.frozen, s.active = s.active, s.spare
 		s.frozen.journalEnd, s.frozen.age = s.head.Logs[journal].End, s.head.NextRun
 	}
 	return horizon
@@ -161,45 +161,26 @@ func (s *Store) survey(horizon int64) (expired []*run, stale *run, fullest *node
 // Unless there is only one, they are the node's oldest, so the result may move down
 // to its children.
 func (s *Store) merge(runs []*run, horizon int64) error {
-	lists := make([][]item, len(runs))
+	gathered := s.sorter.items[:0]
 	err := s.file.view(func(tx *bolt.Tx) (err error) {
 		for i := 0; i < len(runs) && err == nil; i++ {
-			lists[i], err = runs[i].items(tx, horizon)
+			gathered, err = runs[i].appendItems(gathered, tx)
 		}
 		return err
 	})
 	if err != nil {
 		return s.failed(err)
 	}
+	s.sorter.items = gathered
 	newest := runs[len(runs)-1]
 	var drafts []draft
-	switch items := mergeLists(lists); {
+	switch items := s.sorter.latest(gathered, newest.Place, horizon); {
 	case len(runs) > 1 && len(items) > s.sizes.run && newest.Place.Depth < maxDepth:
 		drafts = s.split(newest.Place, newest.Age, items)
 	case len(items) > 0:
 		drafts = []draft{newDraft(newest.Place, newest.Age, items, s.sizes.block)}
 	}
 	return s.replace(slices.Clone(runs), drafts, nil)
-}
-
-// mergeLists merges sorted lists, given oldest first. A key's newest entry wins.
-func mergeLists(lists [][]item) []item {
-	if len(lists) == 1 {
-		return lists[0]
-	}
-	older, newer := mergeLists(lists[:len(lists)/2]), mergeLists(lists[len(lists)/2:])
-	merged := make([]item, 0, len(older)+len(newer))
-	for len(older) > 0 && len(newer) > 0 {
-		switch order := compareKeys(older[0].key, newer[0].key); {
-		case order < 0:
-			merged, older = append(merged, older[0]), older[1:]
-		case order == 0:
-			older = older[1:]
-		default:
-			merged, newer = append(merged, newer[0]), newer[1:]
-		}
-	}
-	return append(append(merged, older...), newer...)
 }
 
 // split divides sorted items among the children of a node.
@@ -217,7 +198,7 @@ func (s *Store) split(parent place, age uint64, items []item) []draft {
 func needOf(old []*run, drafts []draft, flushed *table) need {
 	var before, after int
 	if flushed != nil {
-		before = flushed.written
+		before = len(flushed.items)
 	}
 	for _, r := range old {
 		before += int(r.Entries)
@@ -261,7 +242,8 @@ func (s *Store) replace(old []*run, drafts []draft, flushed *table) error {
 		s.root.add(d.run)
 	}
 	if flushed != nil {
-		s.frozen = nil
+		flushed.empty()
+		s.frozen, s.spare = nil, flushed
 	}
 	return nil
 }

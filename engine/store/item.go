@@ -1,0 +1,94 @@
+package store
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math/bits"
+	"slices"
+)
+
+// stamps are an entry's times, in microseconds since 1970.
+type stamps struct {
+	firstSeen, expires int64
+	// keep is when the entry's space may be reclaimed. It is later than expires if
+	// the entry hides an older one that lasts longer, which must never resurface.
+	keep int64
+	ref  int64
+}
+
+type item struct {
+	key Key
+	stamps
+}
+
+// prefixOf returns a key's first 64 bits, which place it in the tree and in filters.
+func prefixOf(key Key) uint64 { return binary.BigEndian.Uint64(key[:8]) }
+
+// spread maps keys evenly and in order to the numbers below n, by their prefixes less
+// the leading bits that they all share.
+func spread(key Key, shared, n int) int {
+	i, _ := bits.Mul64(prefixOf(key)<<(shared&63), uint64(n))
+	return int(i)
+}
+
+func compareKeys(a, b Key) int {
+	if c := cmp.Compare(prefixOf(a), prefixOf(b)); c != 0 {
+		return c
+	}
+	return cmp.Compare(binary.BigEndian.Uint64(a[8:]), binary.BigEndian.Uint64(b[8:]))
+}
+
+// sorter keeps its buffers from one sort to the next.
+type sorter struct {
+	// items is for the caller to gather its input in.
+	items  []item
+	sorted []item
+	ends   []uint32
+}
+
+// latest returns the last item of each key, in key order, unless that may be reclaimed at
+// the horizon. The keys all belong at one place. The result is valid until the next call.
+//
+// Keys are evenly spread, so their next bits say almost exactly where each must stand.
+func (s *sorter) latest(items []item, at place, horizon int64) []item {
+	bins, shared := len(items)/2+1, at.bits()
+	binOf := func(it *item) int { return spread(it.key, shared, bins) }
+	s.ends, s.sorted = append(s.ends[:0], make([]uint32, bins+1)...), slices.Grow(s.sorted[:0], len(items))
+	ends, sorted := s.ends, s.sorted[:len(items)]
+	for i := range items {
+		ends[binOf(&items[i])+1]++
+	}
+	for i := 1; i < len(ends); i++ {
+		ends[i] += ends[i-1]
+	}
+	for i := range items {
+		bin := binOf(&items[i])
+		sorted[ends[bin]] = items[i]
+		ends[bin]++
+	}
+	var start uint32
+	for _, end := range ends {
+		sortStably(sorted[start:end])
+		start = end
+	}
+	kept := sorted[:0]
+	for i := range sorted {
+		if hidden := i+1 < len(sorted) && sorted[i+1].key == sorted[i].key; !hidden && sorted[i].keep > horizon {
+			kept = append(kept, sorted[i])
+		}
+	}
+	return kept
+}
+
+func sortStably(bin []item) {
+	// A bin is long only if one key was written often, or a sender has searched for keys that crowd it.
+	if len(bin) > 16 {
+		slices.SortStableFunc(bin, func(a, b item) int { return compareKeys(a.key, b.key) })
+		return
+	}
+	for i := 1; i < len(bin); i++ {
+		for j := i; j > 0 && compareKeys(bin[j].key, bin[j-1].key) < 0; j-- {
+			bin[j], bin[j-1] = bin[j-1], bin[j]
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package store
+
+import (
+	"iter"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// Prefetch yields the keys in order, for the caller to read and write as usual, only faster.
+//
+// A look-up is mostly waiting for memory, once for each table and filter, and a processor
+// can wait for many addresses in the time that it waits for one. So the keys' slots and
+// filter lines are fetched together, a few dozen keys ahead.
+func (tx *Tx) Prefetch(keys []Key) iter.Seq2[int, Key] {
+	return func(yield func(int, Key) bool) {
+		const stride = 32
+		ahead := &tx.store.ahead
+		defer func() { tx.hint = nil }()
+		for i := range keys {
+			if i%stride == 0 {
+				ahead.fetch(tx.store, keys[i:min(i+stride, len(keys))])
+			}
+			if tx.hint = &ahead.hints[i%stride]; !yield(i, keys[i]) {
+				return
+			}
+		}
+	}
+}
+
+// lookahead is the memory that [Tx.Prefetch] works in.
+type lookahead struct {
+	hints []hint
+	lines []*filterLine
+	// sum gives the reads a use, lest the compiler drop them.
+	sum uint32
+}
+
+// hint holds a key's line in each filter along its path.
+type hint struct {
+	key   Key
+	lines []*filterLine
+}
+
+func (a *lookahead) fetch(s *Store, keys []Key) {
+	a.hints, a.lines = a.hints[:0], a.lines[:0]
+	for _, key := range keys {
+		start := len(a.lines)
+		for n := &s.root; n != nil; n = n.toward(key) {
+			for _, r := range n.runs {
+				a.lines = append(a.lines, r.filter.line(key, n.bits()))
+			}
+		}
+		a.hints = append(a.hints, hint{key, a.lines[start:]})
+	}
+	var sum uint32
+	for _, line := range a.lines {
+		sum += uint32(line[0])
+	}
+	a.sum = sum + s.active.touch(keys) + s.frozen.touch(keys)
+}
+
+// rulesOut reports whether no run can hold the key. It may be called on nil.
+func (h *hint) rulesOut(key Key) bool {
+	if h == nil || h.key != key {
+		return false
+	}
+	probe := probeOf(key)
+	for _, line := range h.lines {
+		if line.mayHold(&probe) {
+			return false
+		}
+	}
+	return true
+}
+
+func (tx *Tx) find(key Key) (stamps, bool) {
+	if !tx.last.valid || tx.last.key != key {
+		tx.last.key, tx.last.valid = key, true
+		tx.last.stamps, tx.last.found = tx.search(key)
+	}
+	return tx.last.stamps, tx.last.found
+}
+
+// search goes from the newest entries to the oldest.
+func (tx *Tx) search(key Key) (s stamps, found bool) {
+	if s, found = tx.store.active.find(key); found {
+		return s, true
+	}
+	if s, found = tx.store.frozen.find(key); found || tx.err != nil || tx.hint.rulesOut(key) {
+		return s, found
+	}
+	probe := probeOf(key)
+	for n := &tx.store.root; n != nil; n = n.toward(key) {
+		for _, r := range slices.Backward(n.runs) {
+			if !r.filter.line(key, n.bits()).mayHold(&probe) {
+				continue
+			}
+			if s, found, tx.err = r.find(tx.cursorOf(r), key); found || tx.err != nil {
+				return s, found
+			}
+		}
+	}
+	return stamps{}, false
+}
+
+// cursorOf opens each run's bucket once, which a read-only bbolt transaction would do at every call.
+func (tx *Tx) cursorOf(r *run) *bolt.Cursor {
+	if tx.runs == nil {
+		tx.runs, tx.cursors = tx.bolt.Bucket(runsBucket), map[*run]*bolt.Cursor{}
+	}
+	cursor, ok := tx.cursors[r]
+	if !ok {
+		cursor = r.cursor(tx.runs)
+		tx.cursors[r] = cursor
+	}
+	return cursor
+}
