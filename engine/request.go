@@ -103,7 +103,7 @@ type step struct {
 	*Meter
 	Request
 	Answer
-	claims  []claim
+	claims  *claims
 	receipt *receipt
 }
 
@@ -122,9 +122,7 @@ func (s *step) take(tx *store.Tx, now time.Time) (err error) {
 	if s.Action == Forget {
 		s.forget(tx, now)
 	} else {
-		for _, c := range s.claims {
-			s.Verdicts[c.index] = s.decide(tx, c, now)
-		}
+		s.decide(tx, now)
 	}
 	if routed && len(s.Records) > 0 {
 		s.route(tx, now)
@@ -140,26 +138,35 @@ var beforeAll = time.Time{}.AddDate(-1, 0, 0)
 
 const duplicateMessage = "a record with the same key arrived earlier"
 
-func (m *Meter) decide(tx *store.Tx, c claim, now time.Time) Verdict {
-	if m.batch() {
-		now = c.arrival
-	}
+func (s *step) decide(tx *store.Tx, now time.Time) {
 	asOf := now
-	if m.batch() && m.rule.ArrivalTime == nil {
-		asOf = beforeAll // A batch's result must not depend on the machine's speed.
+	if s.batch() {
+		now, asOf = s.claims.readAt, beforeAll // A batch's result must not depend on the machine's speed.
 	}
-	entry, seen := tx.Get(c.key, asOf)
-	if !seen {
-		tx.Put(c.key, store.Entry{FirstSeen: now, Expires: m.rule.Window.Expiry(now)})
-		return Verdict{Output: true}
-	}
-	if m.rule.Window.Reset {
-		if expires := m.rule.Window.Expiry(now).UTC().Truncate(time.Microsecond); expires.After(entry.Expires) {
-			entry.Expires = expires
-			tx.Put(c.key, entry)
+	fresh := s.entryAt(now)
+	for i, key := range tx.Prefetch(s.claims.keys) {
+		index := s.claims.indexes[i]
+		if s.claims.arrivals != nil {
+			asOf = s.claims.arrivals[index]
+			fresh = s.entryAt(asOf)
 		}
+		entry, seen := tx.Get(key, asOf)
+		if !seen {
+			tx.Put(key, fresh)
+			s.Verdicts[index].Output = true
+			continue
+		}
+		if s.rule.Window.Reset && fresh.Expires.After(entry.Expires) {
+			entry.Expires = fresh.Expires
+			tx.Put(key, entry)
+		}
+		s.Verdicts[index] = Verdict{Code: Duplicate, Message: duplicateMessage, Output: s.rule.PassDuplicates, FirstSeen: entry.FirstSeen, Expires: entry.Expires}
 	}
-	return Verdict{Code: Duplicate, Message: duplicateMessage, Output: m.rule.PassDuplicates, FirstSeen: entry.FirstSeen, Expires: entry.Expires}
+}
+
+// entryAt returns the entry of a key that first arrives then, with its expiry as the store keeps it.
+func (m *Meter) entryAt(arrival time.Time) store.Entry {
+	return store.Entry{FirstSeen: arrival, Expires: m.rule.Window.Expiry(arrival).UTC().Truncate(time.Microsecond)}
 }
 
 func (s *step) forget(tx *store.Tx, now time.Time) {
@@ -168,10 +175,10 @@ func (s *step) forget(tx *store.Tx, now time.Time) {
 			s.Verdicts[i] = Verdict{Code: NotRemembered, Message: "no such key is remembered"}
 		}
 	}
-	for _, c := range s.claims {
-		if _, seen := tx.Get(c.key, now); seen {
-			tx.Forget(c.key)
-			s.Verdicts[c.index] = Verdict{Output: true}
+	for i, key := range tx.Prefetch(s.claims.keys) {
+		if _, seen := tx.Get(key, now); seen {
+			tx.Forget(key)
+			s.Verdicts[s.claims.indexes[i]] = Verdict{Output: true}
 		}
 	}
 }

@@ -20,6 +20,8 @@ type localFile struct {
 	*os.File
 	path, hidden string
 	isNamed      bool
+	// The disk has been given the bytes up to sent, of those written.
+	sent, written int64
 }
 
 func createLocal(path, prefix string) (destination, error) {
@@ -54,6 +56,11 @@ func (f *localFile) Write(b []byte) (int, error) {
 	n, err := f.File.Write(b)
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		failure.Path = f.path
+	}
+	// The disk works while the run does, which leaves the final sync little to wait for.
+	if f.written += int64(n); f.written-f.sent >= 8<<20 {
+		startWriteback(f.File, f.sent, f.written-f.sent)
+		f.sent = f.written
 	}
 	return n, err
 }

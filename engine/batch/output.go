@@ -2,6 +2,7 @@ package batch
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,8 +17,9 @@ import (
 // output is a file that appears only when it is published, or else a stream.
 type output struct {
 	*bufio.Writer
-	zip io.WriteCloser
-	to  destination
+	behind *behind
+	zip    io.WriteCloser
+	to     destination
 }
 
 // A destination is where an output's bytes go.
@@ -50,7 +52,8 @@ func (f *files) create(ctx context.Context, path string) (*output, error) {
 		return nil, errors.Join(fmt.Errorf("%w, and %s would be compressed: write another ending", ErrTerminal, path), to.discard())
 	}
 	zip := record.Compress(to, nameOf(path))
-	return &output{Writer: bufio.NewWriterSize(zip, 64<<10), zip: zip, to: to}, nil
+	behind := writeBehind(zip)
+	return &output{Writer: bufio.NewWriterSize(behind, behindSize), behind: behind, zip: zip, to: to}, nil
 }
 
 // publish makes no file appear until all are complete.
@@ -69,7 +72,7 @@ func publish(ctx context.Context, outputs ...*output) error {
 }
 
 func (o *output) complete() error {
-	if err := errors.Join(o.Flush(), o.zip.Close()); err != nil {
+	if err := cmp.Or(o.Flush(), o.behind.Close(), o.zip.Close()); err != nil {
 		return err
 	}
 	return o.to.complete()
@@ -84,6 +87,7 @@ func (o *output) discard() error {
 		// It cannot be taken back, and should not end within a record. The run has failed already.
 		_ = o.Flush()
 	}
+	_ = o.behind.Close() // As above.
 	return o.to.discard()
 }
 
