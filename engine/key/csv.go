@@ -35,10 +35,7 @@ func (e *Extractor) Bind(header *record.Header) error {
 	for _, path := range e.paths {
 		switch found := header.Find(path.name); len(found) {
 		case 0:
-			if len(header.Keys()) == 1 {
-				return fmt.Errorf("there is no column %q; the columns are %v. If that is a title, write csv.headerColumn in the manifest", path, header)
-			}
-			return fmt.Errorf("there is no column %q; the columns are %v", path, header)
+			return fmt.Errorf("there is no column %q; the columns are %v. If that is a title, write csv.headerColumn in the manifest", path, header)
 		case 1:
 			columns.positions = append(columns.positions, found[0])
 		default:
@@ -76,9 +73,10 @@ func (e *Extractor) readRow(row record.Record) error {
 		return err
 	}
 	c := &e.csv
+	e.encoded = append(e.encoded[:0], e.salt...)
 	c.cells = row.Header.AppendCells(c.cells[:0], row.Bytes)
 	for i, position := range c.positions {
-		e.values[i].text = c.cells[position]
+		e.values[i] = value{text: c.cells[position]}
 	}
 	for _, v := range e.values[:e.fields] {
 		e.encoded = appendString(e.encoded, v.text)

@@ -6,7 +6,10 @@ import (
 	"strconv"
 )
 
-const encodingVersion = "dedup key 1\n"
+const (
+	encodingVersion = "dedup key 1\n"
+	saltSize        = 16
+)
 
 // Each encoded value starts with one of these tags, and shows where it ends.
 // Null, true and false are the tags n, t and f alone.

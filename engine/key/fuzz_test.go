@@ -165,3 +165,69 @@ func FuzzFingerprintsAreEqualAsValuesAre(f *testing.F) {
 		}
 	})
 }
+
+// reading is all that an Extractor tells of a record.
+func reading(e *Extractor, text string) string {
+	if err := e.Read(record.Record{Bytes: []byte(text)}); err != nil {
+		return err.Error()
+	}
+	field, missing := e.Missing()
+	return fmt.Sprintf("%x %q %v %t", e.Fingerprint(), e.Probe(0), field, missing)
+}
+
+// checkShape compares reading a record by the shape of another with reading it afresh. It
+// returns for how many rules the shape fitted.
+func checkShape(t *testing.T, first, second string) (fitted int) {
+	t.Helper()
+	for _, match := range []Match{{}, {Ignore: paths(t, "a b.c /d/0")}, {Fields: paths(t, "a b")}, {Fields: paths(t, "b.c /d/1 e")}} {
+		probe := paths(t, "b.t")
+		learnt, fresh := NewExtractor("", match, probe...), NewExtractor("", match, probe...)
+		reading(learnt, first)
+		misses := learnt.shapes.misses
+		got, want := reading(learnt, second), reading(fresh, second)
+		if got != want {
+			t.Errorf("under %v, %q after %q gives %s, and by itself %s", match, second, first, got, want)
+		}
+		if learnt.shapes.misses == misses && fresh.shapes.misses > 0 {
+			fitted++
+		}
+	}
+	return fitted
+}
+
+func TestAShapeChangesNoReading(t *testing.T) {
+	const form = ` {"e":%s, "b":{"t":%s,"\u0063":%s,"x":{}},"d":%s,"a" : %s}` + "\r"
+	// In one hole this is too deep, and in another just not.
+	deep := strings.Repeat("[", MaxDepth-1) + strings.Repeat("]", MaxDepth-1)
+	values := []string{
+		`1.50`, `"x"`, `"\u00e9"`, `""`, `null`, `true`, `[]`, `[1,"2"]`, `{"k":1,"c":2}`, `{"k":1,"k":2}`, deep,
+		`01`, `"\ud800"`, `nul`, ``, ` 1`, `1 `, `1,"e":2`, `"x`,
+	}
+	fitted := 0
+	for _, before := range []string{`0`, `{"c":0}`, `[0]`} {
+		first := strings.ReplaceAll(form, "%s", before)
+		for hole := range strings.Count(form, "%s") {
+			for _, value := range values {
+				second := strings.Replace(strings.Replace(form, "%s", before, hole), "%s", value, 1)
+				fitted += checkShape(t, first, strings.ReplaceAll(second, "%s", before))
+			}
+		}
+		for i := range len(first) {
+			checkShape(t, first, first[:i])
+			checkShape(t, first, first[:i]+"0"+first[i+1:])
+		}
+		checkShape(t, first, first+"x")
+	}
+	if fitted < 300 {
+		t.Errorf("a shape fitted only %d times", fitted)
+	}
+}
+
+func FuzzAShapeChangesNoReading(f *testing.F) {
+	f.Add(`{"a":1,"b":{"t":"x","c":[1]},"d":[1,2]}`, `"x"`, `{"c":null}`)
+	f.Add(`{ "e" : {} , "b":{"c":{"z":true}}}`, `true`, `"\u00e9"`)
+	f.Fuzz(func(t *testing.T, text, old, replacement string) {
+		checkShape(t, text, text)
+		checkShape(t, text, strings.Replace(text, old, replacement, 1))
+	})
+}

@@ -22,7 +22,9 @@ var ErrTooDeep = fmt.Errorf("the record is nested more than %d deep", MaxDepth)
 // Its methods take the index at which a value starts, and return that of its end, or
 // [invalid].
 type jsonReader struct {
-	root    *node
+	root *node
+	// whole is set if the record itself is to be encoded.
+	whole   bool
 	records uint64
 
 	text  []byte
@@ -30,21 +32,24 @@ type jsonReader struct {
 	// fault is why text that may be JSON is refused all the same.
 	fault error
 	found []value
-	out   []byte
+	// out starts with the salt.
+	out []byte
 	// unescaped holds the contents of the strings that cannot be used where they stand.
 	unescaped []byte
 	members   memberStack
 }
 
 func (e *Extractor) readJSON(text []byte) error {
-	if byteAt(text, spaceEnd(text, 0)) != '{' {
-		return errors.New("the record is not a JSON object")
-	}
 	r := &e.json
-	r.records++
-	r.found, r.out, r.unescaped = e.values, e.encoded, r.unescaped[:0]
-	if err := r.read(text, r.root, e.fields == 0); err != nil {
-		return err
+	if !e.shapes.read(r, text) {
+		if byteAt(text, spaceEnd(text, 0)) != '{' {
+			return errors.New("the record is not a JSON object")
+		}
+		r.begin()
+		if err := r.read(text, r.root, r.whole); err != nil {
+			return err
+		}
+		e.shapes.missed(text, r.root, r.whole)
 	}
 	for _, v := range e.values[:e.fields] {
 		switch {
@@ -62,8 +67,15 @@ func (e *Extractor) readJSON(text []byte) error {
 	return nil
 }
 
+// begin forgets the last record, or a failed attempt at this one.
+func (r *jsonReader) begin() {
+	r.records++
+	clear(r.found)
+	r.fault, r.out, r.unescaped, r.members.open = nil, r.out[:saltSize], r.unescaped[:0], r.members.open[:0]
+}
+
 func (r *jsonReader) read(text []byte, at *node, encode bool) error {
-	r.text, r.depth, r.fault, r.members.open = text, 0, nil, r.members.open[:0]
+	r.text, r.depth = text, 0
 	switch end := r.value(spaceEnd(text, 0), at, encode); {
 	case r.fault != nil:
 		return r.fault

@@ -34,8 +34,9 @@ type Extractor struct {
 	ignore []Path
 	salt   []byte
 
-	json jsonReader
-	csv  csvColumns
+	json   jsonReader
+	shapes shapes
+	csv    csvColumns
 
 	// What is known of the last record: the value at each path, and the bytes to hash.
 	values  []value
@@ -55,17 +56,15 @@ type value struct {
 func NewExtractor(domain string, match Match, probes ...Path) *Extractor {
 	fields := slices.SortedFunc(slices.Values(match.Fields), func(a, b Path) int { return strings.Compare(a.name, b.name) })
 	salt := sha256.Sum256([]byte(encodingVersion + domain))
-	e := &Extractor{paths: append(fields, probes...), fields: len(fields), ignore: match.Ignore, salt: salt[:16]}
+	e := &Extractor{paths: append(fields, probes...), fields: len(fields), ignore: match.Ignore, salt: salt[:saltSize]}
 	e.values = make([]value, len(e.paths))
-	e.json.root = newTree(e.paths, e.ignore)
+	e.json = jsonReader{root: newTree(e.paths, e.ignore), whole: e.fields == 0, found: e.values, out: bytes.Clone(e.salt)}
 	return e
 }
 
 // Read reads a record for the other methods to report on. An error says why the
 // record is malformed.
 func (e *Extractor) Read(r record.Record) error {
-	clear(e.values)
-	e.encoded = append(e.encoded[:0], e.salt...)
 	if r.Header != nil {
 		return e.readRow(r)
 	}

@@ -28,19 +28,23 @@ func spaceEnd(text []byte, i int) int {
 	return i
 }
 
-// plainEnd passes the bytes that stand for themselves in a string: ASCII, but for
-// quotes, backslashes and control characters. It takes eight at a time.
+// unplain sets the high bit of the first of eight bytes that does not stand for itself in a
+// string: a quote, a backslash, a control character, or one that is not ASCII. Such a byte
+// borrows, or has that bit already. Later bytes may be marked wrongly, but no earlier one.
+func unplain(word uint64) uint64 {
+	const ones = 0x0101010101010101
+	// With one bit flipped, the quote comes right after the control characters.
+	return (word | ((word ^ ones*2) - ones*0x21) | ((word ^ ones*'\\') - ones)) & (ones * 0x80)
+}
+
+// plainEnd passes the bytes that stand for themselves in a string.
 func plainEnd(text []byte, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for ; i+8 <= len(text); i += 8 {
-		word := binary.LittleEndian.Uint64(text[i : i+8])
-		// A byte that is sought borrows, or has its high bit already. That can mark
-		// later bytes wrongly, but never an earlier one.
-		if sought := (word | (word - ones*' ') | ((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones)) & highs; sought != 0 {
-			return i + bits.TrailingZeros64(sought)/8
+	for ; i < len(text)-7; i += 8 {
+		if marks := unplain(binary.LittleEndian.Uint64(text[i : i+8])); marks != 0 {
+			return i + bits.TrailingZeros64(marks)/8
 		}
 	}
-	for i < len(text) && text[i] >= ' ' && text[i] < 0x80 && text[i] != '"' && text[i] != '\\' {
+	for i < len(text) && unplain(uint64(text[i]))&0x80 == 0 {
 		i++
 	}
 	return i
@@ -57,6 +61,17 @@ func stringEnd(text []byte, i int) int {
 		}
 	}
 	return invalid
+}
+
+// plainScalarEnd knows only plain strings and numbers.
+func plainScalarEnd(text []byte, i int) int {
+	if byteAt(text, i) != '"' {
+		return numberEnd(text, i)
+	}
+	if i = plainEnd(text, i+1); byteAt(text, i) != '"' {
+		return invalid
+	}
+	return i + 1
 }
 
 func numberEnd(text []byte, i int) int {
@@ -82,7 +97,7 @@ func numberEnd(text []byte, i int) int {
 
 func digitsEnd(text []byte, start int) int {
 	i := start
-	for byteAt(text, i)-'0' <= 9 {
+	for uint(i) < uint(len(text)) && text[i]-'0' <= 9 {
 		i++
 	}
 	if i == start {

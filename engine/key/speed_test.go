@@ -1,19 +1,21 @@
 package key
 
 import (
+	"strconv"
+	"strings"
 	"testing"
 
 	"metering.dev/dedup/engine/record"
 )
 
 const event = `{"id":"5f0c7a52-93be-4d1c-8a70-2b6f4e9d31c8","source":"gateway","type":"api.call","time":"2026-05-18T09:00:00Z",` +
-	`"subject":"caf\u00e9-7","data":{"method":"GET","route":"/v1/x","status":200,"bytes":48211,"cost":0.025}}`
+	`"subject":"cust-4711","data":{"method":"GET","route":"/v1/x","status":200,"bytes":48211,"cost":0.025}}`
 
 var matches = map[string]Match{"AllFields": {}, "ByID": {Fields: []Path{{"id", []string{"id"}}}}}
 
 func TestReadingARecordAllocatesNothing(t *testing.T) {
 	for name, match := range matches {
-		for _, r := range []record.Record{recordOf(t, event), recordOf(t, "csv:id,route\n7,\"/v1/x,y\"")} {
+		for _, r := range []record.Record{recordOf(t, event), recordOf(t, `{"id":"caf\u00e9"}`), recordOf(t, "csv:id,route\n7,\"/v1/x,y\"")} {
 			e := NewExtractor("", match)
 			allocations := testing.AllocsPerRun(10, func() {
 				if err := e.Read(r); err != nil {
@@ -34,6 +36,24 @@ func BenchmarkFingerprint(b *testing.B) {
 			e, r := NewExtractor("", match), record.Record{Bytes: []byte(event)}
 			for b.Loop() {
 				if err := e.Read(r); err != nil {
+					b.Fatal(err)
+				}
+				e.Fingerprint()
+			}
+		})
+	}
+}
+
+func BenchmarkFingerprintWithNoTwoAlike(b *testing.B) {
+	records := make([]record.Record, 1000)
+	for i := range records {
+		records[i].Bytes = []byte(strings.Replace(event, "cost", strconv.Itoa(i), 1))
+	}
+	for name, match := range matches {
+		b.Run(name, func(b *testing.B) {
+			e := NewExtractor("", match)
+			for i := 0; b.Loop(); i++ {
+				if err := e.Read(records[i%len(records)]); err != nil {
 					b.Fatal(err)
 				}
 				e.Fingerprint()
