@@ -2,26 +2,14 @@ package engine
 
 import (
 	"context"
-	"runtime"
-	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"metering.dev/dedup/engine/key"
 	"metering.dev/dedup/engine/record"
 )
 
-const (
-	// pieceRecords is how many records a core takes at a time.
-	pieceRecords = 256
-	// largeRecord is the size from which records are read one at a time, since reading
-	// one can take several times its size.
-	largeRecord = 64 << 10
-)
-
 // claims are valid records' bids for keys. Making them needs no state, so it happens
-// on all cores, and outside the store's lock.
+// outside the store's lock.
 type claims struct {
 	keys []key.Fingerprint
 	// indexes says whose each key is.
@@ -35,37 +23,28 @@ type claims struct {
 // read gives their verdicts to the records that need no look-up, and returns the
 // claims of the others.
 func (m *Meter) read(ctx context.Context, records []record.Record, delivering bool) ([]Verdict, *claims, error) {
+	r := m.reader()
+	defer m.readers.Put(r)
 	verdicts := make([]Verdict, len(records))
-	c := &claims{keys: make([]key.Fingerprint, len(records)), indexes: make([]int, 0, len(records))}
-	if m.rule.ArrivalTime != nil {
-		c.arrivals = make([]time.Time, len(records))
-	} else if m.batch() {
+	c := &claims{keys: make([]key.Fingerprint, 0, len(records)), indexes: make([]int, 0, len(records))}
+	if m.batch() {
 		c.readAt = m.options.Now()
 	}
-	cores := runtime.GOMAXPROCS(0)
-	if slices.ContainsFunc(records, func(r record.Record) bool { return len(r.Bytes) >= largeRecord }) {
-		cores = 1
-	}
-	inPieces(len(records), cores, func(start, end int) {
-		r := m.reader()
-		defer m.readers.Put(r)
-		for i := start; i < end && ctx.Err() == nil; i++ {
-			arrival, eventTime := c.readAt, time.Time{}
-			if verdicts[i] = r.check(records[i], delivering, &arrival, &eventTime); !verdicts[i].isOpen() {
-				continue
-			}
-			if c.keys[i] = m.fingerprint(r, arrival, eventTime); c.arrivals != nil {
-				c.arrivals[i] = arrival
-			}
+	for i := range records {
+		if err := ctx.Err(); err != nil {
+			return nil, nil, err
 		}
-	})
-	for i := range verdicts {
-		if verdicts[i].isOpen() {
-			c.keys[len(c.indexes)], c.indexes = c.keys[i], append(c.indexes, i)
+		arrival, eventTime := c.readAt, time.Time{}
+		if verdict := r.check(&records[i], delivering, &arrival, &eventTime); verdict != nil {
+			verdicts[i] = *verdict
+			continue
+		}
+		c.keys, c.indexes = append(c.keys, m.fingerprint(r, arrival, eventTime)), append(c.indexes, i)
+		if m.rule.ArrivalTime != nil {
+			c.arrivals = append(c.arrivals, arrival)
 		}
 	}
-	c.keys = c.keys[:len(c.indexes)]
-	return verdicts, c, ctx.Err()
+	return verdicts, c, nil
 }
 
 // fingerprint returns the key of the record that r has just checked.
@@ -79,20 +58,4 @@ func (m *Meter) fingerprint(r *reader, arrival, eventTime time.Time) key.Fingerp
 	default:
 		return r.Fingerprint()
 	}
-}
-
-// inPieces calls do for pieces of the numbers below n, on up to so many cores.
-func inPieces(n, cores int, do func(start, end int)) {
-	var taken atomic.Int64
-	work := func() {
-		for end := int(taken.Add(pieceRecords)); end-pieceRecords < n; end = int(taken.Add(pieceRecords)) {
-			do(end-pieceRecords, min(end, n))
-		}
-	}
-	var others sync.WaitGroup
-	for range min(cores, n/pieceRecords) - 1 {
-		others.Go(work)
-	}
-	work()
-	others.Wait()
 }

@@ -114,7 +114,7 @@ func Open(dir string, rule Rule, options Options) (*Meter, error) {
 }
 
 // OpenBatch returns a meter whose state starts empty and ends with it. State that
-// outgrows memory goes to [os.TempDir]. It serves only [Meter.Judge].
+// outgrows memory goes to [os.TempDir]. It serves only [Meter.Judge] and [Meter.Prepare].
 func OpenBatch(rule Rule, options Options) *Meter {
 	m := newMeter("", rule, Options{Now: options.Now, Log: options.Log})
 	m.store = store.Scratch(os.TempDir(), memory.For(options.MemoryLimit).TableEntries)

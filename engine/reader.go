@@ -35,25 +35,25 @@ func (m *Meter) reader() *reader {
 	return r
 }
 
-// check reads a record and its timestamps. It returns the zero Verdict if the
+// check reads a record and its timestamps. It returns nil if the
 // record's fate depends on its key.
-func (r *reader) check(rec record.Record, delivering bool, arrival, eventTime *time.Time) Verdict {
+func (r *reader) check(rec *record.Record, delivering bool, arrival, eventTime *time.Time) *Verdict {
 	err := rec.Err
 	if err == nil {
-		err = r.Read(rec)
+		err = r.Read(*rec)
 	}
 	if err == nil && delivering {
 		err = rec.CheckJSON()
 	}
 	if errors.Is(err, record.ErrTooLarge) {
-		return Verdict{Code: RecordTooLarge, Message: err.Error(), overLimit: true}
+		return &Verdict{Code: RecordTooLarge, Message: err.Error(), overLimit: true}
 	}
 	if err != nil {
-		return Verdict{Code: MalformedRecord, Message: err.Error(), overLimit: errors.Is(err, key.ErrTooDeep)}
+		return &Verdict{Code: MalformedRecord, Message: err.Error(), overLimit: errors.Is(err, key.ErrTooDeep)}
 	}
 	for i, t := range r.timestamps {
 		if len(r.Probe(i)) == 0 {
-			return Verdict{Code: MissingTimestamp, Message: fmt.Sprintf("the timestamp %q is absent, null or empty", t.Field)}
+			return &Verdict{Code: MissingTimestamp, Message: fmt.Sprintf("the timestamp %q is absent, null or empty", t.Field)}
 		}
 	}
 	for i, t := range r.timestamps {
@@ -62,15 +62,15 @@ func (r *reader) check(rec record.Record, delivering bool, arrival, eventTime *t
 			into = arrival
 		}
 		if *into, err = t.Format.Parse(r.Probe(i)); err != nil {
-			return Verdict{Code: InvalidTimestamp, Message: fmt.Sprintf("the timestamp %q: %v", t.Field, err)}
+			return &Verdict{Code: InvalidTimestamp, Message: fmt.Sprintf("the timestamp %q: %v", t.Field, err)}
 		}
 	}
 	switch field, missing := r.Missing(); {
 	case missing && r.rule.OnMissingField == RejectMissing:
-		return Verdict{Code: MissingField, Message: fmt.Sprintf("the match field %q is absent, null or empty", field)}
+		return &Verdict{Code: MissingField, Message: fmt.Sprintf("the match field %q is absent, null or empty", field)}
 	case missing && r.rule.OnMissingField == AcceptMissing:
-		return Verdict{Output: true}
+		return &Verdict{Output: true}
 	default:
-		return Verdict{}
+		return nil
 	}
 }

@@ -1,15 +1,12 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"metering.dev/dedup/engine/record"
-	"metering.dev/dedup/engine/store"
 )
 
 // Action is what a [Request] asks to be done with its records.
@@ -55,157 +52,48 @@ type Answer struct {
 
 // Judge is [Meter.Do] for the action of that name, with no idempotency key.
 func (m *Meter) Judge(ctx context.Context, records []record.Record) ([]Verdict, error) {
-	answer, err := m.Do(ctx, Request{Action: Judge, Records: records})
-	return answer.Verdicts, err
+	return m.Prepare(ctx, records)()
+}
+
+// Prepare is [Meter.Judge] in two steps. The first reads the records, which is most of the work,
+// and may run beside others. Their order of arrival is that in which the second steps are called.
+func (m *Meter) Prepare(ctx context.Context, records []record.Record) (judge func() ([]Verdict, error)) {
+	step, err := m.prepare(ctx, Request{Action: Judge, Records: records})
+	return func() ([]Verdict, error) {
+		if err != nil {
+			return nil, err
+		}
+		answer, err := step.commit(ctx)
+		return answer.Verdicts, err
+	}
 }
 
 // Do carries out a request. A streaming meter has all its effects on disk, in one
 // commit, when Do returns. After an error it has none, unless [Meter.Err] is set too.
 func (m *Meter) Do(ctx context.Context, request Request) (Answer, error) {
+	step, err := m.prepare(ctx, request)
+	if err != nil {
+		return Answer{}, err
+	}
+	return step.commit(ctx)
+}
+
+func (m *Meter) prepare(ctx context.Context, request Request) (*step, error) {
 	if !slices.Contains([]Action{Judge, Lookup, Remember, Forget}, request.Action) {
-		return Answer{}, fmt.Errorf("there is no action %q", request.Action)
+		return nil, fmt.Errorf("there is no action %q", request.Action)
 	}
 	delivering := m.options.Outbox && (request.Action == Judge || request.Action == Lookup)
 	verdicts, claims, err := m.read(ctx, request.Records, delivering)
 	if err != nil {
-		return Answer{}, err
+		return nil, err
 	}
 	// With no neighbour to spare, a sender is better served by a plain refusal.
 	if !m.batch() && len(verdicts) > 0 && !slices.ContainsFunc(verdicts, func(v Verdict) bool { return !v.overLimit }) {
-		return Answer{}, fmt.Errorf("%w: a record may be 8 MiB, and nested 256 deep; the first is %s", ErrOverLimit, verdicts[0].Code)
+		return nil, fmt.Errorf("%w: a record may be 8 MiB, and nested 256 deep; the first is %s", ErrOverLimit, verdicts[0].Code)
 	}
-
-	step := step{Meter: m, Request: request, Answer: Answer{Verdicts: verdicts}, claims: claims}
-	transact := m.store.Update
-	if request.Action == Lookup {
-		transact = m.store.View
-	} else if request.IdempotencyKey != "" && !m.batch() {
+	step := &step{Meter: m, Request: request, Answer: Answer{Verdicts: verdicts}, claims: claims}
+	if request.Action != Lookup && request.IdempotencyKey != "" && !m.batch() {
 		step.receipt = newReceipt(request)
 	}
-	var refusal error
-	err = transact(func(tx *store.Tx) {
-		// Keys that nobody is told about would make a retry look like duplicates.
-		if refusal = ctx.Err(); refusal == nil {
-			refusal = step.take(tx, m.options.Now())
-		}
-	})
-	if err = cmp.Or(err, refusal); err != nil {
-		return Answer{}, err
-	}
-	if delivering && request.Action == Judge {
-		m.wakeDeliverer()
-	}
-	return step.Answer, nil
-}
-
-// step is the part of a request that needs the state.
-type step struct {
-	*Meter
-	Request
-	Answer
-	claims  *claims
-	receipt *receipt
-}
-
-// take refuses, if at all, before it has changed anything: a transaction is shared
-// with other requests.
-func (s *step) take(tx *store.Tx, now time.Time) (err error) {
-	if s.receipt != nil {
-		if s.Replayed, err = s.receipt.replay(tx, now, s.Verdicts); s.Replayed || err != nil {
-			return err
-		}
-	}
-	routed := s.Action == Judge && !s.batch()
-	if routed && s.options.Outbox && tx.Span(outboxLog).Bytes >= s.options.OutboxSize {
-		return ErrOutboxFull
-	}
-	if s.Action == Forget {
-		s.forget(tx, now)
-	} else {
-		s.decide(tx, now)
-	}
-	if routed && len(s.Records) > 0 {
-		s.route(tx, now)
-	}
-	if s.receipt != nil {
-		s.receipt.store(tx, now, s.Verdicts)
-	}
-	return nil
-}
-
-// beforeAll is an instant at which nothing has expired.
-var beforeAll = time.Time{}.AddDate(-1, 0, 0)
-
-const duplicateMessage = "a record with the same key arrived earlier"
-
-func (s *step) decide(tx *store.Tx, now time.Time) {
-	asOf := now
-	if s.batch() {
-		now, asOf = s.claims.readAt, beforeAll // A batch's result must not depend on the machine's speed.
-	}
-	fresh := s.entryAt(now)
-	for i, key := range tx.Prefetch(s.claims.keys) {
-		index := s.claims.indexes[i]
-		if s.claims.arrivals != nil {
-			asOf = s.claims.arrivals[index]
-			fresh = s.entryAt(asOf)
-		}
-		entry, seen := tx.Get(key, asOf)
-		if !seen {
-			tx.Put(key, fresh)
-			s.Verdicts[index].Output = true
-			continue
-		}
-		if s.rule.Window.Reset && fresh.Expires.After(entry.Expires) {
-			entry.Expires = fresh.Expires
-			tx.Put(key, entry)
-		}
-		s.Verdicts[index] = Verdict{Code: Duplicate, Message: duplicateMessage, Output: s.rule.PassDuplicates, FirstSeen: entry.FirstSeen, Expires: entry.Expires}
-	}
-}
-
-// entryAt returns the entry of a key that first arrives then, with its expiry as the store keeps it.
-func (m *Meter) entryAt(arrival time.Time) store.Entry {
-	return store.Entry{FirstSeen: arrival, Expires: m.rule.Window.Expiry(arrival).UTC().Truncate(time.Microsecond)}
-}
-
-func (s *step) forget(tx *store.Tx, now time.Time) {
-	for i, v := range s.Verdicts {
-		if v.Code == Accepted {
-			s.Verdicts[i] = Verdict{Code: NotRemembered, Message: "no such key is remembered"}
-		}
-	}
-	for i, key := range tx.Prefetch(s.claims.keys) {
-		if _, seen := tx.Get(key, now); seen {
-			tx.Forget(key)
-			s.Verdicts[s.claims.indexes[i]] = Verdict{Output: true}
-		}
-	}
-}
-
-// route puts each record where its verdict says.
-func (s *step) route(tx *store.Tx, now time.Time) {
-	l := readLedger(tx)
-	outbox := outboxWriter{chunker: chunker{tx: tx, log: outboxLog, at: now}}
-	duplicates := newErrorWriter(tx, duplicateLog, now, s.IdempotencyKey)
-	invalid := newErrorWriter(tx, invalidLog, now, s.IdempotencyKey)
-	for i, v := range s.Verdicts {
-		entry := placed{s.Records[i], int64(i)}
-		if l.Add(v.Code); v.Output && s.options.Outbox {
-			outbox.add(entry, s.IdempotencyKey)
-			l.Outbox.Records++
-		}
-		if v.Code == Duplicate {
-			duplicates.add(&l, entry, v)
-		} else if v.Code != Accepted {
-			invalid.add(&l, entry, v)
-		}
-		if s.DropBytes {
-			s.Records[i].Bytes = nil
-		}
-	}
-	outbox.flush()
-	duplicates.finish(s.options.ErrorSize)
-	invalid.finish(s.options.ErrorSize)
-	l.write(tx)
+	return step, nil
 }

@@ -49,7 +49,7 @@ func (m *live) restart() {
 
 func recordsOf(t *testing.T, text string) (records []record.Record) {
 	t.Helper()
-	reader, err := record.NewReader(strings.NewReader(text), record.Detect)
+	reader, err := record.NewReader(strings.NewReader(text), record.Options{Format: record.Detect})
 	for must(t, err); ; {
 		r, err := reader.Read()
 		if errors.Is(err, io.EOF) {

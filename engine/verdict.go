@@ -48,9 +48,6 @@ type Verdict struct {
 	overLimit bool
 }
 
-// isOpen reports whether the record's fate still depends on its key.
-func (v *Verdict) isOpen() bool { return v.Code == Accepted && !v.Output }
-
 // Summary counts verdicts. Records is the sum of the other three.
 type Summary struct {
 	Records    int64 `json:"records"`

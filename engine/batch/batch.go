@@ -60,6 +60,7 @@ type Job struct {
 	// OnProgress, if set, is told the bytes read so far. The total is -1 if it is unknown.
 	OnProgress func(read, total int64)
 	// OnRejected, if set, is told of each record of the inputs that is not accepted.
+	// The record's bytes are valid only during the call.
 	OnRejected func(record.Record, engine.Code)
 
 	// fields are those that a Parquet file must have.
@@ -86,10 +87,10 @@ type Result struct {
 	FinishedBefore time.Time
 }
 
-// Judge gives verdicts, as an [engine.Meter] does.
+// Judge gives verdicts, as an [engine.Meter] does. It must not keep the records.
 type Judge interface {
 	CheckHeader(header *record.Header) error
-	Judge(ctx context.Context, records []record.Record) ([]engine.Verdict, error)
+	Prepare(ctx context.Context, records []record.Record) (judge func() ([]engine.Verdict, error))
 }
 
 // Run judges the job's inputs by a rule. The Result is whole if the error is nil or

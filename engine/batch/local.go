@@ -20,8 +20,9 @@ type localFile struct {
 	*os.File
 	path, hidden string
 	isNamed      bool
-	// The disk has been given the bytes up to sent, of those written.
-	sent, written int64
+	// unsynced counts the bytes since the last sync began. Its result is in synced once it has ended.
+	unsynced int
+	synced   chan error
 }
 
 func createLocal(path, prefix string) (destination, error) {
@@ -35,7 +36,8 @@ func createLocal(path, prefix string) (destination, error) {
 	if err := durable.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
-	f := &localFile{path: path, hidden: filepath.Join(dir, prefix+rand.Text())}
+	f := &localFile{path: path, hidden: filepath.Join(dir, prefix+rand.Text()), synced: make(chan error, 1)}
+	f.synced <- nil
 	if f.File, err = createUnnamed(dir); err != nil {
 		// os.CreateTemp would ignore the umask, and hide the result from its readers.
 		if f.File, err = os.Create(f.hidden); err != nil {
@@ -57,16 +59,28 @@ func (f *localFile) Write(b []byte) (int, error) {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		failure.Path = f.path
 	}
-	// The disk works while the run does, which leaves the final sync little to wait for.
-	if f.written += int64(n); f.written-f.sent >= 8<<20 {
-		startWriteback(f.File, f.sent, f.written-f.sent)
-		f.sent = f.written
+	if f.unsynced += n; err == nil && f.unsynced >= syncAhead {
+		err = f.startSync()
 	}
 	return n, err
 }
 
+// syncAhead is after how many bytes the disk is put to work, which leaves the last sync little to wait for.
+const syncAhead = 16 << 20
+
+// startSync does nothing while a sync is going. It returns the last one's failure, which no later one would report.
+func (f *localFile) startSync() (err error) {
+	select {
+	case err = <-f.synced:
+		f.unsynced = 0
+		go func() { f.synced <- f.Sync() }()
+	default:
+	}
+	return err
+}
+
 func (f *localFile) complete() error {
-	if err := f.Sync(); err != nil {
+	if err := errors.Join(<-f.synced, f.Sync()); err != nil {
 		return err
 	}
 	if !f.isNamed {

@@ -37,7 +37,7 @@ func startsAsParquet(content *bufio.Reader) bool {
 }
 
 // readParquet reads a local file in place, and any other from a copy of its content.
-func readParquet(c chunk, file io.Reader, content io.Reader, emit func(chunk) error) (err error) {
+func readParquet(c chunk, file io.Reader, content io.Reader, fill filler) (err error) {
 	seekable, size := inPlace(file), c.size
 	if seekable == nil {
 		copied, err := newSpool()
@@ -64,7 +64,7 @@ func readParquet(c chunk, file io.Reader, content io.Reader, emit func(chunk) er
 			c.read = int64(float64(c.size) * float64(rec.Line) / float64(reader.Rows()))
 		}
 		return err
-	}, emit)
+	}, func(*chunk) {})
 }
 
 // inPlace returns nil for a stream, an object or a compressed file.

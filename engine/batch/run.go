@@ -39,7 +39,7 @@ func (r *run) do(ctx context.Context, inputs []input) (err error) {
 	total := totalSize(inputs)
 	for c, err := range r.readAhead(ctx, inputs) {
 		if err == nil {
-			err = r.judge(ctx, &c)
+			err = r.judge(&c)
 		}
 		if err != nil {
 			return err
@@ -85,14 +85,14 @@ func (r *run) createOutputs(ctx context.Context) (err error) {
 	return err
 }
 
-func (r *run) judge(ctx context.Context, c *chunk) error {
+func (r *run) judge(c *chunk) error {
 	if !r.isAdmitted {
 		if err := r.admit(c); err != nil {
 			return fmt.Errorf("%s: %w", c.source(), err)
 		}
 	}
 	r.isAdmitted = !c.isLast
-	verdicts, err := r.meter.Judge(ctx, c.records)
+	verdicts, err := (<-c.judge)()
 	if err != nil {
 		return err
 	}
@@ -105,13 +105,14 @@ func (r *run) judge(ctx context.Context, c *chunk) error {
 	if err := r.history.compare(c, verdicts); err != nil {
 		return err
 	}
-	for i, verdict := range verdicts {
-		if verdict.Output {
+	source := c.source()
+	for i := range verdicts {
+		if verdicts[i].Output {
 			if err := r.accepted.write(c, i); err != nil {
 				return err
 			}
 		}
-		if err := r.count(c.source(), c.records[i], verdict); err != nil {
+		if err := r.count(source, &c.records[i], &verdicts[i]); err != nil {
 			return err
 		}
 	}
@@ -143,19 +144,19 @@ func (r *run) admit(c *chunk) (err error) {
 }
 
 // count notes a verdict in the result and the error output.
-func (r *run) count(source string, rec record.Record, verdict engine.Verdict) error {
+func (r *run) count(source string, rec *record.Record, verdict *engine.Verdict) error {
 	index := r.result.Records
 	if r.result.Add(verdict.Code); verdict.Code == engine.Accepted {
 		return nil
 	}
 	if r.OnRejected != nil {
-		r.OnRejected(rec, verdict.Code)
+		r.OnRejected(*rec, verdict.Code)
 	}
 	isExample := verdict.Code != engine.Duplicate && len(r.result.FirstInvalid) < examplesKept
 	if r.rejected == nil && !isExample {
 		return nil
 	}
-	entry := verdict.Rejection(rec, index)
+	entry := verdict.Rejection(*rec, index)
 	entry.Source = source
 	if isExample {
 		r.result.FirstInvalid = append(r.result.FirstInvalid, entry)

@@ -23,7 +23,7 @@ func newWriter(out *output, name string, first *chunk) (writer, error) {
 	case first.schema == nil && named == Parquet:
 		return nil, fmt.Errorf("%w: the input is text, and %s would not be Parquet; write another ending", ErrBadPath, name)
 	case first.schema == nil:
-		return textWriter{record.NewWriter(out, first.layout)}, nil
+		return textWriter{record.NewWriter(out.Writer, first.layout)}, nil
 	case named != Parquet && named != record.Detect:
 		return nil, fmt.Errorf("%w: the input is Parquet, and so would %s be; write the ending .parquet", ErrBadPath, name)
 	case isTerminal(out.to):

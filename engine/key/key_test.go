@@ -35,7 +35,7 @@ func recordOf(t *testing.T, text string) record.Record {
 	if !isCSV {
 		return record.Record{Bytes: []byte(text)}
 	}
-	reader, err := record.NewReader(strings.NewReader(table), record.CSV)
+	reader, err := record.NewReader(strings.NewReader(table), record.Options{Format: record.CSV})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -123,8 +123,8 @@ func TestEquality(t *testing.T) {
 			{"csv:Id,ID\nb,a"},
 			{"csv:n,n\n1,2"},
 			{"csv:n,n\n2,1"},
-			{"csv:a,b,,\n1,2,x,"},
-			{"csv:a,b,,\n1,2,,x"},
+			{"csv:a,b,c,,\n1,2,3,x,"},
+			{"csv:a,b,c,,\n1,2,3,,x"},
 			{"csv:\xe4,b\n1,2"},
 			{"csv:\xf6,b\n1,2"},
 			{"csv:a\n\xe4"},

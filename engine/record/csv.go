@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -98,6 +99,9 @@ func (f *csvFramer) row() (Record, rowScan, error) {
 // collect reads up to and including the end of a row.
 func (f *csvFramer) collect() (rowScan, error) {
 	var scan rowScan
+	if f.collectPlain(&scan) {
+		return scan, nil
+	}
 	var previous byte
 	for chunk := f.peek(1); len(chunk) > 0; chunk = f.peek(1) {
 		for i, c := range chunk {
@@ -137,6 +141,21 @@ func (f *csvFramer) collect() (rowScan, error) {
 		return scan, &FramingError{Line: scan.quoteLine, Err: errUnclosedQuote}
 	}
 	return scan, nil
+}
+
+// collectPlain is a short cut for a record that is all in the buffer, and has no quote.
+func (f *csvFramer) collectPlain(scan *rowScan) bool {
+	row, _, ended := bytes.Cut(f.peek(1), []byte{'\n'})
+	row = bytes.TrimSuffix(row, []byte{'\r'})
+	if f.header == nil || !ended || len(row) == 0 || row[0] == ' ' || f.splits[row[0]] ||
+		bytes.IndexByte(row, '"') >= 0 || bytes.IndexByte(row, '\r') >= 0 {
+		return false
+	}
+	scan.hasText = true
+	scan.separators[strings.IndexByte(separators, f.header.separator)] = bytes.Count(row, []byte{f.header.separator})
+	f.keep(row)
+	f.skipLineEnd()
+	return true
 }
 
 var errUnclosedQuote = errors.New("a quote is not closed")

@@ -92,6 +92,7 @@ func belowTitle(t *testing.T, text []byte, rows int) []byte {
 	for ; rows > 0 && err == nil; rows-- {
 		_, _, err = f.row()
 	}
+	_, _ = f.in.Discard(f.in.Buffered() - len(f.unread))
 	rest, readErr := io.ReadAll(f.in)
 	if err != nil || readErr != nil {
 		t.Fatal(err, readErr)

@@ -141,7 +141,9 @@ func (f *jsonFramer) object() Record {
 			lastLine = record.join(next, lastLine, f.lineEnd)
 		}
 	}
-	f.pending = whole
+	if f.pending = whole; whole != nil {
+		whole.Bytes = bytes.Clone(whole.Bytes) // It must not share the fate of this record's buffer.
+	}
 	return record
 }
 
@@ -168,8 +170,11 @@ func (f *jsonFramer) element() (Record, error) {
 	line := f.line
 	var open nesting
 	for chunk := f.peek(1); len(chunk) > 0; chunk = f.peek(1) {
-		for i, c := range chunk {
-			switch {
+		for i := 0; i < len(chunk); i++ {
+			if open.depth > 0 {
+				i += open.pass(chunk[i : len(chunk)-1])
+			}
+			switch c := chunk[i]; {
 			case c == '\n' && open.inString:
 				return Record{}, &FramingError{Line: f.line, Err: errors.New("a string is not closed")}
 			case c == '\n':
@@ -178,7 +183,7 @@ func (f *jsonFramer) element() (Record, error) {
 				f.keep(chunk[:i])
 				return f.endElement(c, line)
 			}
-			open.step(c)
+			open.step(chunk[i])
 		}
 		f.keep(chunk)
 	}

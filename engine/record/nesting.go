@@ -2,6 +2,8 @@ package record
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 	"strings"
 )
 
@@ -14,9 +16,42 @@ type nesting struct {
 }
 
 func (n *nesting) scan(text []byte) {
-	for _, c := range text {
-		n.step(c)
+	for len(text) > 0 {
+		if text = text[n.pass(text):]; len(text) > 0 {
+			n.step(text[0])
+			text = text[1:]
+		}
 	}
+}
+
+// pass takes eight bytes at a time, and stops before a bracket, a backslash, a bar or a line
+// feed. Up to there, only the number of quotes counts. It returns how many bytes it took.
+func (n *nesting) pass(text []byte) (passed int) {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	// below sets the high bit of exactly those bytes that are less than c.
+	below := func(word, c uint64) uint64 { return ^(((word | highs) - ones*c) | word) & highs }
+	quotes := 0
+	for !n.escaped && passed < len(text)-7 {
+		word := binary.LittleEndian.Uint64(text[passed : passed+8])
+		folded := word | ones*('{'-'[')
+		stops := below(folded, '}'+1)&^below(folded, '{') | below(word^ones*'\n', 1)
+		before := (stops&-stops - 1) & highs
+		quotes += bits.OnesCount64(below(word^ones*'"', 1) & before)
+		if passed += bits.OnesCount64(before); stops != 0 {
+			break
+		}
+	}
+	if n.inString = n.inString != (quotes%2 == 1); n.inString {
+		n.last = '"'
+		return passed
+	}
+	for i := passed - 1; i >= 0; i-- {
+		if text[i] > ' ' {
+			n.last = text[i]
+			break
+		}
+	}
+	return passed
 }
 
 func (n *nesting) step(c byte) {

@@ -18,14 +18,9 @@ type Reader struct {
 	frame  func() (Record, error)
 }
 
-// NewReader is [NewReaderWith] with no CSV settings.
-func NewReader(in io.Reader, format Format) (*Reader, error) {
-	return NewReaderWith(in, Options{Format: format})
-}
-
-// NewReaderWith reads as far into the input as it takes to learn its layout. A byte
+// NewReader reads as far into the input as it takes to learn its layout. A byte
 // order mark selects UTF-8 or UTF-16; without one, bytes pass as they are.
-func NewReaderWith(in io.Reader, options Options) (*Reader, error) {
+func NewReader(in io.Reader, options Options) (*Reader, error) {
 	decoded := transform.NewReader(in, unicode.BOMOverride(transform.Nop))
 	r := &Reader{source: source{in: bufio.NewReaderSize(decoded, chunkSize), line: 1}}
 	s, format := &r.source, options.Format
@@ -66,10 +61,18 @@ func (r *Reader) Layout() Layout {
 
 // Read returns the next record, whose bytes stay valid. The error is [io.EOF] after
 // the last record, and otherwise a [*FramingError].
-func (r *Reader) Read() (Record, error) {
-	record, err := r.frame()
-	if err = cmp.Or(r.source.failure(), err); err != nil {
+func (r *Reader) Read() (record Record, err error) {
+	if record, err = r.frame(); r.source.err != nil {
+		err = cmp.Or(r.source.failure(), err)
+	}
+	if err != nil {
 		return Record{}, err
 	}
 	return record, nil
+}
+
+// Use makes the next records take their memory from buffer, as far as it lasts. So a
+// caller that is done with earlier records can have theirs used again.
+func (r *Reader) Use(buffer []byte) {
+	r.source.block, r.source.start = append(buffer[:0], r.source.current()...), 0
 }

@@ -29,7 +29,7 @@ func readAllWith(in io.Reader, options Options) (records []Record, layout Layout
 	if in, err = Decompress(in); err != nil {
 		return nil, layout, err
 	}
-	reader, err := NewReaderWith(in, options)
+	reader, err := NewReader(in, options)
 	for err == nil {
 		var r Record
 		if r, err = reader.Read(); err == nil {
@@ -286,6 +286,40 @@ func TestFormatOf(t *testing.T) {
 	for name, want := range map[string]Format{"a.CSV.gz": CSV, "a.tsv": CSV, "a.json.ZST": JSON, "a.zst": Detect, "a.jsonl": NDJSON, "a.ndjson.gz": NDJSON, "a.json": JSON, "a.csv/b.txt": Detect, "-": Detect} {
 		if got := FormatOf(name); got != want {
 			t.Errorf("%s is %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestNestingIsTheSameByWordsAsByBytes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.SliceOf(rapid.OneOf(rapid.SampledFrom([]byte(`""  :,aaaaaaaa{}[]\|`+"\n")), rapid.Byte())).Draw(t, "text")
+		var got, want nesting
+		got.scan(text)
+		for _, c := range text {
+			want.step(c)
+		}
+		if got != want {
+			t.Fatalf("got %+v, want %+v", got, want)
+		}
+	})
+}
+
+func TestABufferMayBeUsedAgainOnceItsRecordsAreDoneWith(t *testing.T) {
+	for _, text := range []string{
+		"  {\"a\":1}\n{\"b\":\n{\"c\":3}\n{\"d\":4}\n{\n \"e\": 5\n}\n", `[{"a":1}, {"b":2}, {"c":3}]`, "a,b\n1,2\n\n\"3\n\",4\n5,6\n",
+	} {
+		want, _, err := readAll(strings.NewReader(text), Detect)
+		reader, opening := NewReader(strings.NewReader(text), Options{})
+		if err != nil || opening != nil {
+			t.Fatal(err, opening)
+		}
+		buffers := [2][]byte{make([]byte, 64), make([]byte, 64)}
+		for i := range want {
+			reader.Use(buffers[i%2])
+			clear(buffers[1-i%2])
+			if got, err := reader.Read(); err != nil || !bytes.Equal(got.Bytes, want[i].Bytes) {
+				t.Errorf("got %q and %v, want %q", got.Bytes, err, want[i].Bytes)
+			}
 		}
 	}
 }

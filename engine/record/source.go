@@ -18,6 +18,8 @@ const (
 // the current record in bounded memory.
 type source struct {
 	in *bufio.Reader
+	// unread is the end of what is buffered. The rest is discarded only before the next read.
+	unread []byte
 	// err is the error that ended the input, io.EOF included.
 	err  error
 	line int
@@ -32,17 +34,22 @@ type source struct {
 
 // peek returns the unread bytes, at least n of them unless the input ends first.
 func (s *source) peek(n int) []byte {
-	if s.in.Buffered() < n && s.err == nil {
-		_, s.err = s.in.Peek(n)
+	if len(s.unread) < n && s.err == nil {
+		s.read(n)
 	}
-	buffered, _ := s.in.Peek(s.in.Buffered())
-	return buffered
+	return s.unread
+}
+
+func (s *source) read(n int) {
+	_, _ = s.in.Discard(s.in.Buffered() - len(s.unread))
+	_, s.err = s.in.Peek(n)
+	s.unread, _ = s.in.Peek(s.in.Buffered())
 }
 
 // restart makes the source read another input, from line 1.
 func (s *source) restart(in io.Reader) {
 	s.in.Reset(in)
-	s.err, s.line, s.lineEnd = nil, 1, ""
+	s.unread, s.err, s.line, s.lineEnd = nil, nil, 1, ""
 	s.drop()
 }
 
@@ -57,11 +64,11 @@ func (s *source) startsWith(text string) bool {
 }
 
 // skip consumes n bytes that peek has returned.
-func (s *source) skip(n int) { _, _ = s.in.Discard(n) }
+func (s *source) skip(n int) { s.unread = s.unread[n:] }
 
 // keep consumes bytes that peek has returned, and adds them to the current record.
 func (s *source) keep(b []byte) {
-	defer s.skip(len(b))
+	s.skip(len(b))
 	size := len(s.block) - s.start + len(b)
 	// One byte more may turn out to be the CR of a line end.
 	if s.overflow = s.overflow || size > MaxSize+1; s.overflow {
@@ -93,7 +100,7 @@ func (s *source) take(part []byte, line int) Record {
 
 // failure returns the error that cut the input short, or nil if it ended or goes on.
 func (s *source) failure() error {
-	if s.err == nil || errors.Is(s.err, io.EOF) || s.in.Buffered() > 0 {
+	if s.err == nil || len(s.unread) > 0 || errors.Is(s.err, io.EOF) {
 		return nil
 	}
 	if errors.Is(s.err, io.ErrUnexpectedEOF) {

@@ -82,7 +82,7 @@ func (s *Server) frame(wire io.ReadCloser, format record.Format, a *account) ([]
 		return nil, err
 	}
 	paid := &paidReader{Reader: http.MaxBytesReader(nil, io.NopCloser(body), s.budget.BodyBytes), account: a, inHeader: format == record.CSV}
-	reader, err := record.NewReaderWith(paid, record.Options{Format: format, CSV: s.meter.CSVOptions()})
+	reader, err := record.NewReader(paid, record.Options{Format: format, CSV: s.meter.CSVOptions()})
 	if err != nil {
 		return nil, err
 	}

@@ -68,18 +68,12 @@ func openFile(path string, mustExist bool) (*file, error) {
 	if err := checked.close(); err != nil {
 		return nil, err
 	}
-	var options bolt.Options
-	// On Windows the file is as long as its mapping, and bbolt must size both.
-	confined := runtime.GOOS != "windows"
-	if confined && math.MaxInt > math.MaxInt32 {
-		// Mapping it anew would make commits wait for a snapshot in progress.
-		options.InitialMmapSize = int(2*checked.size + 16<<30)
-	}
+	options := bolt.Options{InitialMmapSize: ampleMapping(2*checked.size + 16<<30)}
 	f, err := openBolt(path, options)
 	if err != nil {
 		return nil, err
 	}
-	if confined {
+	if !isSizedByMapping {
 		f.confined, f.db.AllocSize = true, 0
 	}
 	// The last process may have been killed between writing a commit and syncing it.
@@ -87,6 +81,17 @@ func openFile(path string, mustExist bool) (*file, error) {
 		return nil, errors.Join(err, f.close())
 	}
 	return f, nil
+}
+
+// On Windows a file is as long as its mapping, and bbolt must size both.
+const isSizedByMapping = runtime.GOOS == "windows"
+
+// ampleMapping spares a file from being mapped anew, which waits for every reader, a snapshot too.
+func ampleMapping(size int64) int {
+	if isSizedByMapping || math.MaxInt == math.MaxInt32 {
+		return 0
+	}
+	return int(size)
 }
 
 // openChecked opens a file for reading, having checked its pages.
@@ -126,7 +131,7 @@ func createFile(path string) error {
 
 // openScratchFile unlinks the file at once, so that not even SIGKILL leaves it behind.
 func openScratchFile(dir string) (*file, error) {
-	f, err := newTemporaryFile(dir, "dedup-scratch-*", bolt.Options{NoSync: true, NoGrowSync: true})
+	f, err := newTemporaryFile(dir, "dedup-scratch-*", bolt.Options{NoSync: true, NoGrowSync: true, InitialMmapSize: ampleMapping(1 << 30)})
 	if err == nil && os.Remove(f.handle.Name()) != nil {
 		f.leftover = f.handle.Name()
 	}

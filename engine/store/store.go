@@ -130,13 +130,16 @@ type Store struct {
 }
 
 func newStore(options Options) *Store {
+	sizes := cmp.Or(options.sizes, defaultSizes).within(options.TableEntries)
+	// A table is frozen a commit or so after it is full.
+	room := sizes.table + sizes.table/16
 	return &Store{
-		sizes:     cmp.Or(options.sizes, defaultSizes).within(options.TableEntries),
+		sizes:     sizes,
 		retention: options.Retention,
 		log:       cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 		clock:     newReclaimClock(options.Now, options.uptime),
-		active:    newTable(),
-		spare:     newTable(),
+		active:    newTable(room),
+		spare:     newTable(room),
 		wake:      make(chan struct{}, 1),
 		stop:      make(chan struct{}),
 	}

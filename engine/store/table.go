@@ -6,6 +6,8 @@ import "math/rand/v2"
 // map it keeps every write in order, so its tail is both a commit's journal value and its undo log.
 type table struct {
 	items []item
+	// room is how many items are expected.
+	room int
 	// slots is a hash table of each key's newest item. It is probed linearly, and at most five
 	// eighths full, so that the last commit into a table seldom makes it grow.
 	slots []slot
@@ -28,8 +30,8 @@ type slot struct {
 	number uint32
 }
 
-func newTable() *table {
-	return &table{slots: make([]slot, 8), multiplier: rand.Uint64() | 1, keepAll: never} //nolint:gosec // The runtime's generator is ChaCha8.
+func newTable(room int) *table {
+	return &table{room: room, slots: make([]slot, 8), multiplier: rand.Uint64() | 1, keepAll: never} //nolint:gosec // The runtime's generator is ChaCha8.
 }
 
 // empty forgets everything, and keeps the memory.
@@ -76,6 +78,10 @@ func (t *table) find(key Key) (stamps, bool) {
 func (t *table) add(it item) (replaced slot) {
 	if 8*t.keys >= 5*len(t.slots) {
 		t.grow()
+	}
+	// Pages that are never touched cost nothing, and growing by steps would touch several times as many.
+	if len(t.items) == cap(t.items) && len(t.items) >= t.room/64 {
+		t.items = append(make([]item, 0, max(t.room, len(t.items)/4*5+1)), t.items...)
 	}
 	t.items = append(t.items, it)
 	return t.index(len(t.items))

@@ -23,7 +23,7 @@ func TestPowerLoss(t *testing.T) {
 
 func TestPowerLossExposesAnEngineThatDoesNotSync(t *testing.T) {
 	// The file is still created with syncs, so that what fails is the audit and not the start.
-	unsynced := edit{"store/file.go", "var options bolt.Options", "options := bolt.Options{NoSync: true, NoGrowSync: true}"}
+	unsynced := edit{"store/file.go", "options := bolt.Options{", "options := bolt.Options{NoSync: true, NoGrowSync: true, "}
 	if f := losePower(t, build(t, "unsynced", unsynced), 3); f.Forgotten == 0 || f.Output.Lost == 0 {
 		t.Errorf("the audit found too little: %+v", f)
 	}

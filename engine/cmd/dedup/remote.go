@@ -23,8 +23,8 @@ type acceptAll struct{}
 
 func (acceptAll) CheckHeader(*record.Header) error { return nil }
 
-func (acceptAll) Judge(_ context.Context, records []record.Record) ([]engine.Verdict, error) {
-	return make([]engine.Verdict, len(records)), nil
+func (acceptAll) Prepare(_ context.Context, records []record.Record) func() ([]engine.Verdict, error) {
+	return func() ([]engine.Verdict, error) { return make([]engine.Verdict, len(records)), nil }
 }
 
 // newSendID returns an ID that holds its time and a checksum. A send that is resumed
@@ -61,7 +61,11 @@ type remote struct {
 	timeout  time.Duration
 }
 
-func (r *remote) Judge(ctx context.Context, records []record.Record) ([]engine.Verdict, error) {
+func (r *remote) Prepare(ctx context.Context, records []record.Record) func() ([]engine.Verdict, error) {
+	return func() ([]engine.Verdict, error) { return r.judge(ctx, records) }
+}
+
+func (r *remote) judge(ctx context.Context, records []record.Record) ([]engine.Verdict, error) {
 	r.requests++
 	request := client.Batch{Key: fmt.Sprint(r.id, "-", r.requests), ContentType: "application/x-ndjson"}
 	if len(records) > 0 && records[0].Header != nil {

@@ -28,7 +28,7 @@ func accept(t *testing.T, dir string, n int) {
 	stats, err := meter.Stats()
 	must(t, err)
 	for i := range int64(n) {
-		reader, err := record.NewReader(strings.NewReader(fmt.Sprintf(`{"id":%d}`, stats.Records+i)), record.NDJSON)
+		reader, err := record.NewReader(strings.NewReader(fmt.Sprintf(`{"id":%d}`, stats.Records+i)), record.Options{Format: record.NDJSON})
 		must(t, err)
 		rec, err := reader.Read()
 		must(t, err)

@@ -10,5 +10,3 @@ import (
 func createUnnamed(string) (*os.File, error) { return nil, errors.ErrUnsupported }
 
 func giveName(*os.File, string) error { return errors.ErrUnsupported }
-
-func startWriteback(*os.File, int64, int64) {}

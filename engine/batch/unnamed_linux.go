@@ -28,8 +28,3 @@ func giveName(file *os.File, path string) error {
 }
 
 func linkTo(file *os.File) string { return fmt.Sprint("/proc/self/fd/", file.Fd()) }
-
-// startWriteback does not wait. A failure of the disk is still there for a sync to report.
-func startWriteback(file *os.File, offset, length int64) {
-	_ = unix.SyncFileRange(int(file.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
-}

@@ -1,0 +1,66 @@
+package batch
+
+import (
+	"slices"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/parquetfile"
+	"metering.dev/dedup/engine/record"
+)
+
+// A chunk ends at whichever of these comes first.
+const (
+	chunkRecords = 4096
+	chunkBytes   = 1 << 20
+)
+
+// chunk is consecutive records of one input. An input that has a layout gives at
+// least one, even with no records.
+type chunk struct {
+	input
+	room
+	layout record.Layout
+	// A Parquet file has a schema in place of a layout.
+	schema *parquetfile.Schema
+	// read is how many bytes of the input have been read.
+	read   int64
+	isLast bool
+	// doubt is set for CSV history whose first row may not be its header.
+	doubt error
+	// judge arrives once the records have been prepared.
+	judge chan func() ([]engine.Verdict, error)
+}
+
+// room is a chunk's memory. Using it again keeps it in the processor's cache.
+type room struct {
+	records []record.Record
+	// text is where the records' bytes go, unless they are a Parquet file's rows.
+	text []byte
+	rows []parquetfile.Row
+}
+
+func (r room) emptied() room {
+	clear(r.records)
+	clear(r.rows)
+	// The margin is for the last record, and for the white space between them.
+	return room{r.records[:0], slices.Grow(r.text, chunkBytes+chunkBytes/16), r.rows[:0]}
+}
+
+// format is JSON for lines too.
+func (c *chunk) format() record.Format {
+	switch {
+	case c.schema != nil:
+		return Parquet
+	case c.layout.Header() != nil:
+		return record.CSV
+	default:
+		return record.JSON
+	}
+}
+
+func (c *chunk) source() string {
+	if c.name == Standard {
+		return "stdin"
+	}
+	return c.name
+}
