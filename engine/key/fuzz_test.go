@@ -196,15 +196,15 @@ func checkShape(t *testing.T, first, second string) (fitted int) {
 }
 
 func TestAShapeChangesNoReading(t *testing.T) {
-	const form = ` {"e":%s, "b":{"t":%s,"\u0063":%s,"x":{}},"d":%s,"a" : %s}` + "\r"
+	const form = ` {"u":%s,"e":%s, "b":{"t":%s,"\u0063":%s,"x":{}},"an unread member with a long name":%s,"v":%s,"d":%s,"a" : %s,"w":%s}` + "\r"
 	// In one hole this is too deep, and in another just not.
 	deep := strings.Repeat("[", MaxDepth-1) + strings.Repeat("]", MaxDepth-1)
 	values := []string{
 		`1.50`, `"x"`, `"\u00e9"`, `""`, `null`, `true`, `[]`, `[1,"2"]`, `{"k":1,"c":2}`, `{"k":1,"k":2}`, deep,
-		`01`, `"\ud800"`, `nul`, ``, ` 1`, `1 `, `1,"e":2`, `"x`,
+		`12`, `"seventeen letters"`, "\"\t\"", `01`, `"\ud800"`, `nul`, ``, ` 1`, `1 `, `1,"e":2`, `"x`,
 	}
 	fitted := 0
-	for _, before := range []string{`0`, `{"c":0}`, `[0]`} {
+	for _, before := range []string{`1`, `"x"`, `{"c":0}`, `[0]`} {
 		first := strings.ReplaceAll(form, "%s", before)
 		for hole := range strings.Count(form, "%s") {
 			for _, value := range values {

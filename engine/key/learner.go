@@ -39,6 +39,7 @@ func (l *learner) member(start int, h hole) (encoding []piece, end int) {
 		return l.object(start, h)
 	}
 	h.before = string(l.text[l.done:start])
+	h.start = prefixOf(h.before)
 	l.holes, l.done = append(l.holes, h), l.value(start, nil, false)
 	return []piece{{nil, len(l.holes) - 1}}, l.done
 }

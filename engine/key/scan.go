@@ -63,17 +63,6 @@ func stringEnd(text []byte, i int) int {
 	return invalid
 }
 
-// plainScalarEnd knows only plain strings and numbers.
-func plainScalarEnd(text []byte, i int) int {
-	if byteAt(text, i) != '"' {
-		return numberEnd(text, i)
-	}
-	if i = plainEnd(text, i+1); byteAt(text, i) != '"' {
-		return invalid
-	}
-	return i + 1
-}
-
 func numberEnd(text []byte, i int) int {
 	if byteAt(text, i) == '-' {
 		i++

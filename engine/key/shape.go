@@ -35,6 +35,8 @@ type shape struct {
 type hole struct {
 	// before is the text since the last hole.
 	before string
+	// start is the same, in a form for [skipPlain].
+	start prefix
 	// The rest is what the reader would know on its way here.
 	at     *node
 	depth  int
@@ -64,24 +66,22 @@ func (s *shapes) fill(known *shape, r *jsonReader, text []byte) bool {
 	r.begin()
 	r.text, s.ends = text, append(s.ends[:0], 0)
 	i := 0
-	for n := range known.holes {
-		h := &known.holes[n]
+	for holes := known.holes; len(holes) > 0; holes = holes[1:] {
+		if !r.whole {
+			if holes, i = skipPlain(holes, text, i); len(holes) == 0 {
+				break
+			}
+		}
+		h := &holes[0]
 		start := i + len(h.before)
 		if start >= len(text) || string(text[i:start]) != h.before {
 			return false
 		}
-		if i = invalid; h.at == nil && !h.encode {
-			i = plainScalarEnd(text, start)
+		r.depth = h.depth
+		if i = r.value(start, h.at, h.encode); i == invalid {
+			return false
 		}
-		if i == invalid {
-			r.depth = h.depth
-			if i = r.value(start, h.at, h.encode); i == invalid {
-				return false
-			}
-		}
-		if r.whole {
-			s.ends = append(s.ends, len(r.out)-saltSize)
-		}
+		s.ends = append(s.ends, len(r.out)-saltSize)
 	}
 	s.values = append(s.values[:0], r.out[saltSize:]...)
 	out := r.out[:saltSize]

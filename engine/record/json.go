@@ -29,6 +29,15 @@ func (f *jsonFramer) next() (Record, error) {
 		f.pending = nil
 		return *record, nil
 	}
+	if f.strictLines && !f.arrays && len(f.unread) > 0 && f.unread[0] == '{' && f.lineEnd == "\n" && len(f.current()) == 0 {
+		// This is what the rest comes to for the usual line.
+		if n := bytes.IndexByte(f.unread, '\n'); n > 0 && f.unread[n-1] != '\r' {
+			f.keep(f.unread[:n])
+			f.skip(1)
+			f.line++
+			return f.take(f.current(), f.line-1), nil
+		}
+	}
 	for f.arrayLine == 0 {
 		first, ok := f.skipSpace()
 		if !ok {

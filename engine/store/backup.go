@@ -55,7 +55,7 @@ func Inspect(path string, fn func(label []byte, tx *Tx)) (err error) {
 func (s *Store) verify(tx *bolt.Tx) error {
 	for n := range s.root.all() {
 		for _, r := range n.runs {
-			if _, err := r.appendItems(nil, tx); err != nil {
+			if _, err := r.appendItems(nil, &blockReader{file: s.file, tx: tx}); err != nil {
 				return err
 			}
 		}

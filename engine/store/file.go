@@ -48,7 +48,7 @@ type file struct {
 	size, used int64
 	// full is whether the last ordinary write failed for lack of room.
 	full bool
-	// mapped is how much of the logs has been read since the mapping was last released.
+	// mapped is how much has been read since the mapping was last released.
 	mapped int64
 }
 

@@ -3,8 +3,6 @@ package store
 import (
 	"iter"
 	"slices"
-
-	bolt "go.etcd.io/bbolt"
 )
 
 // Prefetch yields the keys in order, for the caller to read and write as usual, only faster.
@@ -96,23 +94,10 @@ func (tx *Tx) search(key Key) (s stamps, found bool) {
 			if !r.filter.line(key, n.bits()).mayHold(&probe) {
 				continue
 			}
-			if s, found, tx.err = r.find(tx.cursorOf(r), key); found || tx.err != nil {
+			if s, found, tx.err = r.find(&tx.blocks, key); found || tx.err != nil {
 				return s, found
 			}
 		}
 	}
 	return stamps{}, false
-}
-
-// cursorOf opens each run's bucket once, which a read-only bbolt transaction would do at every call.
-func (tx *Tx) cursorOf(r *run) *bolt.Cursor {
-	if tx.runs == nil {
-		tx.runs, tx.cursors = tx.bolt.Bucket(runsBucket), map[*run]*bolt.Cursor{}
-	}
-	cursor, ok := tx.cursors[r]
-	if !ok {
-		cursor = r.cursor(tx.runs)
-		tx.cursors[r] = cursor
-	}
-	return cursor
 }

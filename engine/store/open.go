@@ -71,7 +71,7 @@ func (s *Store) loadRuns(tx *bolt.Tx) error {
 		if loaded[id] {
 			return fmt.Errorf("%w: run %d is listed twice", ErrDamaged, id)
 		}
-		r, err := loadRun(tx, id)
+		r, err := loadRun(&blockReader{file: s.file, tx: tx}, id)
 		if err == nil {
 			s.root.add(r)
 			loaded[id] = true

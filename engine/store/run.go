@@ -16,6 +16,8 @@ type run struct {
 	// fences holds the last key of each block.
 	fences []Key
 	filter filter
+	// leaves is not stored, but read from bbolt's own pages.
+	leaves []leaf
 }
 
 // runHeader is stored as it stands, so its fields' sizes and order are fixed.
@@ -90,10 +92,10 @@ func (d draft) put(tx *bolt.Tx, id uint64) error {
 	return putParts(bucket, slotKey(indexSlot), seal(append(index, d.filter...), d.address(indexSlot)))
 }
 
-func loadRun(tx *bolt.Tx, id uint64) (*run, error) {
+func loadRun(blocks *blockReader, id uint64) (*run, error) {
 	r := &run{runHeader: runHeader{ID: id}}
 	var sealed []byte
-	if bucket := tx.Bucket(runsBucket).Bucket(uint64Key(id)); bucket != nil {
+	if bucket := blocks.bucket(r); bucket != nil {
 		sealed = getParts(bucket, slotKey(indexSlot))
 	}
 	index, err := unseal(sealed, r.address(indexSlot))
@@ -109,35 +111,15 @@ func loadRun(tx *bolt.Tx, id uint64) (*run, error) {
 		r.fences[i] = Key(index[n+i*keySize:])
 	}
 	r.filter = bytes.Clone(index[n+len(r.fences)*keySize:])
-	return r, nil
+	blocks.file.noteRead(blocks.tx, int64(len(index)))
+	return r, blocks.locate(r)
 }
 
 func slotKey(slot uint32) []byte { return binary.BigEndian.AppendUint32(nil, slot) }
 
 func (r *run) address(slot uint32) address { return address{kindRun, r.ID, slot} }
 
-// cursor returns nil if the run's bucket is lost.
-func (r *run) cursor(runs *bolt.Bucket) *bolt.Cursor {
-	if bucket := runs.Bucket(uint64Key(r.ID)); bucket != nil {
-		return bucket.Cursor()
-	}
-	return nil
-}
-
-// block returns a block, verified. If it is lost, the next value fails the checksum in its place.
-func (r *run) block(cursor *bolt.Cursor, slot uint32) (block, error) {
-	var sealed []byte
-	if cursor != nil {
-		_, sealed = cursor.Seek(slotKey(slot))
-	}
-	data, err := unseal(sealed, r.address(slot))
-	if err != nil {
-		return block{}, err
-	}
-	return decodeBlock(data), nil
-}
-
-func (r *run) find(cursor *bolt.Cursor, key Key) (s stamps, found bool, err error) {
+func (r *run) find(blocks *blockReader, key Key) (s stamps, found bool, err error) {
 	// Keys are evenly spread, so the guess is seldom more than a block or two out.
 	i := spread(key, r.Place.bits(), len(r.fences))
 	for i > 0 && compareKeys(key, r.fences[i-1]) <= 0 {
@@ -148,17 +130,17 @@ func (r *run) find(cursor *bolt.Cursor, key Key) (s stamps, found bool, err erro
 			return s, false, nil
 		}
 	}
-	block, err := r.block(cursor, uint32(i))
+	block, err := blocks.read(r, uint32(i))
 	if err == nil {
 		s, found = block.find(key)
 	}
 	return s, found, err
 }
 
-func (r *run) appendItems(items []item, tx *bolt.Tx) ([]item, error) {
-	items, cursor := slices.Grow(items, int(r.Entries)), r.cursor(tx.Bucket(runsBucket))
+func (r *run) appendItems(items []item, blocks *blockReader) ([]item, error) {
+	items = slices.Grow(items, int(r.Entries))
 	for slot := range r.Blocks {
-		block, err := r.block(cursor, slot)
+		block, err := blocks.read(r, slot)
 		if err != nil {
 			return nil, err
 		}

@@ -6,7 +6,7 @@ type Stats struct {
 	Format int
 	// Entries counts expired and hidden entries too, until they are reclaimed.
 	Entries int64
-	// IndexBytes is the memory that the runs' filters and fences take.
+	// IndexBytes is the memory that the runs' filters, fences and lists of pages take.
 	IndexBytes int64
 	// FreeBytes is how much of FileBytes is not in use.
 	FileBytes, FreeBytes int64
@@ -24,7 +24,7 @@ func (tx *Tx) Stats() Stats {
 	for n := range s.root.all() {
 		for _, r := range n.runs {
 			stats.Entries += int64(r.Entries)
-			stats.IndexBytes += int64(len(r.filter) + len(r.fences)*keySize)
+			stats.IndexBytes += int64(len(r.filter) + len(r.fences)*keySize + len(r.leaves)*8)
 		}
 	}
 	return stats

@@ -97,7 +97,11 @@ func (t *table) index(number int) (replaced slot) {
 
 // grow indexes the items in their order. So the last key's slot is still on no other's way, and may be emptied.
 func (t *table) grow() {
-	t.slots, t.keys = make([]slot, 2*len(t.slots)), 0
+	size := 2 * len(t.slots)
+	for t.keys >= t.room/64 && 8*t.room > 5*size {
+		size *= 2
+	}
+	t.slots, t.keys = make([]slot, size), 0
 	for i := range t.items {
 		t.index(i + 1)
 	}

@@ -30,8 +30,7 @@ type Tx struct {
 	note    []byte
 	reserve int64
 
-	runs    *bolt.Bucket
-	cursors map[*run]*bolt.Cursor
+	blocks blockReader
 	// hint is for the key that Prefetch has just yielded.
 	hint *hint
 	// last saves Put from repeating the look-up of the Get before it.

@@ -163,8 +163,9 @@ func (s *Store) survey(horizon int64) (expired []*run, stale *run, fullest *node
 func (s *Store) merge(runs []*run, horizon int64) error {
 	gathered := s.sorter.items[:0]
 	err := s.file.view(func(tx *bolt.Tx) (err error) {
+		blocks := blockReader{file: s.file, tx: tx}
 		for i := 0; i < len(runs) && err == nil; i++ {
-			gathered, err = runs[i].appendItems(gathered, tx)
+			gathered, err = runs[i].appendItems(gathered, &blocks)
 		}
 		return err
 	})
@@ -245,5 +246,15 @@ func (s *Store) replace(old []*run, drafts []draft, flushed *table) error {
 		flushed.empty()
 		s.frozen, s.spare = nil, flushed
 	}
-	return nil
+	return s.failed(s.file.view(func(tx *bolt.Tx) (err error) {
+		// To free a run's pages, bbolt has read them all.
+		for _, r := range old {
+			s.file.noteRead(tx, int64(r.Blocks)*int64(s.sizes.block))
+		}
+		blocks := blockReader{file: s.file, tx: tx}
+		for i := 0; i < len(drafts) && err == nil; i++ {
+			err = blocks.locate(drafts[i].run)
+		}
+		return err
+	}))
 }

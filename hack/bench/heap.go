@@ -2,19 +2,22 @@ package main
 
 import (
 	"runtime"
+	"runtime/debug"
 	"runtime/metrics"
 	"sync/atomic"
 	"time"
 )
 
-// serverHeap is the limit that dedup serve gives its garbage collector, under a memory
-// limit or none. It repeats ServerHeap of engine/internal/memory, which is out of reach.
-func serverHeap(limit, index int64) int64 {
-	const ample = 512 << 20
-	if limit == 0 {
-		return ample/8*5 + index
+// collectAsServerDoes gives the garbage collector the settings of dedup serve, under a memory
+// limit or none. It repeats engine/internal/memory, which is out of reach.
+func collectAsServerDoes(limit, index int64) {
+	const ample, rest = 512 << 20, 48 << 20
+	heap := ample/8*5 + index
+	if limit > 0 {
+		heap = min(min(limit, ample)/8*5+index, limit/8*7)
 	}
-	return min(min(limit, ample)/8*5+index, limit/8*7)
+	debug.SetMemoryLimit(heap)
+	debug.SetGCPercent(int(max(1, 100*rest/(rest+index))))
 }
 
 // watchHeap keeps the most bytes seen in the heap's spans, garbage included.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -90,7 +89,7 @@ func (w *worker) open() (err error) {
 		}
 	}
 	go watchHeap(&w.peakHeap)
-	debug.SetMemoryLimit(serverHeap(w.MemoryLimit, 0))
+	collectAsServerDoes(w.MemoryLimit, 0)
 	if w.store, err = store.Open(w.Path, store.Options{}); err != nil {
 		return err
 	}
@@ -119,7 +118,7 @@ func (w *worker) measure(s stretch) (report, error) {
 			if err != nil {
 				return report{}, err
 			}
-			debug.SetMemoryLimit(serverHeap(w.MemoryLimit, stats.IndexBytes))
+			collectAsServerDoes(w.MemoryLimit, stats.IndexBytes)
 			limited = time.Now()
 		}
 		now := time.Now()
@@ -142,13 +141,17 @@ func (w *worker) measure(s stretch) (report, error) {
 // commit judges the next records, and holds each verdict against the traffic.
 func (w *worker) commit(now time.Time) error {
 	var wrong error
+	var keys [perCommit]store.Key
+	var resent [perCommit]bool
+	for i := range keys {
+		event, again := eventAt(w.position + i)
+		keys[i], resent[i] = keyOf(event), again
+	}
 	err := w.store.Update(func(tx *store.Tx) {
-		for i := range perCommit {
-			event, resent := eventAt(w.position + i)
-			key := keyOf(event)
+		for i, key := range tx.Prefetch(keys[:]) {
 			_, seen := tx.Get(key, now)
-			if seen != resent {
-				wrong = fmt.Errorf("record %d: resent is %t, but the store says %t", w.position+i, resent, seen)
+			if seen != resent[i] {
+				wrong = fmt.Errorf("record %d: resent is %t, but the store says %t", w.position+i, resent[i], seen)
 			}
 			if !seen {
 				tx.Put(key, store.Entry{FirstSeen: now, Expires: now.Add(30 * 24 * time.Hour)})

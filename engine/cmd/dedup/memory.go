@@ -27,10 +27,17 @@ func limitHeap(bytes int64) {
 	}
 }
 
+func limitGrowth(percent int) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
+}
+
 // fitBatch limits the heap of a command that serves no requests, and returns the memory limit.
 func fitBatch() int64 {
 	plan, _ := planMemory() // Having no limit is not worth a word here.
 	limitHeap(plan.BatchHeap())
+	limitGrowth(memory.BatchGrowthPercent)
 	return plan.Limit
 }
 
@@ -52,6 +59,7 @@ func watchIndex(ctx context.Context, stats func() (engine.Stats, error), plan me
 	for ticks := time.Tick(10 * time.Second); ctx.Err() == nil; {
 		if stats, err := stats(); err == nil {
 			index := stats.Storage.IndexBytes
+			limitGrowth(memory.GrowthPercent(index))
 			if limitHeap(plan.ServerHeap(index)); plan.IsTight(index) && time.Since(warned) >= time.Hour {
 				warned = time.Now()
 				log.Warn("the index of keys is nearing the memory limit, so a large request may get the meter killed: raise spec.pod.resources.limits.memory",

@@ -53,6 +53,16 @@ func (p Plan) ServerHeap(index int64) int64 {
 	return min(min(p.Limit, Ample)/8*5+index, p.Limit/8*7)
 }
 
+// GrowthPercent is how far the heap may grow between collections. The index is never
+// garbage and costs nothing to scan, so it earns no room.
+func GrowthPercent(index int64) int {
+	const rest = 48 << 20
+	return int(max(1, 100*rest/(rest+index)))
+}
+
+// BatchGrowthPercent is less than Go's own, since most of a run's heap is tables that it keeps.
+const BatchGrowthPercent = 50
+
 // BatchHeap is the heap at which a run under a limit collects garbage.
 func (p Plan) BatchHeap() int64 { return p.Limit / 4 * 3 }
 

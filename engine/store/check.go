@@ -6,25 +6,11 @@ import (
 	"fmt"
 	"hash/fnv"
 	"os"
-	"slices"
 )
 
 // This file reads bbolt's own structure before bbolt does. It trusts its pages, so
 // damage there could make it loop, exhaust memory, overwrite a page that is in use,
 // or quietly go back one commit.
-
-const (
-	pageHeaderSize = 16
-	elementSize    = 16
-
-	branchPage   = 0x01
-	leafPage     = 0x02
-	freelistPage = 0x10
-	// bucketElement marks an element of a leaf that is a bucket.
-	bucketElement = 0x01
-)
-
-var native = binary.NativeEndian
 
 type metaPage struct {
 	Magic, Version, PageSize, Flags uint32
@@ -90,10 +76,6 @@ func checkPages(handle *os.File, leaves int) error {
 	return nil
 }
 
-func badPage(id uint64, fault string) error {
-	return fmt.Errorf("%w: page %d %s", ErrDamaged, id, fault)
-}
-
 func (w *pageWalk) own(id uint64) error {
 	if id < 2 || id >= uint64(len(w.owned)) || w.owned[id] {
 		return badPage(id, "is outside the file, or has two owners")
@@ -102,55 +84,34 @@ func (w *pageWalk) own(id uint64) error {
 	return nil
 }
 
-// read returns a page and those that it overflows into.
-func (w *pageWalk) read(id uint64) ([]byte, error) {
+func (w *pageWalk) read(id uint64) (page, error) {
 	if err := w.own(id); err != nil {
 		return nil, err
 	}
-	page := make([]byte, pageSize)
-	if _, err := w.handle.ReadAt(page, int64(id)*pageSize); err != nil {
-		return nil, err
+	p, err := readPage(w.handle, id, uint64(len(w.owned)), nil)
+	for i := 1; i < len(p)/pageSize && err == nil; i++ {
+		err = w.own(id + uint64(i))
 	}
-	if native.Uint64(page) != id {
-		return nil, badPage(id, "has another's number")
-	}
-	overflow := uint64(native.Uint32(page[12:]))
-	for i := range overflow {
-		if err := w.own(id + 1 + i); err != nil {
-			return nil, err
-		}
-	}
-	page = slices.Grow(page, int(overflow)*pageSize)[:(1+overflow)*pageSize]
-	_, err := w.handle.ReadAt(page[pageSize:], int64(id+1)*pageSize)
-	return page, err
+	return p, err
 }
-
-func pageKind(page []byte) uint16 { return native.Uint16(page[8:]) }
-
-func pageCount(page []byte) uint64 { return uint64(native.Uint16(page[10:])) }
 
 // tree checks the pages under one, and reports whether that is a leaf of plain values.
 func (w *pageWalk) tree(id uint64) (plain bool, err error) {
-	page, err := w.read(id)
+	p, err := w.read(id)
 	if err != nil {
 		return false, err
 	}
-	if pageKind(page) != branchPage {
+	if !p.is(branchPage) || p.count() == 0 {
 		w.leaves--
-		return w.leaf(id, page)
+		return w.leaf(id, p)
 	}
-	count := pageCount(page)
-	if count == 0 || pageHeaderSize+count*elementSize > uint64(len(page)) {
-		return false, badPage(id, "is malformed")
-	}
-	for i := range count {
-		element := page[pageHeaderSize+i*elementSize:]
-		if uint64(native.Uint32(element))+uint64(native.Uint32(element[4:])) > uint64(len(element)) {
-			return false, badPage(id, "is malformed")
-		}
-		if child := native.Uint64(element[8:]); plain && w.leaves <= 0 {
+	for i := range p.count() {
+		switch _, child, ok := p.child(i); {
+		case !ok:
+			err = badPage(id, "is malformed")
+		case plain && w.leaves <= 0:
 			w.skipped, err = true, w.own(child)
-		} else {
+		default:
 			plain, err = w.tree(child)
 		}
 		if err != nil {
@@ -160,23 +121,20 @@ func (w *pageWalk) tree(id uint64) (plain bool, err error) {
 	return false, nil
 }
 
-func (w *pageWalk) leaf(id uint64, page []byte) (plain bool, err error) {
-	if len(page) < pageHeaderSize || pageKind(page) != leafPage || pageHeaderSize+pageCount(page)*elementSize > uint64(len(page)) {
+func (w *pageWalk) leaf(id uint64, p page) (plain bool, err error) {
+	if !p.is(leafPage) {
 		return false, badPage(id, "is malformed")
 	}
 	plain = true
 	var previous []byte
-	for i := range pageCount(page) {
-		element := page[pageHeaderSize+i*elementSize:]
-		start := uint64(native.Uint32(element[4:]))
-		keyEnd := start + uint64(native.Uint32(element[8:]))
-		end := keyEnd + uint64(native.Uint32(element[12:]))
-		if end > uint64(len(element)) || bytes.Compare(previous, element[start:keyEnd]) >= 0 {
+	for i := range p.count() {
+		pair, ok := p.pair(i)
+		if !ok || bytes.Compare(previous, pair.key) >= 0 {
 			return false, badPage(id, "is malformed")
 		}
-		if previous = element[start:keyEnd]; native.Uint32(element)&bucketElement != 0 {
+		if previous = pair.key; pair.isBucket {
 			plain = false
-			if err := w.bucket(id, element[keyEnd:end]); err != nil {
+			if err := w.bucket(id, pair.value); err != nil {
 				return false, err
 			}
 		}
@@ -199,15 +157,15 @@ func (w *pageWalk) bucket(id uint64, value []byte) (err error) {
 }
 
 func (w *pageWalk) freelist(id uint64) error {
-	page, err := w.read(id)
+	p, err := w.read(id)
 	if err != nil {
 		return err
 	}
-	ids, count := page[pageHeaderSize:], pageCount(page)
+	ids, count := p[pageHeaderSize:], uint64(p.count())
 	if count == 0xffff { // Then the count is the first item.
 		ids, count = ids[8:], native.Uint64(ids)
 	}
-	if pageKind(page) != freelistPage || count > uint64(len(ids)/8) {
+	if p.kind() != freelistPage || count > uint64(len(ids)/8) {
 		return badPage(id, "is malformed")
 	}
 	for i := range count {

@@ -1,0 +1,91 @@
+package store
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"slices"
+)
+
+const (
+	pageHeaderSize = 16
+	elementSize    = 16
+
+	branchPage   = 0x01
+	leafPage     = 0x02
+	freelistPage = 0x10
+	// bucketElement marks an element of a leaf that is a bucket.
+	bucketElement = 0x01
+)
+
+var native = binary.NativeEndian
+
+// page is one of bbolt's, with those that it overflows into.
+type page []byte
+
+// readPage reads into buffer if that is large enough. The file holds so many pages.
+func readPage(handle *os.File, id, pages uint64, buffer []byte) (page, error) {
+	if id >= pages {
+		return nil, badPage(id, "is outside the file")
+	}
+	p := page(slices.Grow(buffer[:0], pageSize)[:pageSize])
+	if _, err := handle.ReadAt(p, int64(id)*pageSize); err != nil {
+		return nil, err
+	}
+	overflow := uint64(native.Uint32(p[12:]))
+	switch {
+	case p.id() != id:
+		return nil, badPage(id, "has another's number")
+	case id+overflow >= pages:
+		return nil, badPage(id, "ends outside the file")
+	case overflow == 0:
+		return p, nil
+	}
+	p = slices.Grow(p, int(overflow)*pageSize)[:(1+overflow)*pageSize]
+	_, err := handle.ReadAt(p[pageSize:], int64(id+1)*pageSize)
+	return p, err
+}
+
+func badPage(id uint64, fault string) error {
+	return fmt.Errorf("%w: page %d %s", ErrDamaged, id, fault)
+}
+
+func (p page) id() uint64 { return native.Uint64(p) }
+
+func (p page) kind() uint16 { return native.Uint16(p[8:]) }
+
+func (p page) count() int { return int(native.Uint16(p[10:])) }
+
+// is reports whether the page is of a kind, and has room for its elements.
+func (p page) is(kind uint16) bool {
+	return len(p) >= pageHeaderSize && p.kind() == kind && pageHeaderSize+p.count()*elementSize <= len(p)
+}
+
+// child returns an element of a branch, and false if it is malformed.
+func (p page) child(i int) (firstKey []byte, id uint64, ok bool) {
+	element := p[pageHeaderSize+i*elementSize:]
+	start := uint64(native.Uint32(element))
+	end := start + uint64(native.Uint32(element[4:]))
+	if end > uint64(len(element)) {
+		return nil, 0, false
+	}
+	return element[start:end], native.Uint64(element[8:]), true
+}
+
+// pair is an element of a leaf.
+type pair struct {
+	key, value []byte
+	isBucket   bool
+}
+
+// pair returns false if the element is malformed.
+func (p page) pair(i int) (pair, bool) {
+	element := p[pageHeaderSize+i*elementSize:]
+	start := uint64(native.Uint32(element[4:]))
+	keyEnd := start + uint64(native.Uint32(element[8:]))
+	end := keyEnd + uint64(native.Uint32(element[12:]))
+	if end > uint64(len(element)) {
+		return pair{}, false
+	}
+	return pair{element[start:keyEnd], element[keyEnd:end], native.Uint32(element)&bucketElement != 0}, true
+}
