@@ -73,7 +73,11 @@ func (f *localFile) startSync() (err error) {
 	select {
 	case err = <-f.synced:
 		f.unsynced = 0
-		go func() { f.synced <- f.Sync() }()
+		go func() {
+			err := f.Sync()
+			dropFromCache(f.File)
+			f.synced <- err
+		}()
 	default:
 	}
 	return err

@@ -25,6 +25,8 @@ const (
 	lockTimeout = time.Second
 	// leavesCheckedAtOpen keeps a start quick however large the file is.
 	leavesCheckedAtOpen = 1 << 15
+	// scratchInMemory is how much of a scratch file is read in place. The kernel can take those pages back.
+	scratchInMemory = 160 << 20
 )
 
 // UnfinishedSuffix follows a file's name while it is being created. A crash may leave such a file.
@@ -39,6 +41,8 @@ type file struct {
 	handle *os.File
 	// leftover is a scratch file's path, where the system would not unlink it while open.
 	leftover string
+	// start is the mapped start of a scratch file.
+	start []byte
 	// writing is the last write transaction. If it is still open, bbolt has panicked
 	// even in its rollback and holds its locks for good.
 	writing *bolt.Tx
@@ -132,10 +136,14 @@ func createFile(path string) error {
 // openScratchFile unlinks the file at once, so that not even SIGKILL leaves it behind.
 func openScratchFile(dir string) (*file, error) {
 	f, err := newTemporaryFile(dir, "dedup-scratch-*", bolt.Options{NoSync: true, NoGrowSync: true, InitialMmapSize: ampleMapping(1 << 30)})
-	if err == nil && os.Remove(f.handle.Name()) != nil {
+	if err != nil {
+		return nil, err
+	}
+	if os.Remove(f.handle.Name()) != nil {
 		f.leftover = f.handle.Name()
 	}
-	return f, err
+	f.start = mapStart(f.handle, scratchInMemory)
+	return f, nil
 }
 
 func newTemporaryFile(dir, pattern string, options bolt.Options) (*file, error) {
@@ -229,6 +237,7 @@ func (f *file) commit(fn func(*bolt.Tx) error) error {
 }
 
 func (f *file) close() error {
+	unmap(f.start)
 	if f.writing != nil && f.writing.DB() != nil {
 		return f.handle.Close()
 	}

@@ -66,16 +66,16 @@ func (s *sorter) latest(items []item, at place, horizon int64) []item {
 		sorted[ends[bin]] = items[i]
 		ends[bin]++
 	}
-	var start uint32
+	kept, start := sorted[:0], uint32(0)
 	for _, end := range ends {
-		sortStably(sorted[start:end])
-		start = end
-	}
-	kept := sorted[:0]
-	for i := range sorted {
-		if hidden := i+1 < len(sorted) && sorted[i+1].key == sorted[i].key; !hidden && sorted[i].keep > horizon {
-			kept = append(kept, sorted[i])
+		bin := sorted[start:end]
+		sortStably(bin)
+		for i := range bin {
+			if hidden := i+1 < len(bin) && bin[i+1].key == bin[i].key; !hidden && bin[i].keep > horizon {
+				kept = append(kept, bin[i])
+			}
 		}
+		start = end
 	}
 	return kept
 }

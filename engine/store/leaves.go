@@ -58,18 +58,27 @@ func (b *blockReader) find(r *run, slot uint32) (sealed []byte, err error) {
 	if i+1 >= len(r.leaves) || r.leaves[i].firstSlot > slot || r.leaves[i+1].firstSlot <= slot {
 		i = max(0, sort.Search(len(r.leaves), func(i int) bool { return r.leaves[i].firstSlot > slot })-1)
 	}
-	if id := uint64(r.leaves[i].page); b.last == nil || b.last.id() != id {
-		if b.last, err = readPage(b.file.handle, id, b.pages(), b.last); err != nil {
-			b.last = nil
-			return nil, err
-		}
-	}
-	for i := 0; b.last.is(leafPage) && i < b.last.count(); i++ {
-		if pair, _ := b.last.pair(i); bytes.Equal(pair.key, key[:]) {
+	p, err := b.page(uint64(r.leaves[i].page))
+	for i := 0; p.is(leafPage) && i < p.count(); i++ {
+		if pair, _ := p.pair(i); bytes.Equal(pair.key, key[:]) {
 			return pair.value, nil
 		}
 	}
-	return nil, nil
+	return nil, err
+}
+
+func (b *blockReader) page(id uint64) (_ page, err error) {
+	if start := b.file.start; (id+1)*pageSize <= uint64(len(start)) {
+		if p := page(start[id*pageSize:][:pageSize]); p.overflow() == 0 {
+			return p, nil
+		}
+	}
+	if b.last == nil || b.last.id() != id {
+		if b.last, err = readPage(b.file.handle, id, b.pages(), b.last); err != nil {
+			b.last = nil
+		}
+	}
+	return b.last, err
 }
 
 // locate finds the leaves of a run that has been committed. A run that it gives none is read

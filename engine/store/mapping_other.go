@@ -2,6 +2,14 @@
 
 package store
 
-import bolt "go.etcd.io/bbolt"
+import (
+	"os"
+
+	bolt "go.etcd.io/bbolt"
+)
 
 func releaseMapping(*bolt.Tx) {}
+
+func mapStart(*os.File, int) []byte { return nil }
+
+func unmap([]byte) {}

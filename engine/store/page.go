@@ -32,7 +32,7 @@ func readPage(handle *os.File, id, pages uint64, buffer []byte) (page, error) {
 	if _, err := handle.ReadAt(p, int64(id)*pageSize); err != nil {
 		return nil, err
 	}
-	overflow := uint64(native.Uint32(p[12:]))
+	overflow := p.overflow()
 	switch {
 	case p.id() != id:
 		return nil, badPage(id, "has another's number")
@@ -55,6 +55,8 @@ func (p page) id() uint64 { return native.Uint64(p) }
 func (p page) kind() uint16 { return native.Uint16(p[8:]) }
 
 func (p page) count() int { return int(native.Uint16(p[10:])) }
+
+func (p page) overflow() uint64 { return uint64(native.Uint32(p[12:])) }
 
 // is reports whether the page is of a kind, and has room for its elements.
 func (p page) is(kind uint16) bool {

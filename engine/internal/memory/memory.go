@@ -61,7 +61,7 @@ func GrowthPercent(index int64) int {
 }
 
 // BatchGrowthPercent is less than Go's own, since most of a run's heap is tables that it keeps.
-const BatchGrowthPercent = 50
+const BatchGrowthPercent = 40
 
 // BatchHeap is the heap at which a run under a limit collects garbage.
 func (p Plan) BatchHeap() int64 { return p.Limit / 4 * 3 }

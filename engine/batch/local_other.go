@@ -10,3 +10,5 @@ import (
 func createUnnamed(string) (*os.File, error) { return nil, errors.ErrUnsupported }
 
 func giveName(*os.File, string) error { return errors.ErrUnsupported }
+
+func dropFromCache(*os.File) {}

@@ -28,3 +28,11 @@ func giveName(file *os.File, path string) error {
 }
 
 func linkTo(file *os.File) string { return fmt.Sprint("/proc/self/fd/", file.Fd()) }
+
+// dropFromCache frees the pages that are on disk. The run never reads them, so they would only
+// crowd out its scratch file, and the next writes can have them while they are warm.
+func dropFromCache(file *os.File) {
+	if raw, err := file.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.Fadvise(int(fd), 0, 0, unix.FADV_DONTNEED) })
+	}
+}
