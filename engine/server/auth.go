@@ -4,11 +4,8 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"crypto/tls"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
-	"os"
 	"strings"
 	"sync/atomic"
 )
@@ -21,33 +18,6 @@ const (
 	sender
 	admin
 )
-
-// ReadToken returns the bearer token in a file. It never takes an empty file to mean
-// that none is needed.
-func ReadToken(path string) (string, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return "", fmt.Errorf("reading a token: %w", err)
-	}
-	token := strings.TrimSpace(string(data))
-	if token == "" || !isPrintable(token) {
-		return "", fmt.Errorf("the token file %s must hold one line of printable ASCII", path)
-	}
-	return token, nil
-}
-
-func isPrintable(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
-}
-
-// readAdminToken returns "" if there is none.
-func readAdminToken(path string) (string, error) {
-	token, err := ReadToken(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
-	return token, err
-}
 
 func (s *Server) authorized(needs role, next handler) handler {
 	if needs == anyone || s.options.TokenFile == "" && (needs == sender || s.options.AdminTokenFile == "") {
@@ -69,11 +39,10 @@ func (s *Server) authorized(needs role, next handler) handler {
 	}
 }
 
-// roleOf reads the tokens for each request, so that a rotation counts at once.
 func (s *Server) roleOf(r *http.Request, needs role) (role, error) {
 	has := anyone
 	if s.options.TokenFile != "" {
-		token, err := ReadToken(s.options.TokenFile)
+		token, err := s.token.read()
 		if err != nil {
 			return anyone, err
 		}

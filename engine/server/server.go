@@ -62,6 +62,7 @@ type Server struct {
 	mux     *http.ServeMux
 	metrics *metrics
 	budget  *budget
+	token   tokenFile
 	// searching and copying admit one search of the errors and one snapshot at a time.
 	searching, copying semaphore
 }
@@ -70,7 +71,7 @@ type Server struct {
 func New(meter *engine.Meter, options Options) *Server {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	s := &Server{
-		meter: meter, options: options, mux: http.NewServeMux(), metrics: newMetrics(meter),
+		meter: meter, options: options, mux: http.NewServeMux(), metrics: newMetrics(meter), token: tokenFile{path: options.TokenFile},
 		budget: newBudget(memory.For(options.MemoryLimit)), searching: make(semaphore, 1), copying: make(semaphore, 1),
 	}
 	for _, r := range s.routes() {
