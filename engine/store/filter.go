@@ -16,7 +16,8 @@ const (
 )
 
 func newFilter(keys int) filter {
-	return make(filter, (keys/keysPerFilterLine+1)*filterLineSize)
+	// Unlike make, append tells in the capacity what it took.
+	return append(filter{}, make(filter, (keys/keysPerFilterLine+1)*filterLineSize)...)
 }
 
 func (f filter) line(key Key, shared int) *filterLine {

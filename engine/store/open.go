@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	bolt "go.etcd.io/bbolt"
+	"golang.org/x/sync/errgroup"
 )
 
 // open writes nothing to an existing file until all of its index and journal have
@@ -64,24 +65,43 @@ func (s *Store) replayJournal(tx *bolt.Tx) error {
 	return nil
 }
 
+// loadersAtOnce keeps a disk busy, since the indexes lie all over the file.
+const loadersAtOnce = 16
+
 func (s *Store) loadRuns(tx *bolt.Tx) error {
-	loaded := map[uint64]bool{}
+	var ids []uint64
 	err := tx.Bucket(runsBucket).ForEach(func(name, _ []byte) error {
 		id := binary.BigEndian.Uint64(name)
-		if loaded[id] {
-			return fmt.Errorf("%w: run %d is listed twice", ErrDamaged, id)
+		if len(ids) > 0 && id <= ids[len(ids)-1] {
+			return fmt.Errorf("%w: run %d is listed out of order", ErrDamaged, id)
 		}
-		r, err := loadRun(&blockReader{file: s.file, tx: tx}, id)
-		if err == nil {
-			s.root.add(r)
-			loaded[id] = true
-		}
-		return err
+		ids = append(ids, id)
+		return nil
 	})
-	if err == nil && uint64(len(loaded)) != s.head.Runs {
-		return fmt.Errorf("%w: it holds %d of its %d runs", ErrDamaged, len(loaded), s.head.Runs)
+	if err != nil {
+		return err
 	}
-	return err
+	if uint64(len(ids)) != s.head.Runs {
+		return fmt.Errorf("%w: it holds %d of its %d runs", ErrDamaged, len(ids), s.head.Runs)
+	}
+	var loaders errgroup.Group
+	loaders.SetLimit(loadersAtOnce)
+	for _, id := range ids {
+		loaders.Go(func() error { return s.file.view(func(tx *bolt.Tx) error { return s.addRun(tx, id) }) })
+	}
+	return loaders.Wait()
+}
+
+func (s *Store) addRun(tx *bolt.Tx, id uint64) error {
+	r, err := loadRun(&blockReader{file: s.file, tx: tx}, id)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.root.add(r)
+	s.file.noteRead(tx, r.indexBytes())
+	return nil
 }
 
 func (s *Store) relabel(old []byte, relabel func(label, note []byte) ([]byte, error)) error {

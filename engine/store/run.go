@@ -56,7 +56,7 @@ func newDraft(at place, age uint64, items []item, blockSize int) draft {
 		d.blocks = append(d.blocks, block)
 		d.fences = append(d.fences, items[len(items)-len(rest)-1].key)
 	}
-	d.Blocks = uint32(len(d.blocks))
+	d.Blocks, d.fences = uint32(len(d.blocks)), slices.Clone(d.fences)
 	return d
 }
 
@@ -111,9 +111,11 @@ func loadRun(blocks *blockReader, id uint64) (*run, error) {
 		r.fences[i] = Key(index[n+i*keySize:])
 	}
 	r.filter = bytes.Clone(index[n+len(r.fences)*keySize:])
-	blocks.file.noteRead(blocks.tx, int64(len(index)))
 	return r, blocks.locate(r)
 }
+
+// indexBytes counts the memory that the allocator has rounded up too.
+func (r *run) indexBytes() int64 { return int64(cap(r.filter) + cap(r.fences)*keySize + cap(r.leaves)*8) }
 
 func slotKey(slot uint32) []byte { return binary.BigEndian.AppendUint32(nil, slot) }
 

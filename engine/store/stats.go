@@ -24,7 +24,7 @@ func (tx *Tx) Stats() Stats {
 	for n := range s.root.all() {
 		for _, r := range n.runs {
 			stats.Entries += int64(r.Entries)
-			stats.IndexBytes += int64(len(r.filter) + len(r.fences)*keySize + len(r.leaves)*8)
+			stats.IndexBytes += r.indexBytes()
 		}
 	}
 	return stats
