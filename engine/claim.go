@@ -14,22 +14,18 @@ type claims struct {
 	keys []key.Fingerprint
 	// indexes says whose each key is.
 	indexes []int
-	// A streaming meter reads the clock when a request's turn comes. A batch has read it
-	// already, or else each record has its own.
+	// In a batch the records arrived when they were read, unless each has a time of its own.
 	readAt   time.Time
 	arrivals []time.Time
 }
 
 // read gives their verdicts to the records that need no look-up, and returns the
 // claims of the others.
-func (m *Meter) read(ctx context.Context, records []record.Record, delivering bool) ([]Verdict, *claims, error) {
+func (m *Meter) read(ctx context.Context, records []record.Record, delivering bool, readAt time.Time) ([]Verdict, *claims, error) {
 	r := m.reader()
 	defer m.readers.Put(r)
 	verdicts := make([]Verdict, len(records))
-	c := &claims{keys: make([]key.Fingerprint, 0, len(records)), indexes: make([]int, 0, len(records))}
-	if m.batch() {
-		c.readAt = m.options.Now()
-	}
+	c := &claims{keys: make([]key.Fingerprint, 0, len(records)), indexes: make([]int, 0, len(records)), readAt: readAt}
 	for i := range records {
 		if err := ctx.Err(); err != nil {
 			return nil, nil, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"metering.dev/dedup/engine/record"
 )
@@ -52,15 +53,24 @@ type Answer struct {
 
 // Judge is [Meter.Do] for the action of that name, with no idempotency key.
 func (m *Meter) Judge(ctx context.Context, records []record.Record) ([]Verdict, error) {
-	return m.Prepare(ctx, records)()
+	answer, err := m.Do(ctx, Request{Action: Judge, Records: records})
+	return answer.Verdicts, err
 }
 
-// Prepare is [Meter.Judge] in two steps. The first reads the records, which is most of the work,
-// and may run beside others. Their order of arrival is that in which the second steps are called.
+// Prepare is [Meter.Judge] in two steps. It starts to read the records, which is most of the
+// work, on a goroutine of its own. They are judged when the result is called, so the order of
+// those calls is the order of arrival.
 func (m *Meter) Prepare(ctx context.Context, records []record.Record) (judge func() ([]Verdict, error)) {
-	step, err := m.prepare(ctx, Request{Action: Judge, Records: records})
+	// The clock is read first, lest it seem to go back from one call to the next.
+	readAt, prepared := m.batchClock(), make(chan struct{})
+	var step *step
+	var err error
+	go func() {
+		defer close(prepared)
+		step, err = m.prepare(ctx, Request{Action: Judge, Records: records}, readAt)
+	}()
 	return func() ([]Verdict, error) {
-		if err != nil {
+		if <-prepared; err != nil {
 			return nil, err
 		}
 		answer, err := step.commit(ctx)
@@ -68,22 +78,30 @@ func (m *Meter) Prepare(ctx context.Context, records []record.Record) (judge fun
 	}
 }
 
+// batchClock returns no time for a streaming meter, which reads the clock when a request's turn comes.
+func (m *Meter) batchClock() time.Time {
+	if m.batch() {
+		return m.options.Now()
+	}
+	return time.Time{}
+}
+
 // Do carries out a request. A streaming meter has all its effects on disk, in one
 // commit, when Do returns. After an error it has none, unless [Meter.Err] is set too.
 func (m *Meter) Do(ctx context.Context, request Request) (Answer, error) {
-	step, err := m.prepare(ctx, request)
+	step, err := m.prepare(ctx, request, m.batchClock())
 	if err != nil {
 		return Answer{}, err
 	}
 	return step.commit(ctx)
 }
 
-func (m *Meter) prepare(ctx context.Context, request Request) (*step, error) {
+func (m *Meter) prepare(ctx context.Context, request Request, readAt time.Time) (*step, error) {
 	if !slices.Contains([]Action{Judge, Lookup, Remember, Forget}, request.Action) {
 		return nil, fmt.Errorf("there is no action %q", request.Action)
 	}
 	delivering := m.options.Outbox && (request.Action == Judge || request.Action == Lookup)
-	verdicts, claims, err := m.read(ctx, request.Records, delivering)
+	verdicts, claims, err := m.read(ctx, request.Records, delivering, readAt)
 	if err != nil {
 		return nil, err
 	}

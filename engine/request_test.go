@@ -14,6 +14,7 @@ import (
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/record"
+	"metering.dev/dedup/engine/window"
 )
 
 // live is a meter by id that a test restarts as it likes.
@@ -295,4 +296,22 @@ func TestARequestOfOnlyOversizedRecordsIsRefused(t *testing.T) {
 		}
 	}
 	m.expect(engine.Judge, "", large+ids(0, 1)+deep, "RECORD_TOO_LARGE OK MALFORMED_RECORD")
+}
+
+func TestPreparedRecordsArriveWhenTheyWereHandedIn(t *testing.T) {
+	now := time.Date(2026, 5, 18, 9, 0, 0, 0, time.UTC)
+	meter := engine.OpenBatch(engine.Rule{Window: window.Window{Duration: time.Hour}}, engine.Options{Now: func() time.Time { return now }})
+	defer meter.Close()
+	first := now
+	var judges []func() ([]engine.Verdict, error)
+	for range 20 {
+		judges = append(judges, meter.Prepare(t.Context(), []record.Record{{Bytes: []byte(`{"id":1}`)}}))
+		now = now.Add(time.Second)
+	}
+	for i, judge := range judges {
+		verdicts, err := judge()
+		if err != nil || verdicts[0].Output != (i == 0) || i > 0 && !verdicts[0].FirstSeen.Equal(first) {
+			t.Errorf("request %d: %+v, %v", i, verdicts, err)
+		}
+	}
 }

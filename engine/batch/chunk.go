@@ -27,8 +27,7 @@ type chunk struct {
 	isLast bool
 	// doubt is set for CSV history whose first row may not be its header.
 	doubt error
-	// judge arrives once the records have been prepared.
-	judge chan func() ([]engine.Verdict, error)
+	judge func() ([]engine.Verdict, error)
 }
 
 // room is a chunk's memory. Using it again keeps it in the processor's cache.

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -20,9 +21,7 @@ type localFile struct {
 	*os.File
 	path, hidden string
 	isNamed      bool
-	// unsynced counts the bytes since the last sync began. Its result is in synced once it has ended.
-	unsynced int
-	synced   chan error
+	syncer       *syncer
 }
 
 func createLocal(path, prefix string) (destination, error) {
@@ -36,8 +35,11 @@ func createLocal(path, prefix string) (destination, error) {
 	if err := durable.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
-	f := &localFile{path: path, hidden: filepath.Join(dir, prefix+rand.Text()), synced: make(chan error, 1)}
-	f.synced <- nil
+	f := &localFile{path: path, hidden: filepath.Join(dir, prefix+rand.Text())}
+	f.syncer = newSyncer(func() error {
+		defer dropFromCache(f.File)
+		return f.Sync()
+	})
 	if f.File, err = createUnnamed(dir); err != nil {
 		// os.CreateTemp would ignore the umask, and hide the result from its readers.
 		if f.File, err = os.Create(f.hidden); err != nil {
@@ -59,32 +61,11 @@ func (f *localFile) Write(b []byte) (int, error) {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		failure.Path = f.path
 	}
-	if f.unsynced += n; err == nil && f.unsynced >= syncAhead {
-		err = f.startSync()
-	}
-	return n, err
-}
-
-// syncAhead is after how many bytes the disk is put to work, which leaves the last sync little to wait for.
-const syncAhead = 16 << 20
-
-// startSync does nothing while a sync is going. It returns the last one's failure, which no later one would report.
-func (f *localFile) startSync() (err error) {
-	select {
-	case err = <-f.synced:
-		f.unsynced = 0
-		go func() {
-			err := f.Sync()
-			dropFromCache(f.File)
-			f.synced <- err
-		}()
-	default:
-	}
-	return err
+	return n, cmp.Or(err, f.syncer.wrote(n))
 }
 
 func (f *localFile) complete() error {
-	if err := errors.Join(<-f.synced, f.Sync()); err != nil {
+	if err := f.syncer.finish(); err != nil {
 		return err
 	}
 	if !f.isNamed {

@@ -6,12 +6,18 @@ import (
 	"io"
 	"iter"
 	"runtime"
+	"slices"
 
-	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/record"
 )
 
-// mostAhead bounds the chunks under way. With more, the steps that go in order would set the pace all the same.
-const mostAhead = 8
+const (
+	// mostAhead bounds the chunks under way. With more, the steps that go in order would set the pace all the same.
+	mostAhead = 8
+	// largeRecord is the size from which no later chunk is read beside a record, since reading
+	// one can take ten times its size.
+	largeRecord = 64 << 10
+)
 
 // A pipeline cuts the inputs into chunks on one goroutine, and prepares each on another. That
 // keeps all cores busy, and lets a run be interrupted while a pipe is silent.
@@ -65,14 +71,14 @@ func (p pipeline) filler(ctx context.Context) filler {
 			if c.room, err = p.takeRoom(ctx); err != nil {
 				return err
 			}
-			size, err := c.fill(add)
-			if err != nil {
+			if err := c.fill(add); err != nil {
 				return err
 			}
 			finish(&c)
-			p.send(ctx, c)
-			// A large record takes several times its size to read, so no other is read beside it.
-			if size > 2*chunkBytes {
+			isLarge := slices.ContainsFunc(c.records, func(r record.Record) bool { return len(r.Bytes) >= largeRecord })
+			c.judge = p.meter.Prepare(ctx, c.records)
+			p.chunks <- c // It has a place for each room.
+			if isLarge {
 				if err := p.drain(ctx); err != nil {
 					return err
 				}
@@ -82,24 +88,17 @@ func (p pipeline) filler(ctx context.Context) filler {
 	}
 }
 
-func (c *chunk) fill(add func(*chunk) error) (size int, err error) {
-	for len(c.records) < chunkRecords && size < chunkBytes {
-		if err := add(c); err != nil {
-			if c.isLast = errors.Is(err, io.EOF); c.isLast {
-				break
-			}
-			return 0, err
+func (c *chunk) fill(add func(*chunk) error) error {
+	for size := 0; len(c.records) < chunkRecords && size < chunkBytes; size += len(c.records[len(c.records)-1].Bytes) {
+		err := add(c)
+		if c.isLast = errors.Is(err, io.EOF); c.isLast {
+			break
 		}
-		size += len(c.records[len(c.records)-1].Bytes)
+		if err != nil {
+			return err
+		}
 	}
-	return size, nil
-}
-
-// send never waits, since the channel has a place for each room.
-func (p pipeline) send(ctx context.Context, c chunk) {
-	c.judge = make(chan func() ([]engine.Verdict, error), 1)
-	go func() { c.judge <- p.meter.Prepare(ctx, c.records) }()
-	p.chunks <- c
+	return nil
 }
 
 func (p pipeline) takeRoom(ctx context.Context) (room, error) {

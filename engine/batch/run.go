@@ -92,7 +92,7 @@ func (r *run) judge(c *chunk) error {
 		}
 	}
 	r.isAdmitted = !c.isLast
-	verdicts, err := (<-c.judge)()
+	verdicts, err := c.judge()
 	if err != nil {
 		return err
 	}

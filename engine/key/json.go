@@ -194,7 +194,8 @@ func (r *jsonReader) container(start int, at *node, encode bool) int {
 			return invalid
 		}
 	}
-	if r.depth--; encode {
+	r.depth--
+	if encode {
 		if twice, ok := r.members.close(first, r.out); !ok {
 			return r.refuse(repeated(twice))
 		}

@@ -32,7 +32,8 @@ func (s *memberStack) push(out []byte, start int) {
 // stack. It fails with a name that stands twice.
 func (s *memberStack) close(first int, out []byte) (twice []byte, ok bool) {
 	members := s.open[first:]
-	if s.open = s.open[:first]; len(members) < 2 {
+	s.open = s.open[:first]
+	if len(members) < 2 {
 		return nil, true
 	}
 	start := members[0].start

@@ -16,9 +16,10 @@ const (
 
 // shapes are those of recent records, the last one that fitted first.
 type shapes struct {
-	known []*shape
-	// Of all misses, so many have come since the last fit or lesson.
-	misses, inARow int
+	known  []*shape
+	misses int
+	// inARow counts the misses since the last fit or lesson.
+	inARow int
 	// values holds the encodings of the holes, each up to its end.
 	values []byte
 	ends   []int
@@ -67,6 +68,7 @@ func (s *shapes) fill(known *shape, r *jsonReader, text []byte) bool {
 	r.text, s.ends = text, append(s.ends[:0], 0)
 	i := 0
 	for holes := known.holes; len(holes) > 0; holes = holes[1:] {
+		// An encoding needs the end of every hole.
 		if !r.whole {
 			if holes, i = skipPlain(holes, text, i); len(holes) == 0 {
 				break

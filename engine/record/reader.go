@@ -59,8 +59,8 @@ func (r *Reader) Layout() Layout {
 	return layout
 }
 
-// Read returns the next record, whose bytes stay valid. The error is [io.EOF] after
-// the last record, and otherwise a [*FramingError].
+// Read returns the next record, whose bytes stay valid unless [Reader.Use] is given their
+// buffer again. The error is [io.EOF] after the last record, and otherwise a [*FramingError].
 func (r *Reader) Read() (record Record, err error) {
 	if record, err = r.frame(); r.source.err != nil {
 		err = cmp.Or(r.source.failure(), err)

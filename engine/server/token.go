@@ -37,7 +37,8 @@ func readAdminToken(path string) (string, error) {
 	return token, err
 }
 
-// tokenFile spares most requests the reading of a file, and still lets a rotation count at once.
+// tokenFile spares most requests the reading of a file, A rotation still counts at once, or
+// within a second if it keeps the file and its time of modification.
 type tokenFile struct {
 	path string
 	last atomic.Pointer[reading]
@@ -55,7 +56,6 @@ const coarsestTick = 2 * time.Second
 func (f *tokenFile) read() (string, error) {
 	now := time.Now()
 	info, err := os.Stat(f.path)
-	// A reading also runs out, in case a change has set the time back.
 	if last := f.last.Load(); err == nil && last != nil && now.Sub(last.at) < time.Second &&
 		os.SameFile(info, last.of) && info.ModTime().Equal(last.of.ModTime()) {
 		return last.token, nil

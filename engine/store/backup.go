@@ -20,6 +20,8 @@ func (s *Store) Snapshot(start func(size int64) io.Writer) error {
 	if err := s.Err(); err != nil {
 		return err
 	}
+	s.file.snapshots.Add(1)
+	defer s.file.snapshots.Add(-1)
 	// Under mu, no commit is visible that is not yet synced.
 	s.mu.Lock()
 	tx, err := s.file.db.Begin(false)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -50,6 +51,9 @@ type file struct {
 	// confined is set if the file keeps a reserve. Of its size, bbolt has used so much.
 	confined   bool
 	size, used int64
+	// Once spare bytes are free, runs that are done with stay where they are. They take spent bytes.
+	spare, spent int64
+	snapshots    atomic.Int32
 	// full is whether the last ordinary write failed for lack of room.
 	full bool
 	// mapped is how much has been read since the mapping was last released.
@@ -223,14 +227,20 @@ func (f *file) view(fn func(*bolt.Tx) error) error {
 
 func (f *file) commit(fn func(*bolt.Tx) error) error {
 	var attempt int
+	var spent int64
 	return guard(func() error {
 		err := f.db.Update(func(tx *bolt.Tx) error {
 			f.writing, attempt = tx, tx.ID()
-			return fn(tx)
+			err := fn(tx)
+			spent = spentBytes(tx)
+			return err
 		})
 		// If only the last sync failed, or the file is no longer mapped, there is no way back.
 		if last, lost := f.measure(); lost != nil || err != nil && last >= attempt {
 			return fmt.Errorf("%w: %w", errOutcomeUnknown, cmp.Or(err, lost))
+		}
+		if err == nil {
+			f.spent = spent
 		}
 		return err
 	})

@@ -34,6 +34,7 @@ var (
 			run:   rapid.IntRange(1, 12).Draw(t, "run"),
 			pile:  rapid.IntRange(2, 4).Draw(t, "pile"),
 			block: rapid.IntRange(1, 150).Draw(t, "block"),
+			spare: rapid.Int64Range(0, 16*pageSize).Draw(t, "spare"),
 		}
 	})
 	anySpan = rapid.SampledFrom([]time.Duration{time.Microsecond, time.Second, time.Hour, 5 * time.Hour, day, 30 * day})
@@ -133,6 +134,8 @@ func (m *model) upkeep(t *rapid.T) {
 		expired, stale, fullest := m.survey(m.beginStep())
 		for what, happens := range map[string]bool{
 			"a table is frozen":    m.frozen != nil,
+			"a run is spent":       m.file.spent > 0,
+			"a run is recycled":    m.file.needsRecycling(),
 			"a run expires":        len(expired) > 0,
 			"a run half expires":   stale != nil,
 			"a pile is full":       len(fullest.runs) >= m.sizes.pile,
@@ -188,7 +191,7 @@ func TestAStoreAgreesWithAMap(t *testing.T) {
 			},
 		})
 	})
-	if len(seen) != 6 {
+	if len(seen) != 8 {
 		t.Errorf("some paths never ran; these did: %v", seen)
 	}
 }

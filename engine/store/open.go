@@ -16,6 +16,7 @@ func (s *Store) open(path string, options Options) (err error) {
 	if s.file, err = openFile(path, options.MustExist); err != nil {
 		return err
 	}
+	s.file.spare = s.sizes.spare
 	var label []byte
 	err = s.file.view(func(tx *bolt.Tx) (err error) {
 		label, err = s.load(tx)
@@ -44,6 +45,10 @@ func (s *Store) load(tx *bolt.Tx) (label []byte, err error) {
 	if err := s.loadRuns(tx); err != nil {
 		return nil, err
 	}
+	if err := checkSpent(tx); err != nil {
+		return nil, err
+	}
+	s.file.spent = spentBytes(tx)
 	if s.note, err = getMeta(tx, noteCell); err != nil {
 		return nil, err
 	}

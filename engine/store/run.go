@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -89,7 +90,12 @@ func (d draft) put(tx *bolt.Tx, id uint64) error {
 	for _, fence := range d.fences {
 		index = append(index, fence[:]...)
 	}
-	return putParts(bucket, slotKey(indexSlot), seal(append(index, d.filter...), d.address(indexSlot)))
+	index = seal(append(index, d.filter...), d.address(indexSlot))
+	size := len(index)
+	for _, block := range d.blocks {
+		size += len(block)
+	}
+	return errors.Join(putParts(bucket, slotKey(indexSlot), index), bucket.SetSequence(uint64(size)))
 }
 
 func loadRun(blocks *blockReader, id uint64) (*run, error) {
@@ -115,7 +121,9 @@ func loadRun(blocks *blockReader, id uint64) (*run, error) {
 }
 
 // indexBytes counts the memory that the allocator has rounded up too.
-func (r *run) indexBytes() int64 { return int64(cap(r.filter) + cap(r.fences)*keySize + cap(r.leaves)*8) }
+func (r *run) indexBytes() int64 {
+	return int64(cap(r.filter) + cap(r.fences)*keySize + cap(r.leaves)*8)
+}
 
 func slotKey(slot uint32) []byte { return binary.BigEndian.AppendUint32(nil, slot) }
 

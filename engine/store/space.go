@@ -30,30 +30,40 @@ func (f *file) update(need need, extraReserve int64, fn func(*bolt.Tx) error) er
 	if !f.confined {
 		return f.commit(fn)
 	}
-	for step := min(max(f.size/8, 1<<20), 8<<20); ; step *= 2 {
+	for step := min(max(f.size/8, 1<<20), 8<<20); ; {
 		// Some paths through the tree, and two copies of the list of free pages at its longest.
 		reserve := 1<<20 + f.size/256 + extraReserve
-		limit := f.size
+		limit, recycling := f.size, f.mayRecycle()
 		if need == ordinary {
 			limit -= reserve
 		}
 		// Pages that a freeing write took from the reserve must be made up for by free ones.
 		if need == freeing || f.used <= limit || f.free() >= reserve {
+			if recycling {
+				limit = min(limit, f.used) // No new page is taken while there are spent runs.
+			}
 			f.db.MaxSize = int(max(limit, 1))
 			if err := f.commit(fn); !errors.Is(err, bolterrors.ErrMaxSizeReached) {
 				f.full = f.full && need == freeing
 				return err
 			}
 		}
-		if err := f.extend(step); err != nil {
-			f.full = true
-			return fmt.Errorf("%w: %w", ErrFull, err)
+		var err error
+		if recycling {
+			err = f.recycle()
+		} else {
+			err = f.extend(step)
+			step *= 2
+		}
+		if err != nil {
+			f.full = errors.Is(err, ErrFull)
+			return err
 		}
 	}
 }
 
-// free returns the bytes that the file can take without growing.
-func (f *file) free() int64 { return int64(f.db.Stats().FreeAlloc) + f.size - f.used }
+// free returns the bytes that the file can take without growing or recycling.
+func (f *file) free() int64 { return f.listed() + f.size - f.used }
 
 // extend appends up to n zeros, and fails only if there is room for none. The next
 // commit syncs them.
@@ -62,7 +72,7 @@ func (f *file) extend(n int64) error {
 	if f.size += written; written > 0 {
 		return nil
 	}
-	return err
+	return fmt.Errorf("%w: %w", ErrFull, err)
 }
 
 type zeros struct{}

@@ -3,11 +3,30 @@
 package store
 
 import (
+	"bytes"
 	"errors"
+	"os"
+	"os/exec"
 	"syscall"
 	"testing"
 	"time"
 )
+
+// ranApart runs the test in a process of its own, and reports false in that one. A limit on
+// files would also stop the log that go test keeps of this one.
+func ranApart(t *testing.T) bool {
+	t.Helper()
+	const variable = "STORE_TEST_APART"
+	if os.Getenv(variable) != "" {
+		return false
+	}
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(cmd.Environ(), variable+"=1")
+	if output, err := cmd.CombinedOutput(); err != nil || !bytes.Contains(output, []byte("--- PASS: "+t.Name())) {
+		t.Errorf("%v:\n%s", err, output)
+	}
+	return true
+}
 
 // limitFiles makes the kernel refuse to let any file grow past size, until lift is called.
 func limitFiles(t *testing.T, size uint64) (lift func()) {
@@ -40,6 +59,9 @@ func (f *fixture) exhaust(from int) (next int) {
 }
 
 func TestAFullDiskRemembersNothingRefusedAndRecovers(t *testing.T) {
+	if ranApart(t) {
+		return
+	}
 	f := testFixture(t)
 	f.fill(0, 100, day)
 	lift := limitFiles(t, 3<<20)
@@ -56,6 +78,9 @@ func TestAFullDiskRemembersNothingRefusedAndRecovers(t *testing.T) {
 }
 
 func TestAFullDiskNeverWearsOutItsReserve(t *testing.T) {
+	if ranApart(t) {
+		return
+	}
 	f := newFixture(t, t.TempDir(), defaultSizes)
 	defer f.Close()
 	limitFiles(t, 3<<20)
@@ -68,7 +93,14 @@ func TestAFullDiskNeverWearsOutItsReserve(t *testing.T) {
 }
 
 func TestAFullDiskStillReclaimsExpiredKeys(t *testing.T) {
-	for name, sizes := range map[string]sizes{"in the journal": defaultSizes, "in runs": {table: 5000, run: 5000, pile: 4, block: 2020}} {
+	if ranApart(t) {
+		return
+	}
+	for name, sizes := range map[string]sizes{
+		"in the journal":          defaultSizes,
+		"in runs":                 {table: 5000, run: 5000, pile: 4, block: 2020, spare: 8 << 20},
+		"in runs that stay spent": {table: 5000, run: 5000, pile: 4, block: 2020},
+	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, t.TempDir(), sizes)
 			defer f.Close()

@@ -17,7 +17,7 @@ type Stats struct {
 // Stats returns the sizes of a store that has a file.
 func (tx *Tx) Stats() Stats {
 	s := tx.store
-	stats := Stats{Format: formatVersion, Entries: int64(s.active.keys), FileBytes: s.file.size, FreeBytes: s.file.free(), Full: s.file.full}
+	stats := Stats{Format: formatVersion, Entries: int64(s.active.keys), FileBytes: s.file.size, FreeBytes: s.file.free() + s.file.spent, Full: s.file.full}
 	if s.frozen != nil {
 		stats.Entries += int64(s.frozen.keys)
 	}

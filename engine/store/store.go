@@ -78,10 +78,12 @@ type sizes struct {
 	pile int
 	// block is the most bytes in a block.
 	block int
+	// spare is how many bytes of the file are kept free, if runs that are done with have them.
+	spare int64
 }
 
 // Two blocks, with bbolt's overhead, fill a page.
-var defaultSizes = sizes{table: 1 << 18, run: 1 << 16, pile: fanOut, block: 2020}
+var defaultSizes = sizes{table: 1 << 18, run: 1 << 16, pile: fanOut, block: 2020, spare: 8 << 20}
 
 // within shrinks the runs along with the table, since a merge holds a pile of them in memory.
 func (s sizes) within(table int) sizes {

@@ -24,7 +24,7 @@ const day = 24 * time.Hour
 
 var (
 	start = time.Date(2026, 5, 18, 9, 0, 0, 0, time.UTC)
-	small = sizes{table: 200, run: 100, pile: 3, block: 300}
+	small = sizes{table: 200, run: 100, pile: 3, block: 300, spare: 16 << 10}
 )
 
 func keyOf(n int) Key {
@@ -171,6 +171,27 @@ func TestTheFileStopsGrowing(t *testing.T) {
 				t.Errorf("the file grew from %d pages after three windows to %d after six", warm, got)
 			}
 		})
+	}
+}
+
+func TestExpiredRunsAreFreedOnlyAsTheirPagesAreNeeded(t *testing.T) {
+	const keys = 40_000
+	thresholds := sizes{table: 2000, run: 1000, pile: 4, block: 2020, spare: 32 << 10}
+	f := newFixture(t, t.TempDir(), thresholds)
+	defer func() { must(t, f.Close()) }()
+	f.fill(0, keys, day)
+	full := f.pages()
+	f.pass(2 * day)
+	f.settle()
+	f.reopen(thresholds)
+	var stats Stats
+	must(t, f.View(func(tx *Tx) { stats = tx.Stats() }))
+	if listed := f.file.listed(); listed > full*pageSize/4 || stats.FreeBytes < stats.FileBytes*8/10 || stats.Entries > 0 || stats.IndexBytes > 0 {
+		t.Errorf("of %d pages, %d are on the list that each commit writes: %+v", full, listed/pageSize, stats)
+	}
+	f.fill(keys, 2*keys, day)
+	if got := f.pages(); got > full*11/10 {
+		t.Errorf("the file grew from %d pages to %d", full, got)
 	}
 }
 

@@ -89,7 +89,8 @@ func (t *table) add(it item) (replaced slot) {
 
 func (t *table) index(number int) (replaced slot) {
 	s, hash := t.slotOf(t.items[number-1].key)
-	if replaced, *s = *s, (slot{hash, uint32(number)}); replaced.number == 0 {
+	replaced, *s = *s, slot{hash, uint32(number)}
+	if replaced.number == 0 {
 		t.keys++
 	}
 	return replaced
@@ -109,7 +110,8 @@ func (t *table) grow() {
 
 func (t *table) removeLast(replaced slot) {
 	s, _ := t.slotOf(t.items[len(t.items)-1].key)
-	if *s, t.items = replaced, t.items[:len(t.items)-1]; replaced.number == 0 {
+	*s, t.items = replaced, t.items[:len(t.items)-1]
+	if replaced.number == 0 {
 		t.keys--
 	}
 }

@@ -57,6 +57,9 @@ func (s *Store) step() (worked bool, err error) {
 		return false, err
 	}
 	horizon := s.beginStep()
+	if recycled, err := s.recycle(); recycled && !errors.Is(err, ErrFull) {
+		return true, err
+	}
 	if trimmed, err := s.trimLogs(horizon); trimmed || err != nil {
 		return trimmed, err
 	}
@@ -215,12 +218,10 @@ func (s *Store) replace(old []*run, drafts []draft, flushed *table) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	err := s.write(needOf(old, drafts, flushed), s.head.Reserve, func(tx *bolt.Tx, next *head) error {
-		for _, r := range old {
-			if err := tx.Bucket(runsBucket).DeleteBucket(uint64Key(r.ID)); err != nil {
-				return err
-			}
-			next.Runs--
+		if err := s.file.retire(tx, old); err != nil {
+			return err
 		}
+		next.Runs -= uint64(len(old))
 		for _, d := range drafts {
 			if err := d.put(tx, next.NextRun); err != nil {
 				return err
@@ -247,10 +248,6 @@ func (s *Store) replace(old []*run, drafts []draft, flushed *table) error {
 		s.frozen, s.spare = nil, flushed
 	}
 	return s.failed(s.file.view(func(tx *bolt.Tx) (err error) {
-		// To free a run's pages, bbolt has read them all.
-		for _, r := range old {
-			s.file.noteRead(tx, int64(r.Blocks)*int64(s.sizes.block))
-		}
 		blocks := blockReader{file: s.file, tx: tx}
 		for i := 0; i < len(drafts) && err == nil; i++ {
 			err = blocks.locate(drafts[i].run)

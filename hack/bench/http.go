@@ -24,6 +24,10 @@ func (b *bench) bulkRequests(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Only in order can each answer be checked.
+	if _, err := race(1, b.syncedServers(ctx, shape{b.scaled(1_000_000), s.perRequest, 1})...); err != nil {
+		return nil, err
+	}
 	product, synced, volatile := results[0], results[1], results[2]
 	rates, keys := product.seconds.rates(s.records), distinct(s.records)
 	return []row{

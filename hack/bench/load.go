@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"fmt"
 	"net"
 	"sync/atomic"
 	"time"
@@ -65,6 +66,9 @@ func (l load) send(ctx context.Context, address string) (trial, error) {
 					return err
 				}
 				latencies[i] = time.Since(sent).Seconds()
+				if err := l.check(int(i), n); err != nil {
+					return err
+				}
 				accepted.Add(int64(n))
 			}
 			return nil
@@ -73,4 +77,14 @@ func (l load) send(ctx context.Context, address string) (trial, error) {
 	err := senders.Wait()
 	elapsed := time.Since(began)
 	return trial{answer: answer{accepted: int(accepted.Load())}, elapsed: elapsed, latency: latencies.median()}, err
+}
+
+// check holds a request's answer to the traffic. Copies that are under way together may win in
+// either order, so with several connections only the total is certain.
+func (l load) check(request, accepted int) error {
+	first := request * l.perRequest
+	if want := distinct(first+l.perRequest) - distinct(first); l.connections == 1 && accepted != want {
+		return fmt.Errorf("request %d had %d records accepted, but %d are new", request, accepted, want)
+	}
+	return nil
 }

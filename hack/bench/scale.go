@@ -37,6 +37,9 @@ func (b *bench) manyKeys(ctx context.Context) (table, error) {
 	} {
 		var starts sample
 		for range b.rounds {
+			if _, err := b.employ(ctx, job{Stretches: []stretch{{}}}); err != nil {
+				return t, err
+			}
 			if err := cache.prepare(b.largeStore()); err != nil {
 				return t, err
 			}

@@ -25,7 +25,7 @@ const (
 // restless makes an engine flush and merge all the time, mark those transactions, and
 // retry a delivery at once.
 var restless = []edit{
-	{"store/store.go", "sizes{table: 1 << 18, run: 1 << 16, pile: fanOut, block: 2020}", "sizes{table: 256, run: 128, pile: 3, block: 256}"},
+	{"store/store.go", "sizes{table: 1 << 18, run: 1 << 16, pile: fanOut, block: 2020, spare: 8 << 20}", "sizes{table: 256, run: 128, pile: 3, block: 256, spare: 16 << 10}"},
 	{"store/upkeep.go", "err := s.write(", fmt.Sprintf(`if flushed != nil {
 		println(%q)
 	} else if len(old) > 1 {

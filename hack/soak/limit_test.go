@@ -127,12 +127,19 @@ func TestBatchesUnderTheLeastLimit(t *testing.T) {
 			fmt.Fprint(w, strings.Repeat(manyMembers(), 8))
 			return 8
 		},
+		"records that each fill a chunk": func(w io.Writer) int {
+			for i := range 24 {
+				fmt.Fprintf(w, `{"id":%d,"a":[%s1]}`+"\n", i, strings.Repeat("1,", 1_040_000))
+			}
+			return 24
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			p := &process{Cmd: exec.CommandContext(t.Context(), confine(t, build(t, "dedup"), containers[0].limit),
 				"run", "--output", filepath.Join(dir, "out.ndjson.gz"), "--errors", filepath.Join(dir, "errors.ndjson"))}
-			p.Stderr = &p.log
+			// More cores have more records under way.
+			p.Stderr, p.Env = &p.log, append(p.Environ(), "GOMAXPROCS=8")
 			stdin, err := p.StdinPipe()
 			must(t, err)
 			must(t, p.Start())
