@@ -4,10 +4,11 @@ CONTAINER_TOOL ?= docker
 CA_ROOTS ?= /etc/ssl/certs/ca-certificates.crt
 PACKAGES ?= ./...
 FUZZTIME ?= 30s
+KEYS ?= 100000000
 
 GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 
-.PHONY: build demo test faults soak bench fuzz e2e lint generate image rootfs clean help bin/dedup bin/dedup-operator
+.PHONY: build demo test faults soak bench bench-windows fuzz e2e lint generate image rootfs clean help bin/dedup bin/dedup-operator
 
 build: bin/dedup bin/dedup-operator ## Build the engine and the operator into bin/.
 
@@ -31,6 +32,9 @@ soak: ## The same at full length, with 1,000 kills.
 
 bench: bin/dedup ## Measure the engine beside DuckDB, awk and Redis. BENCH=-h lists the options.
 	go run ./hack/bench $(BENCH)
+
+bench-windows: ## Keep KEYS keys alive for five windows on a fake clock, and see the file stop growing.
+	go test ./engine/store -run - -bench FiveWindows -benchtime 1x -timeout 0 -keys $(KEYS)
 
 fuzz: ## Run each fuzz target for FUZZTIME.
 	hack/fuzz $(FUZZTIME) $(PACKAGES)
@@ -63,4 +67,4 @@ clean: ## Remove what was built and installed.
 	rm -rf bin
 
 help: ## List these targets.
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile

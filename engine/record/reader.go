@@ -74,5 +74,6 @@ func (r *Reader) Read() (record Record, err error) {
 // Use makes the next records take their memory from buffer, as far as it lasts. So a
 // caller that is done with earlier records can have theirs used again.
 func (r *Reader) Use(buffer []byte) {
-	r.source.block, r.source.start = append(buffer[:0], r.source.current()...), 0
+	buffer = append(buffer[:0], r.source.current()...)
+	r.source.block, r.source.start = buffer, 0
 }
