@@ -121,17 +121,19 @@ func (r *run) judge(c *chunk) error {
 
 // admit fails if a file lacks a column that the rule reads, or does not fit the output.
 func (r *run) admit(c *chunk) (err error) {
-	if !c.isHistory {
-		if r.accepted == nil {
-			if r.accepted, err = newWriter(r.output, nameOf(r.Output), c); err != nil {
-				return err
-			}
-			r.result.Warnings = r.misnamed(c)
-		}
-		if err := r.accepted.admit(c); err != nil {
+	if err := r.checkFields(c); err != nil || c.isHistory {
+		return err
+	}
+	if r.accepted == nil {
+		if r.accepted, err = newWriter(r.output, nameOf(r.Output), c); err != nil {
 			return err
 		}
+		r.result.Warnings = r.misnamed(c)
 	}
+	return r.accepted.admit(c)
+}
+
+func (r *run) checkFields(c *chunk) error {
 	if c.schema == nil {
 		return r.meter.CheckHeader(c.layout.Header())
 	}
