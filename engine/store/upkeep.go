@@ -56,6 +56,7 @@ func (s *Store) step() (worked bool, err error) {
 	if err := s.Err(); err != nil {
 		return false, err
 	}
+	defer s.endStep()
 	horizon := s.beginStep()
 	if recycled, err := s.recycle(); recycled && !errors.Is(err, ErrFull) {
 		return true, err
@@ -107,6 +108,14 @@ func (s *Store) beginStep() (horizon int64) {
 		s.frozen.journalEnd, s.frozen.age = s.head.Logs[journal].End, s.head.NextRun
 	}
 	return horizon
+}
+
+// endStep gives a meter's requests back the memory that the step has used. A batch keeps it
+// for the next, which is never far off.
+func (s *Store) endStep() {
+	if s.durable() {
+		s.sorter, s.spare = sorter{}, newTable(s.spare.room)
+	}
 }
 
 // trimLogs deletes values that are past their retention, and reports whether there were any.
