@@ -105,9 +105,11 @@ func (w *pageWalk) tree(id uint64) (plain bool, err error) {
 		w.leaves--
 		return w.leaf(id, p)
 	}
+	var previous []byte
 	for i := range p.count() {
-		switch _, child, ok := p.child(i); {
-		case !ok:
+		key, child, ok := p.child(i)
+		switch {
+		case !ok || bytes.Compare(previous, key) >= 0:
 			err = badPage(id, "is malformed")
 		case plain && w.leaves <= 0:
 			w.skipped, err = true, w.own(child)
@@ -117,6 +119,7 @@ func (w *pageWalk) tree(id uint64) (plain bool, err error) {
 		if err != nil {
 			return false, err
 		}
+		previous = key
 	}
 	return false, nil
 }

@@ -124,9 +124,11 @@ func TestADamagedBlockStopsTheStore(t *testing.T) {
 // exercise reads, writes, merges and reclaims. It returns an error, or else whether
 // every answer was right.
 func (f *fixture) exercise() (right bool, err error) {
-	if f.Store, err = Open(f.path, f.options(small)); err != nil {
+	s, err := Open(f.path, f.options(small))
+	if err != nil {
 		return false, err
 	}
+	f.Store = s
 	defer func() { err = errors.Join(err, f.Close()) }()
 	right = true
 	err = f.Update(func(tx *Tx) {
@@ -175,6 +177,27 @@ func TestAFlippedByteGivesAnErrorOrRightAnswers(t *testing.T) {
 	}
 	if t.Logf("%d refused, %d harmless", refused, harmless); refused == 0 || harmless == 0 {
 		t.Error("want both outcomes")
+	}
+}
+
+func TestInspectionFindsABranchWithAnEmptyKey(t *testing.T) {
+	f, sound := closedFixture(t)
+	found := 0
+	for at := 2 * pageSize; at < len(sound); at += pageSize {
+		if p := page(sound[at : at+pageSize]); p.is(branchPage) {
+			data := bytes.Clone(sound)
+			native.PutUint32(data[at+pageHeaderSize+4:], 0)
+			must(t, os.WriteFile(f.path, data, 0o600))
+			// A page that is free may still look like a branch, and does no harm.
+			if errors.Is(Inspect(f.path, func([]byte, *Tx) {}), ErrDamaged) {
+				found++
+			} else if right, err := f.exercise(); !right || err != nil {
+				t.Errorf("page %d passes inspection, and then: right %t, error %v", p.id(), right, err)
+			}
+		}
+	}
+	if found == 0 {
+		t.Error("no damage was found")
 	}
 }
 
