@@ -15,6 +15,14 @@ type Streaming struct {
 	// Meter runs the user's containers in the pod, with the engine as their sidecar.
 	// +optional
 	Meter *Meter `json:"meter,omitempty"`
+
+	// Kafka takes the place of HTTP: records come from a topic and go to others.
+	// +optional
+	Kafka *Kafka `json:"kafka,omitempty"`
+
+	// Replicas is the number of pods. The default is 1, and more need Kafka.
+	// +optional
+	Replicas *int32 `json:"replicas,omitempty"`
 }
 
 // Storage is the volume that holds the remembered keys.

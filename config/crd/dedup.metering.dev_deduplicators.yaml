@@ -1513,6 +1513,120 @@ spec:
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                     type: object
+                  kafka:
+                    description: 'Kafka takes the place of HTTP: records come from
+                      a topic and go to others.'
+                    properties:
+                      brokers:
+                        description: Brokers are where to find the cluster, each as
+                          host:port.
+                        items:
+                          description: Broker is an address such as kafka.example.com:9092.
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      consumerGroup:
+                        description: |-
+                          ConsumerGroup names the meter's group, and starts the names of its internal topics
+                          and transactional IDs, so another group has another state. The default is
+                          dedup.NAMESPACE.NAME.
+                        type: string
+                      errorTopic:
+                        description: ErrorTopic gets an entry for every other record.
+                        type: string
+                      inputTopic:
+                        description: InputTopic holds the records, one JSON object
+                          a message.
+                        type: string
+                      internalTopics:
+                        description: InternalTopics shapes the topics that the engine
+                          creates.
+                        properties:
+                          partitions:
+                            description: |-
+                              Partitions is the number of parts into which the keys are divided, and so the most
+                              replicas that have work. It cannot change. The default is 12. Under
+                              partitionedByKey, the input's partitions are the parts.
+                            format: int32
+                            type: integer
+                          replicationFactor:
+                            description: ReplicationFactor is read when the topics
+                              are created. The default is the brokers'.
+                            format: int32
+                            type: integer
+                        type: object
+                      outputTopic:
+                        description: OutputTopic gets the accepted records. Its consumers
+                          must read committed.
+                        type: string
+                      partitionedByKey:
+                        description: |-
+                          PartitionedByKey promises that all copies of a record are on one partition of the
+                          input, which saves repartitioning them. Copies on different partitions then pass.
+                        type: boolean
+                      sasl:
+                        description: SASL logs in to the brokers with a name and a
+                          password.
+                        properties:
+                          mechanism:
+                            description: Mechanism is PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
+                            enum:
+                            - PLAIN
+                            - SCRAM-SHA-256
+                            - SCRAM-SHA-512
+                            type: string
+                          secretName:
+                            description: SecretName names a Secret with the keys "username"
+                              and "password".
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - mechanism
+                        - secretName
+                        type: object
+                      sessionTimeout:
+                        description: SessionTimeout is how long a silent replica keeps
+                          its partitions. The default is 45s.
+                        maxLength: 28
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a duration above zero in whole days, hours,
+                            minutes and seconds, such as 90s, 12h, 30d or 1d12h
+                          rule: self.matches('^([0-9]{1,5}d)?([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
+                            && self.matches('[1-9]')
+                      startFrom:
+                        description: 'StartFrom is where a new group starts to read:
+                          Earliest (the default) or Latest.'
+                        enum:
+                        - Earliest
+                        - Latest
+                        type: string
+                      tls:
+                        description: TLS, even if empty, encrypts the connections
+                          to the brokers.
+                        properties:
+                          caSecretName:
+                            description: |-
+                              CASecretName names a Secret whose key "ca.crt" holds the authorities to trust. The
+                              default is the public ones.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          certSecretName:
+                            description: |-
+                              CertSecretName names a Secret with the keys "tls.crt" and "tls.key", for brokers
+                              that ask for a client certificate.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        type: object
+                    required:
+                    - brokers
+                    - errorTopic
+                    - inputTopic
+                    - outputTopic
+                    type: object
                   meter:
                     description: Meter runs the user's containers in the pod, with
                       the engine as their sidecar.
@@ -3132,6 +3246,11 @@ spec:
                     required:
                     - containers
                     type: object
+                  replicas:
+                    description: Replicas is the number of pods. The default is 1,
+                      and more need Kafka.
+                    format: int32
+                    type: integer
                   storage:
                     description: Storage is the volume that holds the remembered keys.
                     properties:
