@@ -1,0 +1,203 @@
+// Package broker runs a real Apache Kafka broker: one node that is its own controller,
+// on free ports, with its data in a folder of its own.
+package broker
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"metering.dev/dedup/hack/internal/child"
+)
+
+const patience = 3 * time.Minute
+
+// Options says how to run a broker.
+type Options struct {
+	// Jars is the folder that "hack/tool kafka" prints.
+	Jars string
+	// Dir is where the broker's folder is made. The default is the system's place for temporary files.
+	Dir string
+	// IP is the address that the broker listens on and advertises. The default is loopback.
+	IP string
+	// Secure turns the authorizer on, and adds the listeners of Broker.Secure.
+	Secure bool
+	// Fast gives up a quick start for Java's best compiler and a larger heap, as a measurement needs.
+	Fast bool
+}
+
+// Broker is a broker, running or stopped.
+type Broker struct {
+	// Addr is the plaintext listener, whose clients may do anything.
+	Addr   string
+	Secure Secure
+	Admin  *kadm.Client
+
+	options Options
+	dir     string
+	process *os.Process
+	ended   chan struct{}
+}
+
+// Start returns a new broker once it takes writes. The caller must close it.
+func Start(ctx context.Context, options Options) (*Broker, error) {
+	dir, err := os.MkdirTemp(options.Dir, "kafka-")
+	if err != nil {
+		return nil, err
+	}
+	b := &Broker{options: options, dir: dir}
+	if err := b.create(ctx); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
+}
+
+func (b *Broker) create(ctx context.Context) error {
+	if err := b.configure(); err != nil {
+		return err
+	}
+	cluster := base64.RawURLEncoding.EncodeToString([]byte(rand.Text()[:16]))
+	if said, err := b.java(ctx, "kafka.tools.StorageTool", "format", "-t", cluster, "-c", settingsFile).CombinedOutput(); err != nil {
+		return fmt.Errorf("formatting the broker's folder: %w\n%s", err, said)
+	}
+	client, err := b.Client(kgo.MetadataMinAge(100 * time.Millisecond))
+	if err != nil {
+		return err
+	}
+	b.Admin = kadm.NewClient(client)
+	return b.Restart(ctx)
+}
+
+// Client returns a client of the plaintext listener.
+func (b *Broker) Client(options ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(options, kgo.SeedBrokers(b.Addr))...)
+}
+
+func (b *Broker) java(ctx context.Context, args ...string) *exec.Cmd {
+	flags := []string{"-Xmx768m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"}
+	if b.options.Fast {
+		flags = []string{"-Xms1g", "-Xmx1g", "-XX:+UseG1GC"}
+	}
+	flags = append(flags, "-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true", "-Djava.io.tmpdir="+b.dir,
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", filepath.Join(b.options.Jars, "*"))
+	cmd := exec.CommandContext(ctx, "java", append(flags, args...)...) //nolint:gosec // The test names the jars.
+	cmd.Dir = b.dir
+	child.EndWithParent(cmd)
+	return cmd
+}
+
+// Restart starts a stopped broker with the same data and ports, and returns once every partition has a leader.
+func (b *Broker) Restart(ctx context.Context) error {
+	log, err := os.OpenFile(filepath.Join(b.dir, "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := b.java(context.WithoutCancel(ctx), "kafka.Kafka", settingsFile)
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	ended := make(chan struct{})
+	b.process, b.ended = cmd.Process, ended
+	go func() {
+		_ = cmd.Wait() // It ends by a signal, or its log says why.
+		close(ended)
+	}()
+	if err := b.await(ctx, b.serving); err != nil {
+		b.Kill()
+		said, _ := os.ReadFile(log.Name())
+		return fmt.Errorf("the broker did not start: %w\n%s", err, said)
+	}
+	return nil
+}
+
+func (b *Broker) serving(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	metadata, err := b.Admin.Metadata(ctx)
+	if err != nil {
+		return err
+	}
+	if len(metadata.Brokers) == 0 {
+		return errors.New("it has not registered")
+	}
+	return b.leads(ctx, metadata.Topics.Names()...)
+}
+
+// leads succeeds if the broker answers for every partition of the topics.
+func (b *Broker) leads(ctx context.Context, topics ...string) error {
+	ends, err := b.Admin.ListEndOffsets(ctx, topics...)
+	return errors.Join(err, ends.Error())
+}
+
+func (b *Broker) await(ctx context.Context, condition func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		err := condition(ctx)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-b.ended:
+			return fmt.Errorf("it has ended: %w", err)
+		case <-ctx.Done():
+			return err
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+// CreateTopic makes a topic, with settings such as "retention.ms", and returns once it can be used.
+func (b *Broker) CreateTopic(ctx context.Context, name string, partitions int32, settings map[string]string) error {
+	configs := map[string]*string{}
+	for setting, value := range settings {
+		configs[setting] = &value
+	}
+	if _, err := b.Admin.CreateTopic(ctx, partitions, 1, configs, name); err != nil {
+		return fmt.Errorf("creating the topic %s: %w", name, err)
+	}
+	return b.await(ctx, func(ctx context.Context) error { return b.leads(ctx, name) })
+}
+
+// Stop shuts the broker down in good order, or kills it if that takes too long.
+func (b *Broker) Stop() error {
+	if err := b.process.Signal(syscall.SIGTERM); err != nil {
+		return err
+	}
+	select {
+	case <-b.ended:
+		return nil
+	case <-time.After(patience):
+		b.Kill()
+		return errors.New("the broker did not shut down")
+	}
+}
+
+// Kill ends the broker at once. It loses nothing that it has acknowledged, since the kernel has that.
+func (b *Broker) Kill() {
+	if b.process != nil {
+		_ = b.process.Kill() // It may have ended.
+		<-b.ended
+	}
+}
+
+// Close kills the broker and removes its data.
+func (b *Broker) Close() error {
+	if b.Admin != nil {
+		b.Admin.Close()
+	}
+	b.Kill()
+	return os.RemoveAll(b.dir)
+}
