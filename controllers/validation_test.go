@@ -32,7 +32,7 @@ func TestSpecs(t *testing.T) {
 		EngineOnly bool            `json:"engineOnly"`
 	}
 	t.Parallel()
-	for _, row := range slices.Concat(readTable[row](t, "specs.yaml"), readTable[row](t, "csv-specs.yaml")) {
+	for _, row := range slices.Concat(readTable[row](t, "specs.yaml"), readTable[row](t, "csv-specs.yaml"), readTable[row](t, "kafka-specs.yaml")) {
 		t.Run(row.Case, func(t *testing.T) {
 			f := newFixture(t)
 			name, spec := cmp.Or(row.Name, meterName), string(row.Spec)
@@ -90,6 +90,27 @@ func TestChanges(t *testing.T) {
 				to = strings.Replace(to, "{", "{stateEpoch: 1, ", 1)
 			}
 			f.setSpec(to)
+		})
+	}
+}
+
+// TestKafkaChanges holds the two to the same answers on the edits that would lose a group's keys.
+func TestKafkaChanges(t *testing.T) {
+	type row struct {
+		Case    string          `json:"case"`
+		From    json.RawMessage `json:"from"`
+		To      json.RawMessage `json:"to"`
+		Refused string          `json:"refused"`
+	}
+	t.Parallel()
+	for _, row := range readTable[row](t, "kafka-changes.yaml") {
+		t.Run(row.Case, func(t *testing.T) {
+			f := newFixture(t)
+			from, to := string(row.From), string(row.To)
+			_, err := manifest.CheckChange(f.parseSpec(from), f.parseSpec(to))
+			f.checkAnswer("engine/manifest", err, row.Refused)
+			f.setSpec(from)
+			f.checkAnswer("the API server", f.trySpec(to), row.Refused)
 		})
 	}
 }

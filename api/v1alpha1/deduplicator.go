@@ -7,6 +7,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=dedup
 // +kubebuilder:subresource:status
+// +kubebuilder:subresource:scale:specpath=.spec.streaming.replicas,statuspath=.status.replicas,selectorpath=.status.selector
 // +kubebuilder:printcolumn:name=Mode,type=string,JSONPath=`.spec.mode`
 // +kubebuilder:printcolumn:name=Strategy,type=string,JSONPath=`.spec.strategy`
 // +kubebuilder:printcolumn:name=Window,type=string,JSONPath=`.status.window`
@@ -57,6 +58,7 @@ type DeduplicatorList struct {
 // +kubebuilder:validation:XValidation:rule="self.mode != 'Streaming' || self.stateEpoch != oldSelf.stateEpoch || ((has(self.match) && has(self.match.type) ? self.match.type : 'AllFields') == (has(oldSelf.match) && has(oldSelf.match.type) ? oldSelf.match.type : 'AllFields') && sets.equivalent(has(self.match) && has(self.match.fields) ? self.match.fields : [], has(oldSelf.match) && has(oldSelf.match.fields) ? oldSelf.match.fields : []) && sets.equivalent(has(self.match) && has(self.match.ignoreFields) ? self.match.ignoreFields : [], has(oldSelf.match) && has(oldSelf.match.ignoreFields) ? oldSelf.match.ignoreFields : []))",fieldPath=".stateEpoch",message="must change along with match.type, match.fields or match.ignoreFields, since the keys remembered so far will not be recognised and their duplicates will pass: raise it by one, or undo the change"
 // +kubebuilder:validation:XValidation:rule="self.mode != 'Streaming' || self.stateEpoch != oldSelf.stateEpoch || (self.referenceTime == oldSelf.referenceTime && self.strategy == oldSelf.strategy)",fieldPath=".stateEpoch",message="must change along with referenceTime or strategy, since the keys remembered so far will not be recognised and their duplicates will pass: raise it by one, or undo the change"
 // +kubebuilder:validation:XValidation:rule="self.mode != 'Streaming' || self.stateEpoch != oldSelf.stateEpoch || !has(self.calendar) || !has(oldSelf.calendar) || (self.calendar.unit == oldSelf.calendar.unit && (has(self.calendar.timeZone) ? self.calendar.timeZone : 'UTC') == (has(oldSelf.calendar.timeZone) ? oldSelf.calendar.timeZone : 'UTC') && (has(self.calendar.weekStart) ? self.calendar.weekStart : 'Monday') == (has(oldSelf.calendar.weekStart) ? oldSelf.calendar.weekStart : 'Monday'))",fieldPath=".stateEpoch",message="must change along with calendar, since the keys remembered so far will not be recognised and their duplicates will pass: raise it by one, or undo the change"
+// +kubebuilder:validation:XValidation:rule="self.stateEpoch != oldSelf.stateEpoch || ((has(self.streaming) && has(self.streaming.kafka)) ? (has(oldSelf.streaming) && has(oldSelf.streaming.kafka)) && (has(self.streaming.kafka.consumerGroup) ? self.streaming.kafka.consumerGroup : '*') == (has(oldSelf.streaming.kafka.consumerGroup) ? oldSelf.streaming.kafka.consumerGroup : '*') : !(has(oldSelf.streaming) && has(oldSelf.streaming.kafka)))",fieldPath=".stateEpoch",message="must change when streaming.kafka or its consumerGroup is added, removed or renamed, since the meter then starts empty and duplicates of earlier records will pass: raise it by one, or undo the change"
 type DeduplicatorSpec struct {
 	// Mode is Streaming, a service whose state lasts, or Batch, a Job over files.
 	// +optional
@@ -101,8 +103,9 @@ type DeduplicatorSpec struct {
 	CSV *CSV `json:"csv,omitempty"`
 
 	// StateEpoch must change along with match.type, match.fields,
-	// match.ignoreFields, referenceTime, strategy or calendar. Keys remembered
-	// under another epoch are not recognised, so their duplicates pass.
+	// match.ignoreFields, referenceTime, strategy, calendar or the Kafka consumer
+	// group. Keys remembered under another epoch are not recognised, so their
+	// duplicates pass.
 	// +optional
 	// +kubebuilder:default=0
 	// +kubebuilder:validation:Minimum=0
@@ -121,7 +124,7 @@ type DeduplicatorSpec struct {
 	// +optional
 	Pod *Pod `json:"pod,omitempty"`
 
-	// Suspend pauses the meter. A streaming meter's pod stops and its state stays.
+	// Suspend pauses the meter. A streaming meter's pods stop and its state stays.
 	// A batch meter finishes the run in progress, and starts no other.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`

@@ -1,10 +1,22 @@
 package v1alpha1
 
 // Kafka makes a meter read its records from a topic, and write them to others.
+//
+// +kubebuilder:validation:XValidation:rule="self.outputTopic != self.inputTopic",fieldPath=".outputTopic",message="is also the inputTopic: write another topic"
+// +kubebuilder:validation:XValidation:rule="self.errorTopic != self.inputTopic && self.errorTopic != self.outputTopic",fieldPath=".errorTopic",message="is also the inputTopic or the outputTopic: write another topic"
+// +kubebuilder:validation:XValidation:rule="!has(self.consumerGroup) || (self.inputTopic != self.consumerGroup + '.changelog' && self.inputTopic != self.consumerGroup + '.repartition')",fieldPath=".inputTopic",message="is one of the engine's internal topics: write another topic"
+// +kubebuilder:validation:XValidation:rule="!has(self.consumerGroup) || (self.outputTopic != self.consumerGroup + '.changelog' && self.outputTopic != self.consumerGroup + '.repartition')",fieldPath=".outputTopic",message="is one of the engine's internal topics: write another topic"
+// +kubebuilder:validation:XValidation:rule="!has(self.consumerGroup) || (self.errorTopic != self.consumerGroup + '.changelog' && self.errorTopic != self.consumerGroup + '.repartition')",fieldPath=".errorTopic",message="is one of the engine's internal topics: write another topic"
+// +kubebuilder:validation:XValidation:rule="!has(self.partitionedByKey) || !self.partitionedByKey || !has(self.internalTopics) || !has(self.internalTopics.partitions)",fieldPath=".internalTopics.partitions",message="has no effect under partitionedByKey, which follows the input's partitions: remove it, or write partitionedByKey: false"
+// +kubebuilder:validation:XValidation:rule="!has(self.sessionTimeout) || !self.sessionTimeout.matches('^([0-9]{1,5}d)?([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$') || (!self.sessionTimeout.matches('[1-9]0*d') && duration('0s' + self.sessionTimeout.substring(self.sessionTimeout.indexOf('d') + 1)) <= duration('30m'))",fieldPath=".sessionTimeout",message="is out of range: write a duration from 1s to 30m"
+// +kubebuilder:validation:XValidation:rule="(has(self.consumerGroup) ? self.consumerGroup : '*') != (has(oldSelf.consumerGroup) ? oldSelf.consumerGroup : '*') || (has(self.internalTopics) && has(self.internalTopics.partitions) ? self.internalTopics.partitions : 12) == (has(oldSelf.internalTopics) && has(oldSelf.internalTopics.partitions) ? oldSelf.internalTopics.partitions : 12)",fieldPath=".internalTopics.partitions",message="cannot change, since the keys are divided by it: undo the change, or write another consumerGroup and raise stateEpoch to start empty"
+// +kubebuilder:validation:XValidation:rule="(has(self.consumerGroup) ? self.consumerGroup : '*') != (has(oldSelf.consumerGroup) ? oldSelf.consumerGroup : '*') || (has(self.partitionedByKey) && self.partitionedByKey) == (has(oldSelf.partitionedByKey) && oldSelf.partitionedByKey)",fieldPath=".partitionedByKey",message="cannot change, since the keys are divided by it: undo the change, or write another consumerGroup and raise stateEpoch to start empty"
 type Kafka struct {
 	// Brokers are where to find the cluster, each as host:port.
 	// +required
 	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
 	Brokers []Broker `json:"brokers,omitempty"`
 
 	// InputTopic holds the records, one JSON object a message.
@@ -23,6 +35,8 @@ type Kafka struct {
 	// and transactional IDs, so another group has another state. The default is
 	// dedup.NAMESPACE.NAME.
 	// +optional
+	// +kubebuilder:validation:MaxLength=237
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[-._a-zA-Z0-9]+$')",message="also starts the names of topics: write letters, digits, dots, hyphens and underscores"
 	ConsumerGroup string `json:"consumerGroup,omitempty"`
 
 	// StartFrom is where a new group starts to read: Earliest (the default) or Latest.
@@ -38,7 +52,8 @@ type Kafka struct {
 	// +optional
 	InternalTopics *InternalTopics `json:"internalTopics,omitempty"`
 
-	// SessionTimeout is how long a silent replica keeps its partitions. The default is 45s.
+	// SessionTimeout is how long a silent replica keeps its partitions, up to 30m. The
+	// default is 45s.
 	// +optional
 	SessionTimeout Duration `json:"sessionTimeout,omitempty"`
 
@@ -52,9 +67,14 @@ type Kafka struct {
 }
 
 // Broker is an address such as kafka.example.com:9092.
+// +kubebuilder:validation:MaxLength=259
+// +kubebuilder:validation:XValidation:rule=`self.matches(r'^([-._a-zA-Z0-9]+|\[[0-9a-fA-F:.]+\]):[1-9][0-9]{0,4}$') && int(self.substring(self.lastIndexOf(':') + 1)) <= 65535`,message="write one host and its port, with no scheme, such as kafka.example.com:9092"
 type Broker string
 
 // Topic is the name of a Kafka topic.
+// +kubebuilder:validation:MaxLength=249
+// +kubebuilder:validation:XValidation:rule="self.matches('^[-._a-zA-Z0-9]+$') && self != '.' && self != '..'",message="write a topic's name, in letters, digits, dots, hyphens and underscores"
+// +kubebuilder:validation:XValidation:rule="!self.matches('^dedup[.][^.]+[.][^.]+[.](changelog|repartition)$')",message="is one of the engine's internal topics: write another topic"
 type Topic string
 
 // StartFrom is where a new consumer group starts to read.
@@ -73,10 +93,14 @@ type InternalTopics struct {
 	// replicas that have work. It cannot change. The default is 12. Under
 	// partitionedByKey, the input's partitions are the parts.
 	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=256
 	Partitions *int32 `json:"partitions,omitempty"`
 
 	// ReplicationFactor is read when the topics are created. The default is the brokers'.
 	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=32767
 	ReplicationFactor *int32 `json:"replicationFactor,omitempty"`
 }
 

@@ -18,6 +18,19 @@ type DeduplicatorStatus struct {
 	// +optional
 	Window string `json:"window,omitempty"`
 
+	// Replicas is the number of pods that a streaming meter has.
+	// +optional
+	Replicas int32 `json:"replicas,omitempty"`
+
+	// Selector selects those pods, for an autoscaler.
+	// +optional
+	Selector string `json:"selector,omitempty"`
+
+	// Kafka is how far behind a meter that reads from Kafka is. It is absent while no
+	// replica can be asked.
+	// +optional
+	Kafka *KafkaStatus `json:"kafka,omitempty"`
+
 	// Runs are a batch meter's last ten runs, newest first, and any older one that
 	// the spec still asks for. A run that is listed as finished does not start again.
 	// +optional
@@ -28,6 +41,26 @@ type DeduplicatorStatus struct {
 	// Schedule is what the operator needs to notice a missed run.
 	// +optional
 	Schedule *ScheduleStatus `json:"schedule,omitempty"`
+}
+
+// KafkaStatus sums up the partitions of the replicas that could be asked, about once a minute.
+type KafkaStatus struct {
+	// Partitions counts those partitions.
+	// +required
+	Partitions int64 `json:"partitions"`
+
+	// LagMessages counts the offsets that are not judged yet.
+	// +required
+	LagMessages int64 `json:"lagMessages"`
+
+	// LagSeconds is how long the oldest of them has waited.
+	// +required
+	LagSeconds int64 `json:"lagSeconds"`
+
+	// CatchUpMessages counts the offsets of the changelog that must be read before all
+	// partitions are judged again.
+	// +required
+	CatchUpMessages int64 `json:"catchUpMessages"`
 }
 
 // ScheduleStatus is the schedule that is in place.
@@ -137,6 +170,7 @@ const (
 // The reasons of a meter that is Reconciling.
 const (
 	ReasonPodNotReady      = "PodNotReady"
+	ReasonCatchingUp       = "CatchingUp"
 	ReasonRunInProgress    = "RunInProgress"
 	ReasonRunOverdue       = "RunOverdue"
 	ReasonSecretMissing    = "SecretMissing"

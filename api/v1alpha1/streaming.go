@@ -3,6 +3,11 @@ package v1alpha1
 import "k8s.io/apimachinery/pkg/api/resource"
 
 // Streaming holds the settings of a meter that runs as a service.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.kafka) || self.replicas <= 1",fieldPath=".replicas",message="an HTTP meter is one pod, since a second would not know its keys: write 1, or add kafka"
+// +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.http)",fieldPath=".http",message="has no effect beside kafka, which takes its place: remove one of the two"
+// +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.meter)",fieldPath=".meter",message="has no API to call beside kafka: remove it, and run those containers as a workload of their own"
+// +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.storage) || !has(self.storage.restore)",fieldPath=".storage.restore",message="has no effect beside kafka, whose changelog rebuilds the state: remove it"
 type Streaming struct {
 	// Storage is the volume that holds the remembered keys.
 	// +optional
@@ -20,8 +25,12 @@ type Streaming struct {
 	// +optional
 	Kafka *Kafka `json:"kafka,omitempty"`
 
-	// Replicas is the number of pods. The default is 1, and more need Kafka.
+	// Replicas is the number of pods. More than 1 need Kafka, and 0 pauses the meter as
+	// suspend does.
 	// +optional
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=256
 	Replicas *int32 `json:"replicas,omitempty"`
 }
 

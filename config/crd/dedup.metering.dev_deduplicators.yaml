@@ -1410,8 +1410,9 @@ spec:
                 default: 0
                 description: |-
                   StateEpoch must change along with match.type, match.fields,
-                  match.ignoreFields, referenceTime, strategy or calendar. Keys remembered
-                  under another epoch are not recognised, so their duplicates pass.
+                  match.ignoreFields, referenceTime, strategy, calendar or the Kafka consumer
+                  group. Keys remembered under another epoch are not recognised, so their
+                  duplicates pass.
                 format: int32
                 maximum: 2147483647
                 minimum: 0
@@ -1522,7 +1523,16 @@ spec:
                           host:port.
                         items:
                           description: Broker is an address such as kafka.example.com:9092.
+                          maxLength: 259
                           type: string
+                          x-kubernetes-validations:
+                          - message: write one host and its port, with no scheme,
+                              such as kafka.example.com:9092
+                            rule: self.matches(r'^([-._a-zA-Z0-9]+|\[[0-9a-fA-F:.]+\]):[1-9][0-9]{0,4}$')
+                              && int(self.substring(self.lastIndexOf(':') + 1)) <=
+                              65535
+                        maxItems: 32
+                        minItems: 1
                         type: array
                         x-kubernetes-list-type: atomic
                       consumerGroup:
@@ -1530,14 +1540,37 @@ spec:
                           ConsumerGroup names the meter's group, and starts the names of its internal topics
                           and transactional IDs, so another group has another state. The default is
                           dedup.NAMESPACE.NAME.
+                        maxLength: 237
                         type: string
+                        x-kubernetes-validations:
+                        - message: 'also starts the names of topics: write letters,
+                            digits, dots, hyphens and underscores'
+                          rule: self.matches('^[-._a-zA-Z0-9]+$')
                       errorTopic:
                         description: ErrorTopic gets an entry for every other record.
+                        maxLength: 249
                         type: string
+                        x-kubernetes-validations:
+                        - message: write a topic's name, in letters, digits, dots,
+                            hyphens and underscores
+                          rule: self.matches('^[-._a-zA-Z0-9]+$') && self != '.' &&
+                            self != '..'
+                        - message: 'is one of the engine''s internal topics: write
+                            another topic'
+                          rule: '!self.matches(''^dedup[.][^.]+[.][^.]+[.](changelog|repartition)$'')'
                       inputTopic:
                         description: InputTopic holds the records, one JSON object
                           a message.
+                        maxLength: 249
                         type: string
+                        x-kubernetes-validations:
+                        - message: write a topic's name, in letters, digits, dots,
+                            hyphens and underscores
+                          rule: self.matches('^[-._a-zA-Z0-9]+$') && self != '.' &&
+                            self != '..'
+                        - message: 'is one of the engine''s internal topics: write
+                            another topic'
+                          rule: '!self.matches(''^dedup[.][^.]+[.][^.]+[.](changelog|repartition)$'')'
                       internalTopics:
                         description: InternalTopics shapes the topics that the engine
                           creates.
@@ -1548,17 +1581,30 @@ spec:
                               replicas that have work. It cannot change. The default is 12. Under
                               partitionedByKey, the input's partitions are the parts.
                             format: int32
+                            maximum: 256
+                            minimum: 1
                             type: integer
                           replicationFactor:
                             description: ReplicationFactor is read when the topics
                               are created. The default is the brokers'.
                             format: int32
+                            maximum: 32767
+                            minimum: 1
                             type: integer
                         type: object
                       outputTopic:
                         description: OutputTopic gets the accepted records. Its consumers
                           must read committed.
+                        maxLength: 249
                         type: string
+                        x-kubernetes-validations:
+                        - message: write a topic's name, in letters, digits, dots,
+                            hyphens and underscores
+                          rule: self.matches('^[-._a-zA-Z0-9]+$') && self != '.' &&
+                            self != '..'
+                        - message: 'is one of the engine''s internal topics: write
+                            another topic'
+                          rule: '!self.matches(''^dedup[.][^.]+[.][^.]+[.](changelog|repartition)$'')'
                       partitionedByKey:
                         description: |-
                           PartitionedByKey promises that all copies of a record are on one partition of the
@@ -1586,8 +1632,9 @@ spec:
                         - secretName
                         type: object
                       sessionTimeout:
-                        description: SessionTimeout is how long a silent replica keeps
-                          its partitions. The default is 45s.
+                        description: |-
+                          SessionTimeout is how long a silent replica keeps its partitions, up to 30m. The
+                          default is 45s.
                         maxLength: 28
                         type: string
                         x-kubernetes-validations:
@@ -1627,6 +1674,63 @@ spec:
                     - inputTopic
                     - outputTopic
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .outputTopic
+                      message: 'is also the inputTopic: write another topic'
+                      rule: self.outputTopic != self.inputTopic
+                    - fieldPath: .errorTopic
+                      message: 'is also the inputTopic or the outputTopic: write another
+                        topic'
+                      rule: self.errorTopic != self.inputTopic && self.errorTopic
+                        != self.outputTopic
+                    - fieldPath: .inputTopic
+                      message: 'is one of the engine''s internal topics: write another
+                        topic'
+                      rule: '!has(self.consumerGroup) || (self.inputTopic != self.consumerGroup
+                        + ''.changelog'' && self.inputTopic != self.consumerGroup
+                        + ''.repartition'')'
+                    - fieldPath: .outputTopic
+                      message: 'is one of the engine''s internal topics: write another
+                        topic'
+                      rule: '!has(self.consumerGroup) || (self.outputTopic != self.consumerGroup
+                        + ''.changelog'' && self.outputTopic != self.consumerGroup
+                        + ''.repartition'')'
+                    - fieldPath: .errorTopic
+                      message: 'is one of the engine''s internal topics: write another
+                        topic'
+                      rule: '!has(self.consumerGroup) || (self.errorTopic != self.consumerGroup
+                        + ''.changelog'' && self.errorTopic != self.consumerGroup
+                        + ''.repartition'')'
+                    - fieldPath: .internalTopics.partitions
+                      message: 'has no effect under partitionedByKey, which follows
+                        the input''s partitions: remove it, or write partitionedByKey:
+                        false'
+                      rule: '!has(self.partitionedByKey) || !self.partitionedByKey
+                        || !has(self.internalTopics) || !has(self.internalTopics.partitions)'
+                    - fieldPath: .sessionTimeout
+                      message: 'is out of range: write a duration from 1s to 30m'
+                      rule: '!has(self.sessionTimeout) || !self.sessionTimeout.matches(''^([0-9]{1,5}d)?([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$'')
+                        || (!self.sessionTimeout.matches(''[1-9]0*d'') && duration(''0s''
+                        + self.sessionTimeout.substring(self.sessionTimeout.indexOf(''d'')
+                        + 1)) <= duration(''30m''))'
+                    - fieldPath: .internalTopics.partitions
+                      message: 'cannot change, since the keys are divided by it: undo
+                        the change, or write another consumerGroup and raise stateEpoch
+                        to start empty'
+                      rule: '(has(self.consumerGroup) ? self.consumerGroup : ''*'')
+                        != (has(oldSelf.consumerGroup) ? oldSelf.consumerGroup : ''*'')
+                        || (has(self.internalTopics) && has(self.internalTopics.partitions)
+                        ? self.internalTopics.partitions : 12) == (has(oldSelf.internalTopics)
+                        && has(oldSelf.internalTopics.partitions) ? oldSelf.internalTopics.partitions
+                        : 12)'
+                    - fieldPath: .partitionedByKey
+                      message: 'cannot change, since the keys are divided by it: undo
+                        the change, or write another consumerGroup and raise stateEpoch
+                        to start empty'
+                      rule: '(has(self.consumerGroup) ? self.consumerGroup : ''*'')
+                        != (has(oldSelf.consumerGroup) ? oldSelf.consumerGroup : ''*'')
+                        || (has(self.partitionedByKey) && self.partitionedByKey) ==
+                        (has(oldSelf.partitionedByKey) && oldSelf.partitionedByKey)'
                   meter:
                     description: Meter runs the user's containers in the pod, with
                       the engine as their sidecar.
@@ -3247,9 +3351,13 @@ spec:
                     - containers
                     type: object
                   replicas:
-                    description: Replicas is the number of pods. The default is 1,
-                      and more need Kafka.
+                    default: 1
+                    description: |-
+                      Replicas is the number of pods. More than 1 need Kafka, and 0 pauses the meter as
+                      suspend does.
                     format: int32
+                    maximum: 256
+                    minimum: 0
                     type: integer
                   storage:
                     description: Storage is the volume that holds the remembered keys.
@@ -3336,9 +3444,26 @@ spec:
                         type: string
                     type: object
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .replicas
+                  message: 'an HTTP meter is one pod, since a second would not know
+                    its keys: write 1, or add kafka'
+                  rule: has(self.kafka) || self.replicas <= 1
+                - fieldPath: .http
+                  message: 'has no effect beside kafka, which takes its place: remove
+                    one of the two'
+                  rule: '!has(self.kafka) || !has(self.http)'
+                - fieldPath: .meter
+                  message: 'has no API to call beside kafka: remove it, and run those
+                    containers as a workload of their own'
+                  rule: '!has(self.kafka) || !has(self.meter)'
+                - fieldPath: .storage.restore
+                  message: 'has no effect beside kafka, whose changelog rebuilds the
+                    state: remove it'
+                  rule: '!has(self.kafka) || !has(self.storage) || !has(self.storage.restore)'
               suspend:
                 description: |-
-                  Suspend pauses the meter. A streaming meter's pod stops and its state stays.
+                  Suspend pauses the meter. A streaming meter's pods stop and its state stays.
                   A batch meter finishes the run in progress, and starts no other.
                 type: boolean
             type: object
@@ -3429,6 +3554,15 @@ spec:
                 : ''UTC'') && (has(self.calendar.weekStart) ? self.calendar.weekStart
                 : ''Monday'') == (has(oldSelf.calendar.weekStart) ? oldSelf.calendar.weekStart
                 : ''Monday''))'
+            - fieldPath: .stateEpoch
+              message: 'must change when streaming.kafka or its consumerGroup is added,
+                removed or renamed, since the meter then starts empty and duplicates
+                of earlier records will pass: raise it by one, or undo the change'
+              rule: 'self.stateEpoch != oldSelf.stateEpoch || ((has(self.streaming)
+                && has(self.streaming.kafka)) ? (has(oldSelf.streaming) && has(oldSelf.streaming.kafka))
+                && (has(self.streaming.kafka.consumerGroup) ? self.streaming.kafka.consumerGroup
+                : ''*'') == (has(oldSelf.streaming.kafka.consumerGroup) ? oldSelf.streaming.kafka.consumerGroup
+                : ''*'') : !(has(oldSelf.streaming) && has(oldSelf.streaming.kafka)))'
           status:
             default:
               observedGeneration: -1
@@ -3495,10 +3629,45 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              kafka:
+                description: |-
+                  Kafka is how far behind a meter that reads from Kafka is. It is absent while no
+                  replica can be asked.
+                properties:
+                  catchUpMessages:
+                    description: |-
+                      CatchUpMessages counts the offsets of the changelog that must be read before all
+                      partitions are judged again.
+                    format: int64
+                    type: integer
+                  lagMessages:
+                    description: LagMessages counts the offsets that are not judged
+                      yet.
+                    format: int64
+                    type: integer
+                  lagSeconds:
+                    description: LagSeconds is how long the oldest of them has waited.
+                    format: int64
+                    type: integer
+                  partitions:
+                    description: Partitions counts those partitions.
+                    format: int64
+                    type: integer
+                required:
+                - catchUpMessages
+                - lagMessages
+                - lagSeconds
+                - partitions
+                type: object
               observedGeneration:
                 description: ObservedGeneration is the generation that the conditions
                   describe.
                 format: int64
+                type: integer
+              replicas:
+                description: Replicas is the number of pods that a streaming meter
+                  has.
+                format: int32
                 type: integer
               runs:
                 description: |-
@@ -3591,6 +3760,9 @@ spec:
                 - since
                 - timeZone
                 type: object
+              selector:
+                description: Selector selects those pods, for an autoscaler.
+                type: string
               window:
                 description: Window is the rule's window in short, such as "30d" or
                   "Day Europe/Berlin".
@@ -3604,4 +3776,8 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.streaming.replicas
+        statusReplicasPath: .status.replicas
       status: {}

@@ -23,6 +23,7 @@ func CheckChange(before, after v1alpha1.DeduplicatorSpec) ([]Warning, error) {
 	mode := cmp.Or(after.Mode, v1alpha1.ModeStreaming)
 	was, wasKnown := identity(before)
 	now, nowKnown := identity(after)
+	p.checkDivision(KafkaOf(before), KafkaOf(after))
 	switch {
 	case mode != cmp.Or(before.Mode, v1alpha1.ModeStreaming):
 		p.add("spec.mode", "cannot change: create another Deduplicator for the other mode")
@@ -31,14 +32,40 @@ func CheckChange(before, after v1alpha1.DeduplicatorSpec) ([]Warning, error) {
 		return []Warning{{"StateEpochChanged", fmt.Sprintf(
 			"stateEpoch went from %[1]d to %[2]d: repeats of the records accepted under %[1]d now pass. "+
 				"Going back to %[1]d and its rule finds those keys again, but not the ones accepted in between",
-			before.StateEpoch, after.StateEpoch)}}, nil
+			before.StateEpoch, after.StateEpoch)}}, p.err()
 	case wasKnown && nowKnown && was != now:
 		p.add("spec.stateEpoch", fmt.Sprintf("must change, since keys go from {%s} to {%s}, so those remembered so far "+
 			"will not be recognised and their duplicates will pass: write %d, or undo the change", was, now, int(before.StateEpoch)+1))
+	case !sameGroup(KafkaOf(before), KafkaOf(after)):
+		p.add("spec.stateEpoch", fmt.Sprintf("must change when streaming.kafka or its consumerGroup is added, removed or renamed, since the meter "+
+			"then starts empty and duplicates of earlier records will pass: write %d, or undo the change", int(before.StateEpoch)+1))
 	case !equality.Semantic.DeepEqual(before.EventTime, after.EventTime):
-		return []Warning{{"EventTimeChanged", "eventTime changed: the state is kept, but a resent record may now fall in another window and pass"}}, nil
+		return []Warning{{"EventTimeChanged", "eventTime changed: the state is kept, but a resent record may now fall in another window and pass"}}, p.err()
 	}
 	return nil, p.err()
+}
+
+// sameGroup goes by what is written: the default group holds the namespace, which the
+// API server's rules cannot see.
+func sameGroup(before, after *v1alpha1.Kafka) bool {
+	if before == nil || after == nil {
+		return before == after
+	}
+	return before.ConsumerGroup == after.ConsumerGroup
+}
+
+// checkDivision keeps a group's keys on their partitions.
+func (p *problems) checkDivision(before, after *v1alpha1.Kafka) {
+	const mend = "cannot change, since the keys are divided by it: undo the change, or write another consumerGroup and raise stateEpoch to start empty"
+	if before == nil || !sameGroup(before, after) {
+		return
+	}
+	if Partitions(before) != Partitions(after) {
+		p.add(kafkaPath+"internalTopics.partitions", mend)
+	}
+	if before.PartitionedByKey != after.PartitionedByKey {
+		p.add(kafkaPath+"partitionedByKey", mend)
+	}
 }
 
 // identity says what a key is under spec, whatever faults its other settings have.

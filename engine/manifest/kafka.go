@@ -13,3 +13,14 @@ import (
 func ConsumerGroup(d *v1alpha1.Deduplicator) string {
 	return cmp.Or(d.Spec.Streaming.Kafka.ConsumerGroup, "dedup."+cmp.Or(d.Namespace, metav1.NamespaceDefault)+"."+d.Name)
 }
+
+// KafkaOf returns a spec's Kafka settings, or nil if it has none.
+func KafkaOf(spec v1alpha1.DeduplicatorSpec) *v1alpha1.Kafka {
+	return cmp.Or(spec.Streaming, &v1alpha1.Streaming{}).Kafka
+}
+
+// Partitions returns the number of parts into which the keys are divided, unless the
+// input is partitioned by key.
+func Partitions(k *v1alpha1.Kafka) int32 {
+	return *cmp.Or(cmp.Or(k.InternalTopics, &v1alpha1.InternalTopics{}).Partitions, new(int32(12)))
+}

@@ -85,6 +85,13 @@ func (p *problems) checkStreaming(s *v1alpha1.Streaming) {
 	if s.Meter != nil {
 		p.checkMeter(s.Meter)
 	}
+	p.checkRange("spec.streaming.replicas", s.Replicas, 0, 256)
+	if s.Kafka != nil {
+		p.checkBesideKafka(s)
+		p.checkKafka(s.Kafka)
+	} else if s.Replicas != nil && *s.Replicas > 1 {
+		p.add("spec.streaming.replicas", "an HTTP meter is one pod, since a second would not know its keys: write 1, or add kafka")
+	}
 	if s.HTTP == nil {
 		return
 	}
@@ -130,9 +137,7 @@ func (p *problems) checkOutput(o *v1alpha1.Output) {
 		p.forbid(o.WrapIn != "" && format != v1alpha1.OutputArray, path+"wrapIn", string(format), "format: Array")
 		p.forbid(o.MaxRecords != nil && format == v1alpha1.OutputObject, path+"maxRecords", string(format), "format: Array")
 	}
-	if o.MaxRecords != nil && (*o.MaxRecords < 1 || *o.MaxRecords > 100_000) {
-		p.add(path+"maxRecords", "is out of range: write a whole number from 1 to 100000")
-	}
+	p.checkRange(path+"maxRecords", o.MaxRecords, 1, 100_000)
 }
 
 func (p *problems) checkBatch(b *v1alpha1.Batch) {

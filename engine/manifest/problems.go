@@ -40,6 +40,12 @@ func (p *problems) limitCount(path string, count, most int) {
 	}
 }
 
+func (p *problems) checkRange(path string, number *int32, least, most int32) {
+	if number != nil && (*number < least || *number > most) {
+		p.add(path, fmt.Sprintf("is out of range: write a whole number from %d to %d", least, most))
+	}
+}
+
 // choose returns value, or the first choice if value is empty. For a value that is
 // no choice it returns "", so that no further problem is built on a guess.
 func choose[T ~string](p *problems, path string, value T, choices ...T) T {

@@ -1,0 +1,60 @@
+# Edits to streaming.kafka, and the field for which each is refused.
+
+- case: Kafka added
+  from: {}
+  to: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.stateEpoch
+- case: Kafka added with an epoch
+  from: {}
+  to: {stateEpoch: 1, streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, internalTopics: {partitions: 6}}}}
+- case: Kafka removed
+  from: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  to: {streaming: {replicas: 1}}
+  refused: spec.stateEpoch
+- case: streaming removed
+  from: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  to: {}
+  refused: spec.stateEpoch
+- case: Kafka removed with an epoch
+  from: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  to: {stateEpoch: 1}
+- case: group named
+  from: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  to: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, consumerGroup: a}}}
+  refused: spec.stateEpoch
+- case: group left out
+  from: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, consumerGroup: a}}}
+  to: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.stateEpoch
+- case: group renamed
+  from: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, consumerGroup: a}}}
+  to: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, consumerGroup: b}}}
+  refused: spec.stateEpoch
+- case: partitions
+  from: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  to: {stateEpoch: 1, streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, internalTopics: {partitions: 6}}}}
+  refused: spec.streaming.kafka.internalTopics.partitions
+- case: partitions left out
+  from: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, consumerGroup: a, internalTopics: {partitions: 6}}}}
+  to: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, consumerGroup: a}}}
+  refused: spec.streaming.kafka.internalTopics.partitions
+- case: partitions with a group and an epoch
+  from: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  to: {stateEpoch: 1, streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, consumerGroup: a, internalTopics: {partitions: 6}}}}
+- case: partitionedByKey set
+  from: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  to: {stateEpoch: 1, streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, partitionedByKey: true}}}
+  refused: spec.streaming.kafka.partitionedByKey
+- case: partitionedByKey left out
+  from: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, partitionedByKey: true}}}
+  to: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.kafka.partitionedByKey
+- case: partitionedByKey with a group and an epoch
+  from: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  to: {stateEpoch: 1, streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, consumerGroup: a, partitionedByKey: true}}}
+- case: defaults spelt out
+  from: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  to: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, partitionedByKey: false, internalTopics: {partitions: 12}}}}
+- case: all else
+  from: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  to: {streaming: {replicas: 3, kafka: {brokers: ["other:9093"], inputTopic: in, outputTopic: billed, errorTopic: errors, sessionTimeout: 1m, tls: {}, internalTopics: {replicationFactor: 3}}}}

@@ -1,0 +1,151 @@
+# As specs.yaml, for streaming.kafka and streaming.replicas.
+
+- case: the least that Kafka needs
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+- case: every Kafka setting
+  spec: {streaming: {replicas: 256, storage: {size: 1Gi}, kafka: {brokers: ["10.0.0.1:1", "[::1]:65535", "Kafka_1.example.com:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, consumerGroup: Billing_v2.a-b, startFrom: Latest, sessionTimeout: 0d29m60s, partitionedByKey: false, internalTopics: {partitions: 256, replicationFactor: 3}, tls: {caSecretName: ca, certSecretName: cert}, sasl: {mechanism: SCRAM-SHA-512, secretName: login}}}}
+- case: partitioned by key
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, partitionedByKey: true, internalTopics: {replicationFactor: 1}, tls: {}, sessionTimeout: 1s}}}
+- case: no brokers
+  spec: {streaming: {kafka: {inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.kafka.brokers
+- case: an empty list of brokers
+  spec: {streaming: {kafka: {brokers: [], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.kafka.brokers
+- case: too many brokers
+  spec: {streaming: {kafka: {brokers: ["k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1", "k:1"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.kafka.brokers
+- case: a broker with no port
+  spec: {streaming: {kafka: {brokers: ["kafka"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.kafka.brokers[0]
+- case: a broker with a scheme
+  spec: {streaming: {kafka: {brokers: ["PLAINTEXT://kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.kafka.brokers[0]
+- case: a broker that is two
+  spec: {streaming: {kafka: {brokers: ["a:9092,b:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.kafka.brokers[0]
+- case: a broker on port 0
+  spec: {streaming: {kafka: {brokers: ["kafka:0"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.kafka.brokers[0]
+- case: a broker on port 65536
+  spec: {streaming: {kafka: {brokers: ["kafka:65536"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.kafka.brokers[0]
+- case: a broker with no host
+  spec: {streaming: {kafka: {brokers: [":9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.kafka.brokers[0]
+- case: no inputTopic
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.kafka.inputTopic
+- case: no outputTopic
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, errorTopic: errors}}}
+  refused: spec.streaming.kafka.outputTopic
+- case: no errorTopic
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out}}}
+  refused: spec.streaming.kafka.errorTopic
+- case: a topic with a space
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: a b, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.kafka.inputTopic
+- case: a topic of two dots
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: "..", errorTopic: errors}}}
+  refused: spec.streaming.kafka.outputTopic
+- case: the longest names
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: ttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttt, outputTopic: out, errorTopic: errors, consumerGroup: ggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggg}}}
+- case: a topic too long
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: tttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttt, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.kafka.inputTopic
+- case: a group too long for its topics
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, consumerGroup: gggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggggg}}}
+  refused: spec.streaming.kafka.consumerGroup
+- case: a group with a slash
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, consumerGroup: a/b}}}
+  refused: spec.streaming.kafka.consumerGroup
+- case: output to the input
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: in, errorTopic: errors}}}
+  refused: spec.streaming.kafka.outputTopic
+- case: errors to the input
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: in}}}
+  refused: spec.streaming.kafka.errorTopic
+- case: errors to the output
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: out}}}
+  refused: spec.streaming.kafka.errorTopic
+- case: input from the changelog
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: g.changelog, outputTopic: out, errorTopic: errors, consumerGroup: g}}}
+  refused: spec.streaming.kafka.inputTopic
+- case: output to the repartition topic
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: g.repartition, errorTopic: errors, consumerGroup: g}}}
+  refused: spec.streaming.kafka.outputTopic
+- case: errors to the changelog
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: g.changelog, consumerGroup: g}}}
+  refused: spec.streaming.kafka.errorTopic
+- case: output to a default group's changelog
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: dedup.billing.meter.changelog, errorTopic: errors}}}
+  refused: spec.streaming.kafka.outputTopic
+- case: input from another program's changelog
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: usage.changelog, outputTopic: out, errorTopic: errors}}}
+- case: an unknown start
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, startFrom: earliest}}}
+  refused: spec.streaming.kafka.startFrom
+- case: no partitions
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, internalTopics: {partitions: 0}}}}
+  refused: spec.streaming.kafka.internalTopics.partitions
+- case: too many partitions
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, internalTopics: {partitions: 257}}}}
+  refused: spec.streaming.kafka.internalTopics.partitions
+- case: partitions beside partitionedByKey
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, partitionedByKey: true, internalTopics: {partitions: 12}}}}
+  refused: spec.streaming.kafka.internalTopics.partitions
+- case: no copies
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, internalTopics: {replicationFactor: 0}}}}
+  refused: spec.streaming.kafka.internalTopics.replicationFactor
+- case: more copies than Kafka counts
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, internalTopics: {replicationFactor: 32768}}}}
+  refused: spec.streaming.kafka.internalTopics.replicationFactor
+- case: a session of 0s
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, sessionTimeout: 0s}}}
+  refused: spec.streaming.kafka.sessionTimeout
+- case: a session of 30m1s
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, sessionTimeout: 30m1s}}}
+  refused: spec.streaming.kafka.sessionTimeout
+- case: a session of 10d
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, sessionTimeout: 10d}}}
+  refused: spec.streaming.kafka.sessionTimeout
+- case: a session of 500ms
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, sessionTimeout: 500ms}}}
+  refused: spec.streaming.kafka.sessionTimeout
+- case: a bad name for the authorities
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, tls: {caSecretName: A}}}}
+  refused: spec.streaming.kafka.tls.caSecretName
+- case: a bad name for the certificate
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, tls: {certSecretName: A}}}}
+  refused: spec.streaming.kafka.tls.certSecretName
+- case: no mechanism
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, sasl: {secretName: a}}}}
+  refused: spec.streaming.kafka.sasl.mechanism
+- case: an unknown mechanism
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, sasl: {mechanism: GSSAPI, secretName: a}}}}
+  refused: spec.streaming.kafka.sasl.mechanism
+- case: no password
+  spec: {streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, sasl: {mechanism: PLAIN}}}}
+  refused: spec.streaming.kafka.sasl.secretName
+- case: one replica without Kafka
+  spec: {streaming: {replicas: 1}}
+- case: no replica without Kafka
+  spec: {streaming: {replicas: 0}}
+- case: two replicas without Kafka
+  spec: {streaming: {replicas: 2}}
+  refused: spec.streaming.replicas
+- case: negative replicas
+  spec: {streaming: {replicas: -1, kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.replicas
+- case: too many replicas
+  spec: {streaming: {replicas: 257, kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.replicas
+- case: http beside Kafka
+  spec: {streaming: {http: {}, kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.http
+- case: a meter beside Kafka
+  spec: {streaming: {meter: {containers: [{name: a, image: a}]}, kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.meter
+- case: a restore beside Kafka
+  spec: {streaming: {storage: {restore: {claimName: a, path: a}}, kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.storage.restore

@@ -1,0 +1,120 @@
+package manifest
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"time"
+
+	"metering.dev/dedup/api/v1alpha1"
+)
+
+const (
+	kafkaPath      = "spec.streaming.kafka."
+	maxTopicLength = 249
+)
+
+var (
+	brokerSyntax = regexp.MustCompile(`^(?:[-._a-zA-Z0-9]+|\[[0-9a-fA-F:.]+\]):([1-9][0-9]{0,4})$`)
+	topicSyntax  = regexp.MustCompile(`^[-._a-zA-Z0-9]+$`)
+	// The API server's rules cannot see the namespace, so those of every default group are refused.
+	defaultInternalTopic = regexp.MustCompile(`^dedup[.][^.]+[.][^.]+[.](changelog|repartition)$`)
+)
+
+func (p *problems) checkBesideKafka(s *v1alpha1.Streaming) {
+	if s.HTTP != nil {
+		p.add("spec.streaming.http", "has no effect beside kafka, which takes its place: remove one of the two")
+	}
+	if s.Meter != nil {
+		p.add("spec.streaming.meter", "has no API to call beside kafka: remove it, and run those containers as a workload of their own")
+	}
+	if s.Storage != nil && s.Storage.Restore != nil {
+		p.add("spec.streaming.storage.restore", "has no effect beside kafka, whose changelog rebuilds the state: remove it")
+	}
+}
+
+func (p *problems) checkKafka(k *v1alpha1.Kafka) {
+	p.checkBrokers(k.Brokers)
+	p.checkTopics(k)
+	p.limitLength(kafkaPath+"consumerGroup", k.ConsumerGroup, maxTopicLength-len(".repartition"))
+	if k.ConsumerGroup != "" && !topicSyntax.MatchString(k.ConsumerGroup) {
+		p.add(kafkaPath+"consumerGroup", "also starts the names of topics: write letters, digits, dots, hyphens and underscores")
+	}
+	choose(p, kafkaPath+"startFrom", k.StartFrom, v1alpha1.StartFromEarliest, v1alpha1.StartFromLatest)
+	if topics := k.InternalTopics; topics != nil {
+		const path = kafkaPath + "internalTopics."
+		p.forbid(k.PartitionedByKey && topics.Partitions != nil, path+"partitions",
+			"partitionedByKey, which follows the input's partitions", "partitionedByKey: false")
+		p.checkRange(path+"partitions", topics.Partitions, 1, 256)
+		p.checkRange(path+"replicationFactor", topics.ReplicationFactor, 1, math.MaxInt16)
+	}
+	if k.SessionTimeout != "" && p.duration(kafkaPath+"sessionTimeout", k.SessionTimeout) > 30*time.Minute {
+		p.add(kafkaPath+"sessionTimeout", "is out of range: write a duration from 1s to 30m")
+	}
+	if k.TLS != nil {
+		p.checkObjectName(kafkaPath+"tls.caSecretName", k.TLS.CASecretName)
+		p.checkObjectName(kafkaPath+"tls.certSecretName", k.TLS.CertSecretName)
+	}
+	if k.SASL != nil {
+		p.checkSASL(k.SASL)
+	}
+}
+
+func (p *problems) checkBrokers(brokers []v1alpha1.Broker) {
+	if len(brokers) == 0 {
+		p.add(kafkaPath+"brokers", `needs at least one: write brokers: ["kafka.example.com:9092"]`)
+	}
+	p.limitCount(kafkaPath+"brokers", len(brokers), 32)
+	for i, broker := range brokers {
+		path := fmt.Sprintf("%sbrokers[%d]", kafkaPath, i)
+		p.limitLength(path, string(broker), 259)
+		if !isBroker(string(broker)) {
+			p.add(path, "write one host and its port, with no scheme, such as kafka.example.com:9092")
+		}
+	}
+}
+
+func isBroker(address string) bool {
+	parts := brokerSyntax.FindStringSubmatch(address)
+	if parts == nil {
+		return false
+	}
+	_, err := strconv.ParseUint(parts[1], 10, 16)
+	return err == nil
+}
+
+func (p *problems) checkTopics(k *v1alpha1.Kafka) {
+	fieldOf := map[v1alpha1.Topic]string{}
+	check := func(field string, topic v1alpha1.Topic) {
+		path, name := kafkaPath+field, string(topic)
+		p.limitLength(path, name, maxTopicLength)
+		switch group := k.ConsumerGroup; {
+		case name == "":
+			p.add(path, "is required: write the name of a topic that exists")
+		case !topicSyntax.MatchString(name) || name == "." || name == "..":
+			p.add(path, "write a topic's name, in letters, digits, dots, hyphens and underscores")
+		case defaultInternalTopic.MatchString(name) || group != "" && (name == group+".changelog" || name == group+".repartition"):
+			p.add(path, "is one of the engine's internal topics: write another topic")
+		case fieldOf[topic] != "":
+			p.add(path, "is also the "+fieldOf[topic]+": write another topic")
+		}
+		fieldOf[topic] = field
+	}
+	check("inputTopic", k.InputTopic)
+	check("outputTopic", k.OutputTopic)
+	check("errorTopic", k.ErrorTopic)
+}
+
+func (p *problems) checkSASL(s *v1alpha1.KafkaSASL) {
+	const path = kafkaPath + "sasl."
+	mechanisms := []v1alpha1.SASLMechanism{v1alpha1.SASLPlain, v1alpha1.SASLScramSHA256, v1alpha1.SASLScramSHA512}
+	if s.Mechanism == "" {
+		p.add(path+"mechanism", "is required: write "+oneOf(mechanisms))
+	}
+	choose(p, path+"mechanism", s.Mechanism, mechanisms...)
+	if s.SecretName == "" {
+		p.add(path+"secretName", `is required: write the name of a Secret with the keys "username" and "password"`)
+	}
+	p.checkObjectName(path+"secretName", s.SecretName)
+}
