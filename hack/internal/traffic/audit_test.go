@@ -1,0 +1,72 @@
+package traffic
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+type topics struct{ input, output, rejected []Message }
+
+func rejection(m Message, code string) Message {
+	m.Value = fmt.Sprintf(`{"code":%q,"message":"why","record":%q,"firstSeen":"then","expires":"later","topic":"in","partition":%d,"offset":%d}`,
+		code, m.Value, m.Partition, m.Offset)
+	return m
+}
+
+func soundTopics() *topics {
+	var in []Message
+	for i, value := range []string{`{"id":"a"}`, `{"id":"a" }`, `{"id": "a"}`, `{"id":"b"}`, ``, `{}`} {
+		in = append(in, Message{Partition: i % 2, Offset: i / 2, Envelope: Envelope{Key: "k", Headers: fmt.Sprint("position=", i)}, Value: value})
+	}
+	return &topics{in, []Message{in[0], in[3]}, []Message{
+		rejection(in[1], duplicate), rejection(in[2], duplicate), rejection(in[4], "MALFORMED_RECORD"), rejection(in[5], "MISSING_FIELD"),
+	}}
+}
+
+func TestTheAuditCounts(t *testing.T) {
+	s := soundTopics()
+	got, err := audit("in", s.input, s.output, s.rejected)
+	if want := (Counts{Messages: 6, Accepted: 2, Duplicates: 2, Invalid: 2, Crossed: 1}); err != nil || got != want {
+		t.Errorf("got %+v, %v; want %+v", got, err, want)
+	}
+}
+
+func TestTheAuditCanFail(t *testing.T) {
+	edit := func(old, with string) func(*topics) {
+		return func(s *topics) { s.rejected[0].Value = strings.Replace(s.rejected[0].Value, old, with, 1) }
+	}
+	for i, c := range []struct {
+		want  string
+		spoil func(*topics)
+	}{
+		{"on the input twice", func(s *topics) { s.input = append(s.input, s.input[0]) }},
+		{"has 0 outcomes", func(s *topics) { s.output = s.output[:1] }},
+		{"has 0 outcomes", func(s *topics) { s.rejected = s.rejected[1:] }},
+		{"has 2 outcomes", func(s *topics) { s.rejected = append(s.rejected, s.rejected[2]) }},
+		{"has 2 outcomes", func(s *topics) { s.rejected = append(s.rejected, rejection(s.input[0], duplicate)) }},
+		{"billed twice", func(s *topics) { s.output = append(s.output, s.output[0]) }},
+		{"billed twice", func(s *topics) { s.output, s.rejected = append(s.output, s.input[1]), s.rejected[1:] }},
+		{"never billed", func(s *topics) { s.output, s.rejected = s.output[:1], append(s.rejected, rejection(s.input[3], duplicate)) }},
+		{"was accepted", func(s *topics) { s.output, s.rejected = append(s.output, s.input[5]), s.rejected[:3] }},
+		{"a later copy", func(s *topics) { s.output[0], s.rejected[1] = s.input[2], rejection(s.input[0], duplicate) }},
+		{"was changed", func(s *topics) { s.output[0].Value += "\n" }},
+		{"never sent", func(s *topics) { s.output[0].Key = "" }},
+		{"never sent", func(s *topics) { s.rejected[0].Headers += ",extra=1" }},
+		{"wrong code", func(s *topics) { s.rejected[2] = rejection(s.input[4], "MISSING_FIELD") }},
+		{"wrong code", edit(duplicate, "MISSING_FIELD")},
+		{"no error entry", edit("{", "")},
+		{"should point to", edit(`"in"`, `"group.repartition"`)},
+		{"should point to", edit(`"partition":1`, `"partition":0`)},
+		{"should point to", edit(`"offset":0`, `"offset":1`)},
+		{"should point to", edit(`,"offset":0`, "")},
+		{"does not hold the record", edit(" }", "}")},
+		{"lacks the times", edit("then", "")},
+	} {
+		s := soundTopics()
+		c.spoil(s)
+		if _, err := audit("in", s.input, s.output, s.rejected); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("case %d: got %v, want %q", i, err, c.want)
+		}
+	}
+}
