@@ -29,6 +29,8 @@ type ledger struct {
 	Outbox    outboxLedger `json:"outbox"`
 	// Restore names the restore that made this state, if it had a name.
 	Restore string `json:"restore,omitempty"`
+	// Checkpoint is set for a shard.
+	Checkpoint Checkpoint `json:"checkpoint,omitzero"`
 }
 
 type outboxLedger struct {

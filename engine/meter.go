@@ -78,6 +78,10 @@ func newMeter(dir string, rule Rule, options Options) *Meter {
 // [ErrRuleChanged] if the state holds keys of another kind under the same epoch, and
 // with [ErrNoOutput] if it holds undelivered records and the options have no outbox.
 func Open(dir string, rule Rule, options Options) (*Meter, error) {
+	return open(dir, rule, 1, options)
+}
+
+func open(dir string, rule Rule, shards int, options Options) (*Meter, error) {
 	if rule.ArrivalTime != nil {
 		return nil, errors.New("only a batch can replay arrival times")
 	}
@@ -99,7 +103,7 @@ func Open(dir string, rule Rule, options Options) (*Meter, error) {
 	var err error
 	m.store, err = store.Open(filepath.Join(dir, stateFile), store.Options{
 		Now: m.options.Now, Log: m.options.Log, Retention: retention, Relabel: m.admit, MustExist: options.HadState,
-		TableEntries: memory.For(options.MemoryLimit).TableEntries,
+		TableEntries: memory.For(options.MemoryLimit).TableShare(shards),
 	})
 	if options.HadState && errors.Is(err, fs.ErrNotExist) {
 		return nil, m.stateLost()

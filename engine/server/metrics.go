@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"net/http"
 	"strconv"
 	"time"
@@ -11,49 +10,43 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/tally"
 )
 
 // metrics take their labels from fixed sets only, never from a request.
 type metrics struct {
-	verdicts  *prometheus.CounterVec
-	replays   prometheus.Counter
 	durations *prometheus.HistogramVec
 	handler   http.Handler
 }
 
-func newMetrics(meter *engine.Meter) *metrics {
-	m := &metrics{
-		verdicts: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "dedup_verdicts_total", Help: "Records judged by POST /v1/records, by verdict. A replayed answer counts none.",
-		}, []string{"code"}),
+func newMetrics(own ...prometheus.Collector) *metrics {
+	durations := prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "dedup_request_duration_seconds", Help: "Time from a request's headers to the end of its answer.",
+		Buckets: prometheus.ExponentialBuckets(0.001, 2, 15),
+	}, []string{"route", "status"})
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(append(own, durations, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))...)
+	return &metrics{durations, promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 16})}
+}
+
+// judged counts the answers to records.
+type judged struct {
+	verdicts tally.Verdicts
+	replays  prometheus.Counter
+}
+
+func newJudged() judged {
+	return judged{
+		verdicts: tally.NewVerdicts("Records judged by POST /v1/records, by verdict. A replayed answer counts none."),
 		replays: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "dedup_replays_total", Help: "Requests that were given an earlier answer because of their idempotency key.",
 		}),
-		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "dedup_request_duration_seconds", Help: "Time from a request's headers to the end of its answer.",
-			Buckets: prometheus.ExponentialBuckets(0.001, 2, 15),
-		}, []string{"route", "status"}),
 	}
-	// A series that starts at zero lets rate() see the first event.
-	for _, code := range append(engine.ErrorCodes(), engine.Accepted) {
-		if code != engine.DeliveryRefused {
-			m.verdict(code)
-		}
-	}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(m.verdicts, m.replays, m.durations, stateCollector{meter},
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 16})
-	return m
 }
 
-func (m *metrics) verdict(code engine.Code) prometheus.Counter {
-	return m.verdicts.WithLabelValues(cmp.Or(string(code), "ACCEPTED"))
-}
-
-func (m *metrics) count(action engine.Action, answer engine.Answer) {
+func (j judged) count(action engine.Action, answer engine.Answer) {
 	if answer.Replayed {
-		m.replays.Inc()
+		j.replays.Inc()
 		return
 	}
 	if action != engine.Judge {
@@ -63,9 +56,7 @@ func (m *metrics) count(action engine.Action, answer engine.Answer) {
 	for i := range answer.Verdicts {
 		counts[answer.Verdicts[i].Code]++
 	}
-	for code, n := range counts {
-		m.verdict(code).Add(float64(n))
-	}
+	j.verdicts.Add(counts)
 }
 
 func (m *metrics) observe(route string, status int, took time.Duration) {
@@ -78,7 +69,11 @@ func (m *metrics) serve(w http.ResponseWriter, r *http.Request) error {
 }
 
 // stateCollector reads the meter's stats once for each scrape.
-type stateCollector struct{ meter *engine.Meter }
+type stateCollector struct {
+	stats func() (engine.Stats, error)
+	// hasLogs is set for a state that holds error entries, receipts and an outbox too.
+	hasLogs bool
+}
 
 // Describe describes nothing, since all but one series end if the state fails.
 func (stateCollector) Describe(chan<- *prometheus.Desc) {}
@@ -90,7 +85,7 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	gauge := func(name, help string, value int64) { emit(prometheus.GaugeValue, name, help, float64(value)) }
 	counter := func(name, help string, value int64) { emit(prometheus.CounterValue, name, help, float64(value)) }
 
-	stats, err := c.meter.Stats()
+	stats, err := c.stats()
 	if gauge("state_usable", "1 unless the state has proved damaged or must be opened again.", oneIf(err == nil)); err != nil {
 		return
 	}
@@ -101,6 +96,9 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	gauge("volume_size_bytes", "Size of the state's volume.", storage.VolumeBytes)
 	gauge("volume_free_bytes", "Room on the state's volume, outside the file.", storage.VolumeFreeBytes)
 	gauge("state_full", "1 if the last write failed for lack of room.", oneIf(storage.Full))
+	if !c.hasLogs {
+		return
+	}
 	gauge("error_output_bytes", "Size of the stored error entries.", storage.ErrorBytes)
 	gauge("receipt_bytes", "Size of the answers that are stored for retries.", storage.ReceiptBytes)
 	gauge("outbox_records", "Records that wait for delivery.", outbox.Records)

@@ -53,7 +53,7 @@ func (s *Server) records(action engine.Action) handler {
 		if err != nil {
 			return err
 		}
-		if s.metrics.count(action, result); result.Replayed {
+		if s.judged.count(action, result); result.Replayed {
 			w.Header().Set("Idempotent-Replayed", "true")
 		}
 		switch {

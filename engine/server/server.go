@@ -61,6 +61,7 @@ type Server struct {
 	options Options
 	mux     *http.ServeMux
 	metrics *metrics
+	judged  judged
 	budget  *budget
 	token   tokenFile
 	// searching and copying admit one search of the errors and one snapshot at a time.
@@ -69,12 +70,22 @@ type Server struct {
 
 // New returns a Server. The caller closes the meter.
 func New(meter *engine.Meter, options Options) *Server {
+	judged := newJudged()
+	s := newServer(options, newMetrics(judged.verdicts, judged.replays, stateCollector{meter.Stats, true}))
+	s.meter, s.judged, s.token = meter, judged, tokenFile{path: options.TokenFile}
+	s.budget, s.searching, s.copying = newBudget(memory.For(options.MemoryLimit)), make(semaphore, 1), make(semaphore, 1)
+	s.mount("records go to POST /v1/records", s.routes())
+	return s
+}
+
+func newServer(options Options, metrics *metrics) *Server {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	s := &Server{
-		meter: meter, options: options, mux: http.NewServeMux(), metrics: newMetrics(meter), token: tokenFile{path: options.TokenFile},
-		budget: newBudget(memory.For(options.MemoryLimit)), searching: make(semaphore, 1), copying: make(semaphore, 1),
-	}
-	for _, r := range s.routes() {
+	return &Server{options: options, mux: http.NewServeMux(), metrics: metrics}
+}
+
+// mount serves the routes, and answers any other with the hint.
+func (s *Server) mount(hint string, routes []route) {
+	for _, r := range routes {
 		s.mux.Handle(r.method+" "+r.path, s.handle(r.path, s.authorized(r.role, r.handler)))
 		s.mux.Handle(r.path, s.handle(r.path, func(w http.ResponseWriter, _ *http.Request) error {
 			w.Header().Set("Allow", r.method)
@@ -82,9 +93,8 @@ func New(meter *engine.Meter, options Options) *Server {
 		}))
 	}
 	s.mux.Handle("/", s.handle("other", func(http.ResponseWriter, *http.Request) error {
-		return refuse(http.StatusNotFound, "there is no such route; records go to POST /v1/records")
+		return refuse(http.StatusNotFound, "there is no such route; "+hint)
 	}))
-	return s
 }
 
 // handler returns an error only if it has not begun its answer.
@@ -149,6 +159,10 @@ func (s *Server) health(w http.ResponseWriter, _ *http.Request) error {
 	if err := s.meter.Err(); err != nil {
 		return err
 	}
+	return writeOK(w)
+}
+
+func writeOK(w http.ResponseWriter) error {
 	_, _ = io.WriteString(w, "ok\n")
 	return nil
 }

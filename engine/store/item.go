@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
+	"time"
 )
 
 // stamps are an entry's times, in microseconds since 1970.
@@ -14,6 +15,10 @@ type stamps struct {
 	// the entry hides an older one that lasts longer, which must never resurface.
 	keep int64
 	ref  int64
+}
+
+func (s stamps) entry() Entry {
+	return Entry{FirstSeen: time.UnixMicro(s.firstSeen).UTC(), Expires: time.UnixMicro(s.expires).UTC(), Ref: uint64(s.ref)}
 }
 
 type item struct {

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"sort"
@@ -46,7 +47,7 @@ func (tx *Tx) Get(key Key, now time.Time) (Entry, bool) {
 	if !found || now.UnixMicro() >= s.expires {
 		return Entry{}, false
 	}
-	return Entry{FirstSeen: time.UnixMicro(s.firstSeen).UTC(), Expires: time.UnixMicro(s.expires).UTC(), Ref: uint64(s.ref)}, true
+	return s.entry(), true
 }
 
 // Put replaces the key's entry.
@@ -58,6 +59,17 @@ func (tx *Tx) Put(key Key, entry Entry) {
 func (tx *Tx) Forget(key Key) {
 	if s, found := tx.find(key); found {
 		tx.put(key, stamps{firstSeen: s.firstSeen, expires: math.MinInt64})
+	}
+}
+
+// Written yields the entries that have been put, in their order.
+func (tx *Tx) Written() iter.Seq2[Key, Entry] {
+	return func(yield func(Key, Entry) bool) {
+		for _, it := range tx.store.active.items[tx.firstWritten():] {
+			if !yield(it.key, it.entry()) {
+				return
+			}
+		}
 	}
 }
 

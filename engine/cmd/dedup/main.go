@@ -18,6 +18,7 @@ import (
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/batch"
+	"metering.dev/dedup/engine/kafka"
 )
 
 // version is set by the linker.
@@ -95,7 +96,7 @@ var joinLines = strings.NewReplacer(":\n  ", ": ", "\n  ", "; ", "\n", "; ")
 func exitStatus(err error) int {
 	_, misused := errors.AsType[usageError](err)
 	switch {
-	case misused, errors.Is(err, engine.ErrRuleChanged), errors.Is(err, engine.ErrNoOutput), errors.Is(err, engine.ErrSnapshotDiffers),
+	case misused, errors.Is(err, kafka.ErrSetup), errors.Is(err, engine.ErrRuleChanged), errors.Is(err, engine.ErrNoOutput), errors.Is(err, engine.ErrSnapshotDiffers),
 		errors.Is(err, batch.ErrSameFile), errors.Is(err, batch.ErrBadOnce), errors.Is(err, batch.ErrBadPath), errors.Is(err, batch.ErrTerminal):
 		return exitUsage
 	case errors.Is(err, batch.ErrTooManyInvalid):

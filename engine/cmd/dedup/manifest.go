@@ -47,16 +47,16 @@ func readManifests(path string, stdin io.Reader) ([]*v1alpha1.Deduplicator, erro
 	return found, err
 }
 
-// readSpec returns the spec of the one Deduplicator in a file.
-func readSpec(path string, stdin io.Reader) (spec v1alpha1.DeduplicatorSpec, err error) {
+// readOne returns the one Deduplicator in a file.
+func readOne(path string, stdin io.Reader) (*v1alpha1.Deduplicator, error) {
 	found, err := readManifests(path, stdin)
 	if err != nil {
-		return spec, err
+		return nil, err
 	}
 	if len(found) > 1 {
-		return spec, manifestError(path, fmt.Errorf("there are %d Deduplicators in it: name a file with one", len(found)))
+		return nil, manifestError(path, fmt.Errorf("there are %d Deduplicators in it: name a file with one", len(found)))
 	}
-	return found[0].Spec, nil
+	return found[0], nil
 }
 
 const servedUsage = "the `FILE` with the manifests that the meter has served with, newest first; absent for a new meter"
@@ -73,15 +73,15 @@ func loadServed(path string) ([]*v1alpha1.Deduplicator, error) {
 	return served, nil
 }
 
-// loadRule returns the one Deduplicator in a file, or the defaults for no file.
-func loadRule(path string, stdin io.Reader) (spec v1alpha1.DeduplicatorSpec, rule engine.Rule, err error) {
-	if path != "" {
-		if spec, err = readSpec(path, stdin); err != nil {
-			return spec, rule, err
+// loadMeter returns the one Deduplicator in a file, or the defaults for no file.
+func loadMeter(path string, stdin io.Reader) (d *v1alpha1.Deduplicator, rule engine.Rule, err error) {
+	if d = (&v1alpha1.Deduplicator{}); path != "" {
+		if d, err = readOne(path, stdin); err != nil {
+			return nil, rule, err
 		}
 	}
-	rule, err = manifest.Compile(spec)
-	return spec, rule, manifestError(path, err)
+	rule, err = manifest.Compile(d.Spec)
+	return d, rule, manifestError(path, err)
 }
 
 // manifestError says where the faults in err are, once above them if there are several.

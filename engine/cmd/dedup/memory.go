@@ -46,8 +46,7 @@ func logMemory(log *slog.Logger, plan memory.Plan, noLimit error) {
 	if noLimit != nil {
 		limit = slog.String("noLimit", noLimit.Error())
 	}
-	log.Info("memory budget", limit, "heapBytes", debug.SetMemoryLimit(-1),
-		"requestBytes", plan.BodyBytes, "requestRecords", plan.Records, "requestsAtOnce", plan.Slots)
+	log.Info("memory budget", limit, "heapBytes", debug.SetMemoryLimit(-1))
 	if plan.Limit > 0 && plan.Limit < memory.Least {
 		log.Warn("the memory limit is less than the engine needs: raise it to 128Mi or more", limit)
 	}

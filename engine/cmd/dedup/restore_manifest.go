@@ -19,7 +19,7 @@ const restoreField = "spec.streaming.storage.restore"
 
 // restoreByManifest runs at every start of a pod, so it does only what is left to do.
 func (f restoreFlags) restoreByManifest(cmd *cobra.Command) error {
-	spec, rule, err := loadRule(f.manifest, cmd.InOrStdin())
+	d, rule, err := loadMeter(f.manifest, cmd.InOrStdin())
 	if err != nil {
 		return err
 	}
@@ -27,7 +27,7 @@ func (f restoreFlags) restoreByManifest(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	out, restore := cmd.OutOrStdout(), manifest.StorageOf(spec).Restore
+	out, restore := cmd.OutOrStdout(), manifest.StorageOf(d.Spec).Restore
 	if restore == nil {
 		fmt.Fprintf(out, "The manifest has no %s, so there is nothing to do.\n", restoreField)
 		return nil

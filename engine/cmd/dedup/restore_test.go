@@ -21,7 +21,7 @@ const restoreAtStart = "restore -f meter.yaml --state state --previous previous.
 // accept has the meter in dir accept n new records, which stay undelivered.
 func accept(t *testing.T, dir string, n int) {
 	t.Helper()
-	_, rule, err := loadRule("", nil)
+	_, rule, err := loadMeter("", nil)
 	must(t, err)
 	meter, err := engine.Open(dir, rule, engine.Options{Outbox: true})
 	must(t, err)
@@ -82,7 +82,7 @@ func deliverAll(t *testing.T) {
 	t.Helper()
 	_, err := engine.ResolveHeld("state", "", true)
 	must(t, err)
-	_, rule, err := loadRule("", nil)
+	_, rule, err := loadMeter("", nil)
 	must(t, err)
 	meter, err := engine.Open("state", rule, engine.Options{Outbox: true})
 	must(t, err)

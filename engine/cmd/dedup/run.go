@@ -37,16 +37,16 @@ record was valid, or more than maxInvalidPercent were invalid.`,
 			if err := checkFormat(job.Format); err != nil {
 				return err
 			}
-			spec, rule, err := loadRule(path, cmd.InOrStdin())
+			d, rule, err := loadMeter(path, cmd.InOrStdin())
 			if err != nil {
 				return err
 			}
 			job.Inputs, job.Stdin, job.Stdout = args, cmd.InOrStdin(), cmd.OutOrStdout()
-			slot, err := when.slot(cmd, spec)
+			slot, err := when.slot(cmd, d.Spec)
 			if err != nil {
 				return err
 			}
-			if err := fillJob(&job, cmp.Or(spec.Batch, &v1alpha1.Batch{}), slot); err != nil {
+			if err := fillJob(&job, cmp.Or(d.Spec.Batch, &v1alpha1.Batch{}), slot); err != nil {
 				return err
 			}
 			if cmd.Flags().Changed("once") {

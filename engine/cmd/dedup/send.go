@@ -61,7 +61,7 @@ func send(cmd *cobra.Command, f sendFlags, patterns []string) error {
 	if err = cmp.Or(err, checkFormat(f.job.Format), checkSendID(f.resume, time.Now())); err != nil {
 		return usageError{err}
 	}
-	_, rule, err := loadRule(f.manifest, cmd.InOrStdin())
+	_, rule, err := loadMeter(f.manifest, cmd.InOrStdin())
 	if err != nil {
 		return err
 	}

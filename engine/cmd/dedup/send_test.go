@@ -32,7 +32,7 @@ func succeed(t *testing.T, args string) (said string) {
 // meterByID returns the handler of a new meter on id.yaml.
 func meterByID(t *testing.T) http.Handler {
 	t.Helper()
-	_, rule, err := loadRule("id.yaml", nil)
+	_, rule, err := loadMeter("id.yaml", nil)
 	must(t, err)
 	meter, err := engine.Open(t.TempDir(), rule, engine.Options{})
 	must(t, err)

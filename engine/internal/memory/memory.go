@@ -22,6 +22,9 @@ type Plan struct {
 	Unit             int64
 	// TableEntries is how many new keys are kept in memory before they are sorted to disk.
 	TableEntries int
+	// FetchBytes is how much is asked of Kafka at once, as it is stored. MessageBytes is
+	// how much fetched messages may take before fetching waits for their transactions.
+	FetchBytes, MessageBytes int64
 }
 
 // For returns the plan for a limit in bytes, or for none if that is zero.
@@ -40,8 +43,14 @@ func For(limit int64) Plan {
 		PoolUnits:    int(between(64, 256)),
 		Unit:         between(32, 64) << 10,
 		TableEntries: int(between(1<<15, 1<<18)),
+		FetchBytes:   between(256, 2048) << 10,
+		MessageBytes: between(8, 64) << 20,
 	}
 }
+
+// TableShare is the TableEntries of each of so many stores. Smaller tables would save
+// little, and cost a sync for every few keys.
+func (p Plan) TableShare(stores int) int { return max(p.TableEntries/stores, 1<<10) }
 
 // ServerHeap is the heap at which a server collects garbage: about what requests hold at
 // their worst, which leaves room for the collector to fall behind and for the pages of the

@@ -1,0 +1,122 @@
+package kafka
+
+import (
+	"cmp"
+	"errors"
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/tally"
+	"metering.dev/dedup/engine/store"
+)
+
+// Ready returns nil if the replica is in its group and judges for all its partitions.
+// Otherwise it says why not, in words that stay the same for as long as the cause does.
+func (m *Meter) Ready() error {
+	s := m.session.Load()
+	if err := m.connection(s); err != nil {
+		return err
+	}
+	var worst error
+	for _, p := range s.partitions() {
+		if err := p.state.get(); err != nil && (worst == nil || errors.Is(worst, errCatchingUp)) {
+			worst = err
+		}
+	}
+	return worst
+}
+
+func (m *Meter) connection(s *session) error {
+	if s == nil {
+		return cmp.Or(m.trouble.get(), errConnecting)
+	}
+	return cmp.Or(m.trouble.get(), s.membership.get())
+}
+
+// Stats returns the sizes of the partitions that are open. It counts no records, and the
+// error is always nil: a state that fails is rebuilt.
+func (m *Meter) Stats() (sum engine.Stats, _ error) {
+	for _, p := range m.session.Load().partitions() {
+		shard := p.shard.Load()
+		if shard == nil {
+			continue
+		}
+		stats, _ := shard.Stats() // One that is closed has only its volume's sizes.
+		sum.Keys += stats.Keys
+		sum.Storage.FileBytes += stats.Storage.FileBytes
+		sum.Storage.FreeBytes += stats.Storage.FreeBytes
+		sum.Storage.IndexBytes += stats.Storage.IndexBytes
+		sum.Storage.Full = sum.Storage.Full || errors.Is(p.state.get(), store.ErrFull)
+		sum.Storage.VolumeBytes, sum.Storage.VolumeFreeBytes = stats.Storage.VolumeBytes, stats.Storage.VolumeFreeBytes
+	}
+	return sum, nil
+}
+
+type counters struct {
+	verdicts                        tally.Verdicts
+	transactions, failures, skipped prometheus.Counter
+}
+
+func newCounters() counters {
+	counter := func(name, help string) prometheus.Counter {
+		return prometheus.NewCounter(prometheus.CounterOpts{Name: "dedup_kafka_" + name, Help: help})
+	}
+	return counters{
+		verdicts:     tally.NewVerdicts("Records judged in committed transactions, by verdict."),
+		transactions: counter("transactions_total", "Transactions that are known to have been committed."),
+		failures:     counter("failures_total", "Failures after which the replica tried again."),
+		skipped:      counter("skipped_messages_total", "Offsets that Kafka deleted before they were read."),
+	}
+}
+
+var (
+	connectedGauge  = gauge("connected", "1 if the replica is in its group and the brokers answer.")
+	partitionsGauge = gauge("partitions", "This replica's partitions, by what they are doing.", "state")
+	lagGauge        = gauge("lag_messages", "Offsets of the input and the repartition topic that wait for a partition.", "partition")
+	lagAgeGauge     = gauge("lag_seconds", "How long the first of those offsets has been seen to wait.", "partition")
+	catchUpGauge    = gauge("catch_up_messages", "Offsets of the changelog that a partition must read before it judges.", "partition")
+)
+
+func gauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("dedup_kafka_"+name, help, labels, nil)
+}
+
+// Describe describes nothing, since series come and go with the partitions.
+func (*Meter) Describe(chan<- *prometheus.Desc) {}
+
+// Collect gives the metrics that only a meter on Kafka has, and its verdicts.
+func (m *Meter) Collect(out chan<- prometheus.Metric) {
+	for _, c := range []prometheus.Collector{m.counters.verdicts, m.counters.transactions, m.counters.failures, m.counters.skipped} {
+		c.Collect(out)
+	}
+	emit := func(of *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(of, prometheus.GaugeValue, value, labels...)
+	}
+	s, connected := m.session.Load(), 0.0
+	if m.connection(s) == nil {
+		connected = 1
+	}
+	emit(connectedGauge, connected)
+
+	states := map[string]float64{"judging": 0, "catching_up": 0, "failing": 0}
+	for _, p := range s.partitions() {
+		switch err := p.state.get(); {
+		case err == nil:
+			states["judging"]++
+		case errors.Is(err, errCatchingUp):
+			states["catching_up"]++
+		default:
+			states["failing"]++
+		}
+		number := strconv.Itoa(int(p.number))
+		offsets, age := p.progress.lag(m.config.Now())
+		emit(lagGauge, float64(offsets), number)
+		emit(lagAgeGauge, age.Seconds(), number)
+		emit(catchUpGauge, float64(p.progress.toCatchUp.Load()), number)
+	}
+	for state, count := range states {
+		emit(partitionsGauge, count, state)
+	}
+}

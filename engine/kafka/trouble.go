@@ -1,0 +1,148 @@
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"metering.dev/dedup/engine"
+)
+
+// ErrSetup means that the cluster, the credentials or the settings must change before the meter can work.
+var ErrSetup = errors.New("the meter is not set up to work")
+
+var (
+	errConnecting = errors.New("connecting to the brokers")
+	errJoining    = errors.New("joining the consumer group")
+	errCatchingUp = errors.New("catching up from the changelog")
+)
+
+type setupError struct {
+	message string
+	// unsafe is set if the verdicts would be wrong, and not only late.
+	unsafe bool
+}
+
+func (e *setupError) Error() string        { return e.message }
+func (e *setupError) Is(target error) bool { return target == ErrSetup }
+
+// misconfigured is a fault that ends a start. A meter that has worked waits for it to be mended.
+func misconfigured(format string, args ...any) error {
+	return &setupError{message: fmt.Sprintf(format, args...)}
+}
+
+// refused is a fault that ends a meter at any time.
+func refused(format string, args ...any) error {
+	return &setupError{message: fmt.Sprintf(format, args...), unsafe: true}
+}
+
+func (m *Meter) keysLost(how string) error {
+	return fmt.Errorf("%w: the topic %s %s, so duplicates of earlier records would pass; accept that and write stateEpoch: %d",
+		engine.ErrStateLost, m.config.changelogTopic(), how, m.rule.Epoch+1)
+}
+
+func (m *Meter) isFinal(err error) bool {
+	if setup, ok := errors.AsType[*setupError](m.explain(err)); ok {
+		return setup.unsafe || !m.proven.Load()
+	}
+	return errors.Is(err, engine.ErrStateLost) || errors.Is(err, engine.ErrRuleChanged)
+}
+
+// explain puts a failure in plain words, and in the same ones each time.
+func (m *Meter) explain(err error) error {
+	if setup, ok := errors.AsType[*setupError](err); ok {
+		return setup
+	}
+	if code, ok := errors.AsType[*kerr.Error](err); ok {
+		return m.explainCode(code, err)
+	}
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return misconfigured("the brokers' certificate is not trusted (%v): check spec.streaming.kafka.tls.caSecretName", untrusted.Err)
+	}
+	_, isPlaintext := errors.AsType[tls.RecordHeaderError](err)
+	_, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err)
+	network, isNetwork := errors.AsType[*net.OpError](err)
+	switch {
+	case isPlaintext:
+		return misconfigured("the brokers do not speak TLS at that address: remove spec.streaming.kafka.tls, or name their TLS port")
+	case isNetwork && network.Op == "remote error":
+		return misconfigured("the brokers refuse the connection (%v): check spec.streaming.kafka.tls.certSecretName", network.Err)
+	case hungUp, errors.Is(err, io.EOF):
+		return errors.New("the brokers close the connection: check that spec.streaming.kafka.tls and sasl are as they expect")
+	case isNetwork, errors.Is(err, context.DeadlineExceeded):
+		return errors.New("the brokers cannot be reached, or do not answer in time")
+	default:
+		return err
+	}
+}
+
+func (m *Meter) explainCode(code *kerr.Error, err error) error {
+	switch code {
+	case kerr.SaslAuthenticationFailed:
+		return misconfigured("the brokers refuse the username or the password: check the credentials of spec.streaming.kafka.sasl")
+	case kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState:
+		return misconfigured("the brokers do not offer SASL %s at that address: check spec.streaming.kafka.sasl", m.config.Security.Mechanism)
+	case kerr.GroupAuthorizationFailed:
+		return misconfigured("the brokers deny access to the group %s: allow Read on it", m.config.Group)
+	case kerr.TransactionalIDAuthorizationFailed:
+		return misconfigured("the brokers deny access to the transactional IDs that start with %q: allow Write on them", m.config.Group+".")
+	case kerr.InvalidSessionTimeout:
+		return misconfigured("the brokers refuse a session timeout of %v: change spec.streaming.kafka.sessionTimeout", m.config.SessionTimeout)
+	case kerr.InconsistentGroupProtocol:
+		return fmt.Errorf("the group %s has members with another stateEpoch or rule: this replica waits until they have stopped and their sessions have ended", m.config.Group)
+	case kerr.FencedInstanceID:
+		return errors.New("another replica has the same host name and state folder, and has taken this one's place in the group")
+	case kerr.ProducerFenced, kerr.InvalidProducerEpoch:
+		return errors.New("a transaction was cut off, by another replica or by its timeout")
+	default:
+		return err
+	}
+}
+
+// onTopic says which topic an error is of, and the right that a denial asks for.
+func onTopic(topic, right string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, kerr.TopicAuthorizationFailed):
+		return misconfigured("the brokers deny access to the topic %s: allow %s on it", topic, right)
+	default:
+		return fmt.Errorf("topic %s: %w", topic, err)
+	}
+}
+
+// trouble is what keeps a part of the meter from working, if anything.
+type trouble struct {
+	current atomic.Pointer[error]
+	// logged is when it was last written to the log, in seconds.
+	logged atomic.Int64
+}
+
+func (t *trouble) set(err error) { t.current.Store(&err) }
+
+func (t *trouble) get() error {
+	if err := t.current.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// report notes a failure that will be tried again. One that goes on is logged once a minute.
+func (m *Meter) report(t *trouble, err error, log *slog.Logger) {
+	m.counters.failures.Inc()
+	before, plain, now := t.get(), m.explain(err), time.Now().Unix()
+	t.set(plain)
+	if before == nil || before.Error() != plain.Error() || now-t.logged.Load() >= 60 {
+		t.logged.Store(now)
+		log.Warn(plain.Error(), "error", err)
+	}
+}

@@ -1,0 +1,107 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"metering.dev/dedup/engine/internal/backoff"
+)
+
+// looksPerPurge spares the brokers, which write a file for each deletion.
+const looksPerPurge = 12
+
+// watch does a session's chores until ctx ends.
+func (s *session) watch(ctx context.Context) {
+	var purging trouble
+	for look := 1; ; look++ {
+		backoff.Sleep(ctx, s.config.pace.look)
+		now, err := s.inspect(ctx)
+		// A broker that comes or goes is not worth starting over for.
+		if now.leaders = s.topics.leaders; err == nil && now != s.topics {
+			s.end(errTopicsChanged)
+		}
+		if err == nil {
+			err = s.measureLag(ctx)
+		}
+		switch {
+		case ctx.Err() != nil:
+			return
+		case err != nil:
+			s.fail(&s.trouble, err, s.config.Log)
+			continue
+		}
+		s.trouble.set(nil)
+		s.sweep()
+		if look%looksPerPurge == 0 && !s.config.PartitionedByKey {
+			if err := s.purge(ctx); err != nil && ctx.Err() == nil {
+				s.report(&purging, err, s.config.Log.With("doing", "deleting the repartitioned messages that have been judged"))
+			}
+		}
+	}
+}
+
+// fail reports a failure, or ends the session if the failure is final.
+func (s *session) fail(t *trouble, err error, log *slog.Logger) {
+	if s.isFinal(err) {
+		s.end(err)
+	} else {
+		s.report(t, err, log)
+	}
+}
+
+func (s *session) measureLag(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	topics := []string{s.config.InputTopic}
+	if !s.config.PartitionedByKey {
+		topics = append(topics, s.config.repartitionTopic())
+	}
+	ends, err := kadm.NewClient(s.admin).ListEndOffsets(ctx, topics...)
+	now := s.config.Now()
+	for _, p := range s.partitions() {
+		for _, from := range p.sources {
+			if end, ok := ends.Lookup(from.topic, from.partition); ok && end.Err == nil {
+				p.progress.sawEnd(from, end.Offset, now)
+			}
+		}
+	}
+	return err
+}
+
+// purge deletes from the repartition topic what has been judged.
+func (s *session) purge(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	topic, judged := s.config.repartitionTopic(), kadm.Offsets{}
+	for _, p := range s.partitions() {
+		if offset := p.progress.offsets()[source{topic, p.number}]; offset > 0 {
+			judged.AddOffset(topic, p.number, offset, -1)
+		}
+	}
+	answers, err := kadm.NewClient(s.admin).DeleteRecords(ctx, judged)
+	return onTopic(topic, "Delete", errors.Join(err, answers.Error()))
+}
+
+// sweep removes the state of partitions that have moved away. Outside the group, a replica
+// cannot know which have.
+func (s *session) sweep() {
+	stats, _ := s.Stats()
+	isTight := stats.Storage.Full || stats.Storage.VolumeFreeBytes < stats.Storage.VolumeBytes/5
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.membership.get() != nil {
+		return
+	}
+	inUse, grace := map[string]bool{}, time.Hour
+	for _, p := range s.held {
+		inUse[p.folder] = true
+	}
+	if isTight {
+		grace = 0
+	}
+	s.folders.sweep(inUse, grace)
+}
