@@ -50,6 +50,26 @@ var lifetimes = map[string]func(*faultyOperator){
 		equal(o.fixture, "there is a Service", exists[corev1.Service](o.fixture, meterName), true)
 		equal(o.fixture, "creations", o.created, []string{"secrets", "persistentvolumeclaims"})
 	},
+	"kafka": func(o *faultyOperator) {
+		o.allowOwnerChanges()
+		class := "storage: {storageClassName: " + o.createClass(true)
+		o.settle(kafkaSpec("", "replicas: 2, "+class+", size: 1Gi, whenDeleted: Delete}", ""))
+		o.bindClaims(2)
+		o.setReadyReplicas(2)
+		old := o.createReplica(1)
+		o.settle(kafkaSpec("stateEpoch: 1", class+", size: 2Gi}", ""))
+		o.setReadyReplicas(0)
+		o.settle("")
+		equal(o.fixture, "replicas while an old pod is left", o.wantedReplicas(), 0)
+		o.remove(old)
+		o.settle("")
+		o.setReadyReplicas(1)
+		o.settle("")
+
+		o.checkClaims(o.await("Ready", "Serving", "1 of 1"), 2, "2Gi", false)
+		equal(o.fixture, "edits of the StatefulSet", get[appsv1.StatefulSet](o.fixture, meterName).Generation, 3)
+		equal(o.fixture, "creations", o.created, []string{"persistentvolumeclaims", "persistentvolumeclaims"})
+	},
 	"batch": func(o *faultyOperator) {
 		o.createFilesClaim()
 		o.settle(batchSpec("1"))

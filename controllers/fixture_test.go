@@ -235,6 +235,12 @@ func (f *fixture) checkAtRest() time.Duration {
 
 func (f *fixture) checkAtRestWith(image resources.Image) time.Duration {
 	f.Helper()
+	// A pod that has just come may change nothing in the status but this count.
+	f.eventually(func() (bool, string) {
+		var pods corev1.PodList
+		f.must(admin.List(f.Context(), &pods, client.InNamespace(f.namespace), client.MatchingLabels{resources.LabelComponent: "streaming"}))
+		return int(get[v1alpha1.Deduplicator](f, meterName).Status.Replicas) == len(pods.Items), "status.replicas is not the number of pods"
+	})
 	c := f.operatorClient(func(next http.RoundTripper, req *http.Request) (*http.Response, error) {
 		if req.Method != http.MethodGet {
 			f.Errorf("a meter at rest sent %s %s", req.Method, req.URL.Path)

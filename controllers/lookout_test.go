@@ -3,10 +3,11 @@ package controllers
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/http/httptest"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"testing"
 	"time"
 
@@ -26,6 +27,8 @@ func TestWarnings(t *testing.T) {
 		{gauges: nil},
 		{gauges: map[string]float64{"volume_size_bytes": 100, "volume_free_bytes": 5, "state_free_bytes": 15, "outbox_age_seconds": 900}},
 		{map[string]float64{"volume_size_bytes": 100, "volume_free_bytes": 5, "state_free_bytes": 14}, []warning{volumeFilling}},
+		{gauges: map[string]float64{"kafka_lag_seconds": 300}},
+		{map[string]float64{"kafka_lag_seconds": 301}, []warning{lagging}},
 		{map[string]float64{"outbox_age_seconds": 901}, []warning{outboxOld}},
 		{map[string]float64{"outbox_age_seconds": 901, "outbox_held_records": 1}, []warning{outboxHeld}},
 	} {
@@ -36,15 +39,20 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
-// enginesAddress stands for port 8080 of every pod, which may be in use on this machine.
-var enginesAddress atomic.Pointer[net.Addr]
+// engines stand for port 8080 of pods, which may be in use on this machine.
+var engines sync.Map
+
+// placeEngine makes api the engine of the pod with that address.
+func placeEngine(podIP string, api *httptest.Server) {
+	engines.Store(podIP+":8080", api.Listener.Addr().String())
+}
 
 func dialPod(ctx context.Context, network, address string) (net.Conn, error) {
-	to := enginesAddress.Load()
-	if to == nil || address != "127.0.0.1:8080" {
+	to, placed := engines.Load(address)
+	if !placed {
 		return nil, errors.New("no engine listens at " + address)
 	}
-	return new(net.Dialer).DialContext(ctx, network, (*to).String())
+	return new(net.Dialer).DialContext(ctx, network, fmt.Sprint(to))
 }
 
 func TestOldOutboxOfARealEngineIsWarnedOf(t *testing.T) {
@@ -59,7 +67,7 @@ func TestOldOutboxOfARealEngineIsWarnedOf(t *testing.T) {
 	f.must(err)
 	api := httptest.NewTLSServer(server.New(e, server.Options{}))
 	defer api.Close()
-	enginesAddress.Store(new(api.Listener.Addr()))
+	placeEngine("127.0.0.1", api)
 
 	f.createSecret("tls", f.keyPair())
 	pod := f.launch("{streaming: {http: {tlsSecretName: tls}}}")

@@ -1,5 +1,5 @@
 // Package controllers runs Deduplicators on Kubernetes: a streaming meter as a
-// StatefulSet with a Service, a claim and a token, and a batch meter as one Job
+// StatefulSet with a Service, a claim for each pod and a token, and a batch meter as one Job
 // for each run, which a CronJob starts where there is a schedule.
 package controllers
 

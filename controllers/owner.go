@@ -16,7 +16,7 @@ import (
 	"metering.dev/dedup/controllers/internal/resources"
 )
 
-// releaseState lets the claim and the generated token outlive a meter under Retain.
+// releaseState lets the claims and the generated token outlive a meter under Retain.
 func (m *meter) releaseState(ctx context.Context) error {
 	if m.d.Spec.Mode == v1alpha1.ModeBatch || resources.OwnsState(m.d) {
 		return nil
@@ -24,7 +24,7 @@ func (m *meter) releaseState(ctx context.Context) error {
 	return m.applyWhenDeleted(ctx)
 }
 
-// adoptState makes the claim and the generated token go with a meter under Delete.
+// adoptState makes the claims and the generated token go with a meter under Delete.
 func (m *meter) adoptState(ctx context.Context) error {
 	if !resources.OwnsState(m.d) {
 		return nil
@@ -35,9 +35,16 @@ func (m *meter) adoptState(ctx context.Context) error {
 // applyWhenDeleted works through owner references. The StatefulSet's own retention
 // policy would not do, because deleting just the StatefulSet would then lose the state.
 func (m *meter) applyWhenDeleted(ctx context.Context) error {
-	return cmp.Or(
-		settleOwner[corev1.PersistentVolumeClaim](ctx, m, resources.ClaimName(m.d)),
-		settleOwner[corev1.Secret](ctx, m, resources.TokenSecretName(m.d)))
+	// The first claim is read even for a paused meter, since the cache may lack it.
+	inUse := max(1, int(resources.Replicas(m.d)))
+	spare, err := m.spareClaims(ctx, inUse)
+	for i := range inUse {
+		err = cmp.Or(err, settleOwner[corev1.PersistentVolumeClaim](ctx, m, resources.ClaimName(m.d, i)))
+	}
+	for _, claim := range spare {
+		err = cmp.Or(err, settleOwner[corev1.PersistentVolumeClaim](ctx, m, claim.Name))
+	}
+	return cmp.Or(err, settleOwner[corev1.Secret](ctx, m, resources.TokenSecretName(m.d)))
 }
 
 func settleOwner[T any, P object[T]](ctx context.Context, m *meter, name string) error {

@@ -18,7 +18,7 @@ func (f *fixture) allowOwnerChanges() {
 		Verbs:         []string{"delete"},
 		APIGroups:     []string{"", "apps"},
 		Resources:     []string{"persistentvolumeclaims", "secrets", "configmaps", "services", "statefulsets"},
-		ResourceNames: []string{stateClaim, tokenSecret, witness, meterName},
+		ResourceNames: []string{stateClaim, claimOf(1), claimOf(2), tokenSecret, witness, meterName},
 	}}}))
 	f.must(admin.Create(f.Context(), &rbacv1.RoleBinding{
 		ObjectMeta: f.named("owners"),

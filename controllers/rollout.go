@@ -4,21 +4,20 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/controllers/internal/resources"
 )
 
-// podState is the state of a streaming meter whose objects are as they should be.
-func (m *meter) podState(ctx context.Context, set *appsv1.StatefulSet, pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) (state, error) {
-	if isRolledOut(set) {
-		return m.serving(), nil
-	}
+// podState is the state of a streaming meter that waits for the pod with that ordinal.
+func (m *meter) podState(ctx context.Context, w workload, ordinal int) (state, error) {
+	name := resources.PodName(m.d, ordinal)
+	set, pod, claim := w.set, w.pods[name], w.claims[ordinal]
 	if isCurrent(set, pod) {
 		if s, isStalled := m.refusalToStart(pod); isStalled {
 			return s, nil
@@ -29,7 +28,7 @@ func (m *meter) podState(ctx context.Context, set *appsv1.StatefulSet, pod *core
 	switch {
 	case isCurrent(set, pod):
 		trouble, err = m.podTrouble(ctx, pod)
-	case pod != nil && pod.DeletionTimestamp == nil && set.Status.ReadyReplicas == 0:
+	case pod != nil && pod.DeletionTimestamp == nil && set.Status.ReadyReplicas < *set.Spec.Replicas && !engineStatus(pod).Ready:
 		// Kubernetes never replaces it where MaxUnavailableStatefulSet is on, as in early 1.35.
 		trouble = fmt.Sprintf("waiting for pod %[1]s to be up to date: if this lasts, run kubectl delete -n %[2]s pod/%[1]s", pod.Name, pod.Namespace)
 	case pod == nil && set.Status.ObservedGeneration > 0:
@@ -37,7 +36,7 @@ func (m *meter) podState(ctx context.Context, set *appsv1.StatefulSet, pod *core
 	}
 
 	s := reconciling(v1alpha1.ReasonPodNotReady, "%s",
-		cmp.Or(trouble, "waiting for pod "+resources.PodName(m.d)+" to be up to date and ready"))
+		cmp.Or(trouble, "waiting for pod "+name+" to be up to date and ready"))
 	// A claim may wait for its pod to be scheduled, so either can be what holds up the other.
 	if claim.Status.Phase != corev1.ClaimBound && (trouble == "" || strings.Contains(strings.ToLower(trouble), "persistent")) {
 		if s = m.awaitBinding(claim); trouble != "" {
@@ -50,28 +49,23 @@ func (m *meter) podState(ctx context.Context, set *appsv1.StatefulSet, pod *core
 	return s, err
 }
 
-func (m *meter) serving() state {
-	s := ready(v1alpha1.ReasonServing, "serving on %s", resources.URL(m.d))
-	s.warnings = m.lookout.warningsOf(m.key(resources.PodName(m.d)))
-	for _, w := range s.warnings {
-		s.message += "; " + w.message
+// withWarnings adds what the lookout has seen of any of the pods.
+func (m *meter) withWarnings(s state, pods podsByName) state {
+	for _, name := range pods.names() {
+		for _, w := range m.lookout.readingOf(m.key(name)).warnings {
+			if !slices.Contains(s.warnings, w) {
+				s.warnings, s.message = append(s.warnings, w), s.message+"; "+w.message
+			}
+		}
 	}
 	return s
 }
 
-// streamingPod returns the meter's pod, without its spec, or nil if there is none.
-func (m *meter) streamingPod(ctx context.Context) (*corev1.Pod, error) {
-	var pod corev1.Pod
-	if err := m.client.Get(ctx, m.key(resources.PodName(m.d)), &pod); err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	return &pod, nil
-}
-
-// isRolledOut reports whether the one pod runs the current template and is ready.
+// isRolledOut reports whether there are just the pods that are wanted, and all run the
+// current template and are ready.
 func isRolledOut(set *appsv1.StatefulSet) bool {
-	s := set.Status
-	return s.ObservedGeneration == set.Generation && s.Replicas == 1 && s.UpdatedReplicas == 1 && s.ReadyReplicas == 1
+	s, want := set.Status, *set.Spec.Replicas
+	return s.ObservedGeneration == set.Generation && s.Replicas == want && s.UpdatedReplicas == want && s.ReadyReplicas == want
 }
 
 // isCurrent reports whether there is a pod, and it was made from the current template.

@@ -1,9 +1,11 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
+	"crypto/x509"
 	"maps"
 	"slices"
 	"strings"
@@ -17,24 +19,28 @@ import (
 
 // A namedSecret is one of the user's Secrets, and what the engine needs of it.
 type namedSecret struct {
-	field string // under spec.streaming.http
+	field string // under spec.streaming
 	name  v1alpha1.ObjectName
 	// check returns an obstacle that may name keys, and never shows a value.
 	check func(*corev1.Secret) error
 }
 
 func namedSecrets(d *v1alpha1.Deduplicator) []namedSecret {
-	http := resources.HTTP(d)
+	http, kafka := resources.HTTP(d), cmp.Or(resources.Kafka(d), &v1alpha1.Kafka{})
+	kafkaTLS, sasl := cmp.Or(kafka.TLS, &v1alpha1.KafkaTLS{}), cmp.Or(kafka.SASL, &v1alpha1.KafkaSASL{})
 	return slices.DeleteFunc([]namedSecret{
-		{"tokenSecretName", http.TokenSecretName, checkTokens},
-		{"tlsSecretName", http.TLSSecretName, checkKeyPair},
-		{"output.headersSecretName", resources.HeadersSecretName(d), checkHeaders},
+		{"http.tokenSecretName", http.TokenSecretName, checkTokens},
+		{"http.tlsSecretName", http.TLSSecretName, checkKeyPair},
+		{"http.output.headersSecretName", resources.HeadersSecretName(d), checkHeaders},
+		{"kafka.tls.caSecretName", kafkaTLS.CASecretName, checkAuthorities},
+		{"kafka.tls.certSecretName", kafkaTLS.CertSecretName, checkKeyPair},
+		{"kafka.sasl.secretName", sasl.SecretName, checkLogin},
 	}, func(s namedSecret) bool { return s.name == "" })
 }
 
 // ensureSecrets passes once the engine can start with every Secret that its pod mounts.
 func (m *meter) ensureSecrets(ctx context.Context) error {
-	if resources.HTTP(m.d).TokenSecretName == "" {
+	if resources.Kafka(m.d) == nil && resources.HTTP(m.d).TokenSecretName == "" {
 		if err := m.ensureGeneratedTokens(ctx); err != nil {
 			return err
 		}
@@ -45,7 +51,7 @@ func (m *meter) ensureSecrets(ctx context.Context) error {
 			return err
 		}
 		if secret == nil {
-			return secretMissing("waiting for Secret %s: create it, or correct spec.streaming.http.%s", named.name, named.field)
+			return secretMissing("waiting for Secret %s: create it, or correct spec.streaming.%s", named.name, named.field)
 		}
 		if err := named.check(secret); err != nil {
 			return err
@@ -90,6 +96,20 @@ func checkKeyPair(secret *corev1.Secret) error {
 			secret.Name, corev1.TLSCertKey, corev1.TLSPrivateKeyKey)
 	}
 	return nil
+}
+
+func checkAuthorities(secret *corev1.Secret) error {
+	if err := requireKeys(secret, resources.CAKey); err != nil {
+		return err
+	}
+	if !x509.NewCertPool().AppendCertsFromPEM(secret.Data[resources.CAKey]) {
+		return secretInvalid("Secret %s holds no authority: write a PEM certificate in %q", secret.Name, resources.CAKey)
+	}
+	return nil
+}
+
+func checkLogin(secret *corev1.Secret) error {
+	return requireKeys(secret, corev1.BasicAuthUsernameKey, corev1.BasicAuthPasswordKey)
 }
 
 func checkHeaders(secret *corev1.Secret) error {

@@ -39,7 +39,7 @@ func (m *meter) setClass(ctx context.Context, claim *corev1.PersistentVolumeClai
 	case *want == ptr.Deref(have, ""):
 		return nil
 	case neverBound(claim):
-		return storageRefused(field, claim, "cannot change its class, but holds nothing yet: "+m.replaceClaim()).err()
+		return storageRefused(field, claim, "cannot change its class, but holds nothing yet: "+m.replaceClaim(claim)).err()
 	default:
 		return storageRefused(field, claim, fmt.Sprintf("cannot change its class: write %q", ptr.Deref(have, ""))).err()
 	}
@@ -52,7 +52,7 @@ func (m *meter) resize(ctx context.Context, claim *corev1.PersistentVolumeClaim)
 	case change == 0:
 		return nil
 	case change < 0 && neverBound(claim):
-		return storageRefused(field, claim, "cannot shrink, but holds nothing yet: "+m.replaceClaim()).err()
+		return storageRefused(field, claim, "cannot shrink, but holds nothing yet: "+m.replaceClaim(claim)).err()
 	case change < 0 && request.Cmp(*capacity) <= 0:
 		return storageRefused(field, claim, fmt.Sprintf("cannot shrink: write %s or more", request)).err()
 	case change < 0 && want.Cmp(*capacity) <= 0:
@@ -86,7 +86,7 @@ func (m *meter) awaitBinding(claim *corev1.PersistentVolumeClaim) state {
 	default:
 		return reconciling(v1alpha1.ReasonClaimNotBound,
 			"%s: if this lasts, see kubectl describe pvc %s; if its class %q or its size is wrong, correct spec.streaming.storage and %s",
-			waiting, claim.Name, *class, m.replaceClaim())
+			waiting, claim.Name, *class, m.replaceClaim(claim))
 	}
 }
 
@@ -96,8 +96,8 @@ func neverBound(claim *corev1.PersistentVolumeClaim) bool {
 }
 
 // replaceClaim names the StatefulSet too, whose template would bring the old claim back.
-func (m *meter) replaceClaim() string {
-	return fmt.Sprintf("run kubectl delete -n %s statefulset/%s pvc/%s", m.d.Namespace, m.d.Name, resources.ClaimName(m.d))
+func (m *meter) replaceClaim(claim *corev1.PersistentVolumeClaim) string {
+	return fmt.Sprintf("run kubectl delete -n %s statefulset/%s pvc/%s", m.d.Namespace, m.d.Name, claim.Name)
 }
 
 func storageRefused(field string, claim *corev1.PersistentVolumeClaim, why string) state {

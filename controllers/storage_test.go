@@ -23,18 +23,29 @@ func newClaim() *corev1.PersistentVolumeClaim {
 // of a meter with that class and a size.
 func (f *fixture) newClass(expandable bool) func(size string) string {
 	f.Helper()
+	class := f.createClass(expandable)
+	return func(size string) string {
+		return fmt.Sprintf("{streaming: {storage: {size: %s, storageClassName: %s}}}", size, class)
+	}
+}
+
+func (f *fixture) createClass(expandable bool) (name string) {
+	f.Helper()
 	class := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: f.namespace}, Provisioner: "test", AllowVolumeExpansion: &expandable}
 	f.must(admin.Create(f.Context(), class))
-	return func(size string) string {
-		return fmt.Sprintf("{streaming: {storage: {size: %s, storageClassName: %s}}}", size, class.Name)
-	}
+	return class.Name
 }
 
 // bindClaim gives the claim a volume of the size that it asks for, unless it has one.
 func (f *fixture) bindClaim() {
 	f.Helper()
-	f.eventually(func() (bool, string) { return exists[corev1.PersistentVolumeClaim](f, stateClaim), "no claim" })
-	if claim := get[corev1.PersistentVolumeClaim](f, stateClaim); claim.Status.Phase != corev1.ClaimBound {
+	f.bindClaimNamed(stateClaim)
+}
+
+func (f *fixture) bindClaimNamed(name string) {
+	f.Helper()
+	f.eventually(func() (bool, string) { return exists[corev1.PersistentVolumeClaim](f, name), "no claim " + name })
+	if claim := get[corev1.PersistentVolumeClaim](f, name); claim.Status.Phase != corev1.ClaimBound {
 		patch := client.MergeFrom(claim.DeepCopy())
 		claim.Status = corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound, Capacity: claim.Spec.Resources.Requests}
 		f.must(admin.Status().Patch(f.Context(), claim, patch))

@@ -17,69 +17,99 @@ import (
 
 // serve converges a streaming meter.
 func (m *meter) serve(ctx context.Context) (state, error) {
-	if m.d.Spec.Suspend {
-		return m.pause(ctx)
+	pods, err := m.streamingPods(ctx, m.client)
+	if err != nil {
+		return state{}, err
+	}
+	m.countReplicas(pods)
+	if resources.Replicas(m.d) == 0 {
+		return m.pause(ctx, pods)
 	}
 	// Looking first keeps a meter whose name is taken from leaving objects behind.
 	set, setErr := find[appsv1.StatefulSet](ctx, m, m.d.Name)
 	service, serviceErr := find[corev1.Service](ctx, m, m.d.Name)
-	claim, claimErr := find[corev1.PersistentVolumeClaim](ctx, m, resources.ClaimName(m.d))
-	witness, witnessErr := find[corev1.ConfigMap](ctx, m, resources.WitnessName(m.d))
-	if err := cmp.Or(setErr, serviceErr, claimErr, witnessErr); err != nil {
+	claims, claimsErr := m.findClaims(ctx)
+	if err := cmp.Or(setErr, serviceErr, claimsErr); err != nil {
 		return state{}, err
 	}
-	// Rolling out with what the engine cannot use would take a working pod down.
-	if err := cmp.Or(m.ensureSecrets(ctx), m.checkSnapshotClaim(ctx)); err != nil {
-		return state{}, err
+	serve := m.serveHTTP
+	if resources.Kafka(m.d) != nil {
+		serve = m.serveKafka
 	}
-
-	var err error
-	if claim == nil {
-		// It is made ahead of the StatefulSet, whose template may date from older settings.
-		if claim, err = create[corev1.PersistentVolumeClaim](ctx, m, resources.Claim(m.d)); err != nil {
-			return state{}, err
-		}
-	}
-	if err := m.applyService(ctx, service); err != nil {
-		return state{}, err
-	}
-	if set, err = m.applyStatefulSet(ctx, set); err != nil {
-		return state{}, err
-	}
-	pod, err := m.streamingPod(ctx)
-	if err != nil {
-		return state{}, err
-	}
-	if hasServed(set, pod) {
-		if err := m.applyWitness(ctx, witness); err != nil {
-			return state{}, err
-		}
-	}
-	// These come last, so that a refused change of storage holds up no other.
-	if err := cmp.Or(m.updateClaim(ctx, claim), m.adoptState(ctx)); err != nil {
-		return state{}, err
-	}
-
-	s, err := m.podState(ctx, set, pod, claim)
+	s, err := serve(ctx, workload{set, service, claims, pods})
 	if len(namedSecrets(m.d)) > 0 && (s.poll == 0 || s.poll > idlePollInterval) {
 		s.poll = idlePollInterval
 	}
 	return s, err
 }
 
-// pause stops the pod and touches nothing else, so that a claim can be swapped meanwhile.
-func (m *meter) pause(ctx context.Context) (state, error) {
-	set, err := find[appsv1.StatefulSet](ctx, m, m.d.Name)
-	if err == nil && set != nil {
-		_, err = m.applyStatefulSet(ctx, set)
-	}
-	if err := cmp.Or(err, m.adoptState(ctx)); err != nil {
+// A workload is a streaming meter's objects as they were found. Any may be nil.
+type workload struct {
+	set     *appsv1.StatefulSet
+	service *corev1.Service
+	claims  []*corev1.PersistentVolumeClaim // one for each replica
+	pods    podsByName
+}
+
+func (m *meter) serveHTTP(ctx context.Context, w workload) (state, error) {
+	witness, err := find[corev1.ConfigMap](ctx, m, resources.WitnessName(m.d))
+	if err != nil {
 		return state{}, err
 	}
-	if pod, err := m.streamingPod(ctx); pod != nil || err != nil {
-		return reconciling(v1alpha1.ReasonPodNotReady, "waiting for pod %s to stop", resources.PodName(m.d)), err
+	if err := m.deploy(ctx, &w, 1); err != nil {
+		return state{}, err
 	}
-	return ready(v1alpha1.ReasonSuspended, "no pod runs and the state is kept, until spec.suspend is removed"), nil
+	if hasServed(w.set, w.pods[resources.PodName(m.d, 0)]) {
+		if err := m.applyWitness(ctx, witness); err != nil {
+			return state{}, err
+		}
+	}
+	if err := m.updateStorage(ctx, w); err != nil {
+		return state{}, err
+	}
+	if isRolledOut(w.set) {
+		return m.withWarnings(ready(v1alpha1.ReasonServing, "serving on %s", resources.URL(m.d)), w.pods), nil
+	}
+	return m.podState(ctx, w, 0)
+}
+
+// deploy writes what that many pods need, and then the StatefulSet.
+func (m *meter) deploy(ctx context.Context, w *workload, replicas int32) (err error) {
+	// Rolling out with what the engine cannot use would take a working pod down.
+	if err := cmp.Or(m.ensureSecrets(ctx), m.checkSnapshotClaim(ctx)); err != nil {
+		return err
+	}
+	if err := m.createClaims(ctx, w.claims); err != nil {
+		return err
+	}
+	if err := m.applyService(ctx, w.service); err != nil {
+		return err
+	}
+	w.set, err = m.applyStatefulSet(ctx, w.set, replicas)
+	return err
+}
+
+// updateStorage comes last, so that a refused change of storage holds up no other.
+func (m *meter) updateStorage(ctx context.Context, w workload) error {
+	return cmp.Or(m.updateClaims(ctx, w.claims), m.adoptState(ctx))
+}
+
+// pause stops the pods and touches nothing else, so that a claim can be swapped meanwhile.
+func (m *meter) pause(ctx context.Context, pods podsByName) (state, error) {
+	set, err := find[appsv1.StatefulSet](ctx, m, m.d.Name)
+	if err == nil && set != nil {
+		_, err = m.applyStatefulSet(ctx, set, 0)
+	}
+	switch err := cmp.Or(err, m.adoptState(ctx)); {
+	case err != nil:
+		return state{}, err
+	case len(pods) > 0:
+		return reconciling(v1alpha1.ReasonPodNotReady, "waiting for pod %s to stop", pods.names()[0]), nil
+	case m.d.Spec.Suspend:
+		return ready(v1alpha1.ReasonSuspended, "no pod runs and the state is kept, until spec.suspend is removed"), nil
+	default:
+		return ready(v1alpha1.ReasonSuspended, "no pod runs and the state is kept, until spec.streaming.replicas is raised"), nil
+	}
 }
 
 func (m *meter) checkSnapshotClaim(ctx context.Context) error {
@@ -106,8 +136,8 @@ func (m *meter) applyWitness(ctx context.Context, current *corev1.ConfigMap) err
 	return err
 }
 
-func (m *meter) applyStatefulSet(ctx context.Context, current *appsv1.StatefulSet) (*appsv1.StatefulSet, error) {
-	want, err := resources.StatefulSet(m.d, m.image)
+func (m *meter) applyStatefulSet(ctx context.Context, current *appsv1.StatefulSet, replicas int32) (*appsv1.StatefulSet, error) {
+	want, err := resources.StatefulSet(m.d, m.image, replicas)
 	if err != nil {
 		return nil, err
 	}
@@ -124,19 +154,22 @@ func (m *meter) applyStatefulSet(ctx context.Context, current *appsv1.StatefulSe
 		return nil, err
 	}
 	if current != nil && applied.Generation != current.Generation {
-		m.warnOfRuleChange(current)
+		m.warnOfRuleChange(current, applied)
 	}
 	return applied, nil
 }
 
-// warnOfRuleChange tells of the edits that can let duplicates through, given the
-// StatefulSet as it was before them.
-func (m *meter) warnOfRuleChange(before *appsv1.StatefulSet) {
-	parsed, err := manifest.Parse([]byte(before.Spec.Template.Annotations[resources.AnnotationManifest]))
-	if err != nil || len(parsed) != 1 {
-		return // The annotation was edited by hand, and has just been put right.
+// warnOfRuleChange tells of the edits that can let duplicates through.
+func (m *meter) warnOfRuleChange(before, after *appsv1.StatefulSet) {
+	var specs []v1alpha1.DeduplicatorSpec
+	for _, set := range []*appsv1.StatefulSet{before, after} {
+		parsed, err := manifest.Parse([]byte(set.Spec.Template.Annotations[resources.AnnotationManifest]))
+		if err != nil || len(parsed) != 1 {
+			return // The annotation was edited by hand, and has just been put right.
+		}
+		specs = append(specs, parsed[0].Spec)
 	}
-	warnings, _ := manifest.CheckChange(parsed[0].Spec, m.d.Spec) // The engine refuses what the API server did not see.
+	warnings, _ := manifest.CheckChange(specs[0], specs[1]) // The engine refuses what the API server did not see.
 	for _, w := range warnings {
 		m.event(corev1.EventTypeWarning, w.Reason, w.Message)
 	}

@@ -41,7 +41,8 @@ func (f *fixture) rollOut() *v1alpha1.Deduplicator {
 func (f *fixture) setReadyReplicas(n int32) {
 	f.Helper()
 	set := get[appsv1.StatefulSet](f, meterName)
-	set.Status = appsv1.StatefulSetStatus{ObservedGeneration: set.Generation, Replicas: 1, UpdatedReplicas: 1, ReadyReplicas: n}
+	all := *set.Spec.Replicas
+	set.Status = appsv1.StatefulSetStatus{ObservedGeneration: set.Generation, Replicas: all, UpdatedReplicas: all, ReadyReplicas: n}
 	set.Status.UpdateRevision = strconv.FormatInt(set.Generation, 10)
 	f.must(admin.Status().Update(f.Context(), set))
 }
@@ -50,9 +51,14 @@ func (f *fixture) setReadyReplicas(n int32) {
 // restricted level.
 func (f *fixture) createPod() *corev1.Pod {
 	f.Helper()
+	return f.createReplica(0)
+}
+
+func (f *fixture) createReplica(ordinal int) *corev1.Pod {
+	f.Helper()
 	set := get[appsv1.StatefulSet](f, meterName)
-	pod := &corev1.Pod{ObjectMeta: f.named("meter-0"), Spec: set.Spec.Template.Spec}
-	pod.Labels = set.Spec.Template.Labels
+	pod := &corev1.Pod{ObjectMeta: f.named("meter-" + strconv.Itoa(ordinal)), Spec: set.Spec.Template.Spec}
+	pod.Labels, pod.Annotations = set.Spec.Template.Labels, set.Spec.Template.Annotations
 	pod.Labels[appsv1.StatefulSetRevisionLabel] = set.Status.UpdateRevision
 	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: "state"})
 	f.must(admin.Create(f.Context(), pod))

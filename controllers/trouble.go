@@ -75,6 +75,8 @@ func (m *meter) refusalToStart(pod *corev1.Pod) (s state, isStalled bool) {
 	for _, c := range containerStatuses(pod) {
 		switch exit := failedExit(c); {
 		case exit == nil || !isEngine(c.Name):
+		case exit.ExitCode == resources.ExitStateLost && resources.Kafka(m.d) != nil:
+			return stalled(v1alpha1.ReasonStateLost, "the engine refuses to start: %s", explainExit(c.Name, exit)), true
 		case exit.ExitCode == resources.ExitStateLost:
 			mend := "write spec.streaming.storage.restore"
 			if resources.Storage(m.d).Restore != nil {

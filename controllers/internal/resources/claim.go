@@ -11,14 +11,14 @@ import (
 // Storage returns d's storage settings, with the default size filled in.
 func Storage(d *v1alpha1.Deduplicator) v1alpha1.Storage { return manifest.StorageOf(d.Spec) }
 
-// OwnsState reports whether d's claim and generated token are deleted with it.
+// OwnsState reports whether d's claims and generated token are deleted with it.
 func OwnsState(d *v1alpha1.Deduplicator) bool {
 	return Storage(d).WhenDeleted == v1alpha1.WhenDeletedDelete
 }
 
-// Claim holds a streaming meter's state.
-func Claim(d *v1alpha1.Deduplicator) *corev1ac.PersistentVolumeClaimApplyConfiguration {
-	claim := claimTemplate(d).WithName(ClaimName(d)).WithNamespace(d.Namespace)
+// Claim holds the state of one of a streaming meter's pods.
+func Claim(d *v1alpha1.Deduplicator, ordinal int) *corev1ac.PersistentVolumeClaimApplyConfiguration {
+	claim := claimTemplate(d).WithName(ClaimName(d, ordinal)).WithNamespace(d.Namespace)
 	if OwnsState(d) {
 		claim.WithOwnerReferences(ownerReference(d))
 	}

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/engine/manifest"
 )
 
 const (
@@ -39,6 +40,11 @@ func engineManifest(d *v1alpha1.Deduplicator) (string, error) {
 			spec.Streaming = &v1alpha1.Streaming{}
 		}
 		spec.Streaming.HTTP = &v1alpha1.HTTP{ErrorRetention: http.ErrorRetention, Output: http.Output}
+	}
+	if kafka := Kafka(d).DeepCopy(); kafka != nil {
+		// The engine's manifest has no namespace from which to work out the default.
+		kafka.ConsumerGroup = manifest.ConsumerGroup(d)
+		spec.Streaming = &v1alpha1.Streaming{Kafka: kafka}
 	}
 	if spec.Batch != nil {
 		spec.Batch = spec.Batch.DeepCopy()

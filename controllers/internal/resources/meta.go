@@ -3,6 +3,9 @@
 package resources
 
 import (
+	"strconv"
+	"strings"
+
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
 
 	"metering.dev/dedup/api/v1alpha1"
@@ -31,11 +34,21 @@ func Labels(d *v1alpha1.Deduplicator) map[string]string {
 	}
 }
 
-// PodName is the name of a streaming meter's pod.
-func PodName(d *v1alpha1.Deduplicator) string { return d.Name + "-0" }
+// PodName is the name of one of a streaming meter's pods.
+func PodName(d *v1alpha1.Deduplicator, ordinal int) string {
+	return d.Name + "-" + strconv.Itoa(ordinal)
+}
 
-// ClaimName is the name under which the StatefulSet looks for its pod's claim.
-func ClaimName(d *v1alpha1.Deduplicator) string { return stateVolume + "-" + PodName(d) }
+// ClaimName is the name under which the StatefulSet looks for that pod's claim.
+func ClaimName(d *v1alpha1.Deduplicator, ordinal int) string {
+	return stateVolume + "-" + PodName(d, ordinal)
+}
+
+// ClaimOrdinal undoes ClaimName, and reports whether name is one that it gives.
+func ClaimOrdinal(d *v1alpha1.Deduplicator, name string) (int, bool) {
+	ordinal, err := strconv.Atoi(name[strings.LastIndex(name, "-")+1:])
+	return ordinal, err == nil && name == ClaimName(d, ordinal)
+}
 
 // TokenSecretName is the name of the Secret that the operator generates.
 func TokenSecretName(d *v1alpha1.Deduplicator) string { return d.Name + "-token" }

@@ -81,7 +81,7 @@ func podTemplate(d *v1alpha1.Deduplicator, spec corev1.PodSpec) (*corev1ac.PodTe
 	spec.EnableServiceLinks = new(false)
 	spec.ImagePullSecrets = settings.ImagePullSecrets
 	spec.NodeSelector = settings.NodeSelector
-	spec.Affinity = settings.Affinity
+	spec.Affinity = cmp.Or(settings.Affinity, spec.Affinity)
 	spec.Tolerations = settings.Tolerations
 	spec.TopologySpreadConstraints = settings.TopologySpreadConstraints
 	spec.PriorityClassName = string(settings.PriorityClassName)

@@ -25,12 +25,23 @@ func TestStreamingObjects(t *testing.T) {
 	for _, name := range []string{"streaming", "delivering", "sidecar"} {
 		d := load(t, name)
 		service, serviceErr := Service(d)
-		set, setErr := StatefulSet(d, image)
+		set, setErr := StatefulSet(d, image, Replicas(d))
 		witness, witnessErr := Witness(d, nil)
 		if err := errors.Join(serviceErr, setErr, witnessErr); err != nil {
 			t.Fatal(err)
 		}
-		compareGolden(t, name, TokenSecret(d, "for senders", "for admins"), Claim(d), service, set, witness)
+		compareGolden(t, name, TokenSecret(d, "for senders", "for admins"), Claim(d, 0), service, set, witness)
+	}
+}
+
+func TestKafkaObjects(t *testing.T) {
+	for _, name := range []string{"kafka", "kafka-secured"} {
+		d := load(t, name)
+		set, err := StatefulSet(d, image, Replicas(d))
+		if err != nil {
+			t.Fatal(err)
+		}
+		compareGolden(t, name, Claim(d, int(Replicas(d))-1), set)
 	}
 }
 

@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	appsv1ac "k8s.io/client-go/applyconfigurations/apps/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
 
 	"metering.dev/dedup/api/v1alpha1"
@@ -24,15 +26,19 @@ const (
 	gracePeriodSeconds = 30
 )
 
-// StatefulSet runs a streaming meter.
-func StatefulSet(d *v1alpha1.Deduplicator, image Image) (*appsv1ac.StatefulSetApplyConfiguration, error) {
-	template, err := podTemplate(d, streamingPod(d, image))
+// Replicas is the number of pods that a streaming meter asks for.
+func Replicas(d *v1alpha1.Deduplicator) int32 {
+	if d.Spec.Suspend {
+		return 0
+	}
+	return *cmp.Or(cmp.Or(d.Spec.Streaming, &v1alpha1.Streaming{}).Replicas, new(int32(1)))
+}
+
+// StatefulSet runs that many pods of a streaming meter.
+func StatefulSet(d *v1alpha1.Deduplicator, image Image, replicas int32) (*appsv1ac.StatefulSetApplyConfiguration, error) {
+	template, err := streamingTemplate(d, image)
 	if err != nil {
 		return nil, err
-	}
-	replicas := int32(1)
-	if d.Spec.Suspend {
-		replicas = 0
 	}
 	spec := appsv1ac.StatefulSetSpec().
 		WithReplicas(replicas).
@@ -51,25 +57,31 @@ func StatefulSet(d *v1alpha1.Deduplicator, image Image) (*appsv1ac.StatefulSetAp
 		WithSpec(spec.WithVolumeClaimTemplates(claimTemplate(d))), err
 }
 
-func streamingPod(d *v1alpha1.Deduplicator, image Image) corev1.PodSpec {
+func streamingTemplate(d *v1alpha1.Deduplicator, image Image) (*corev1ac.PodTemplateSpecApplyConfiguration, error) {
+	if Kafka(d) == nil {
+		return podTemplate(d, httpPod(d, image))
+	}
+	keys, keysErr := Keys(d)
+	template, err := podTemplate(d, kafkaPod(d, image))
+	if err := cmp.Or(keysErr, err); err != nil {
+		return nil, err
+	}
+	return template.WithAnnotations(map[string]string{AnnotationKeys: keys}), nil
+}
+
+func httpPod(d *v1alpha1.Deduplicator, image Image) corev1.PodSpec {
 	pod := corev1.PodSpec{Volumes: []corev1.Volume{witnessIfAny(d)}, TerminationGracePeriodSeconds: new(int64(gracePeriodSeconds))}
 	if restore := Storage(d).Restore; restore != nil {
 		const volume, dir = "dedup-snapshot", "/snapshot"
-		restorer := stateContainer(d, image, "restore")
+		restorer := witnessed(stateContainer(d, image, "restore"))
 		restorer.Name, restorer.WorkingDir = RestoreContainer, dir
 		restorer.VolumeMounts = append(restorer.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: dir, ReadOnly: true})
 		pod.InitContainers = append(pod.InitContainers, restorer)
 		pod.Volumes = append(pod.Volumes, claimVolume(volume, restore.ClaimName))
 	}
 
-	engine := stateContainer(d, image, "serve")
-	engine.Args = append(engine.Args, "--listen", fmt.Sprintf(":%d", Port))
-	engine.Ports = []corev1.ContainerPort{{Name: Container, ContainerPort: Port, Protocol: corev1.ProtocolTCP}}
-	// Opening a large state takes a while, and a restart would only begin it again.
-	engine.StartupProbe = probe(d, "/healthz", 1, 600)
-	engine.LivenessProbe = probe(d, "/healthz", 10, 6)
-	engine.ReadinessProbe = probe(d, "/readyz", 5, 3)
-	pod.Volumes = append(pod.Volumes, mountSecrets(d, &engine)...)
+	engine := listening(d, witnessed(stateContainer(d, image, "serve")))
+	mountHTTPSecrets(d, &pod, &engine)
 
 	if len(meterOf(d).Containers) > 0 {
 		addMeter(d, &pod, engine)
@@ -81,51 +93,20 @@ func streamingPod(d *v1alpha1.Deduplicator, image Image) corev1.PodSpec {
 
 // stateContainer runs a command of the engine on the meter's state.
 func stateContainer(d *v1alpha1.Deduplicator, image Image, command string) corev1.Container {
-	c := engineContainer(d, image, "256Mi", command, "-f", manifestPath, "--state", stateDir, "--previous", witnessPath)
-	c.VolumeMounts = append(c.VolumeMounts,
-		corev1.VolumeMount{Name: stateVolume, MountPath: stateDir},
-		corev1.VolumeMount{Name: witnessVolume, MountPath: witnessDir, ReadOnly: true})
+	c := engineContainer(d, image, "256Mi", command, "-f", manifestPath, "--state", stateDir)
+	c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: stateVolume, MountPath: stateDir})
 	return c
 }
 
-// mountSecrets gives engine the mounts and flags of d's Secrets, and returns their
-// volumes. Each is a whole folder, since the kubelet never refreshes a subPath.
-func mountSecrets(d *v1alpha1.Deduplicator, engine *corev1.Container) (volumes []corev1.Volume) {
-	add := func(name string, secrets ...*corev1.SecretProjection) (dir string) {
-		// The default mode lets the engine read them even where the pod has no fsGroup.
-		projected := &corev1.ProjectedVolumeSource{}
-		for _, secret := range secrets {
-			projected.Sources = append(projected.Sources, corev1.VolumeProjection{Secret: secret})
-		}
-		volume, dir := "dedup-"+name, "/etc/dedup/"+name
-		volumes = append(volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{Projected: projected}})
-		engine.VolumeMounts = append(engine.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: dir, ReadOnly: true})
-		return dir
-	}
-
-	adminToken := secretKeys(tokens(d), AdminTokenKey)
-	adminToken.Optional = new(true)
-	dir := add("auth", secretKeys(tokens(d), TokenKey), adminToken)
-	engine.Args = append(engine.Args, "--token-file", dir+"/"+TokenKey, "--admin-token-file", dir+"/"+AdminTokenKey)
-
-	if hasTLS(d) {
-		dir := add("tls", secretKeys(string(HTTP(d).TLSSecretName), corev1.TLSCertKey, corev1.TLSPrivateKeyKey))
-		engine.Args = append(engine.Args, "--tls-cert-file", dir+"/"+corev1.TLSCertKey, "--tls-key-file", dir+"/"+corev1.TLSPrivateKeyKey)
-	}
-	if name := HeadersSecretName(d); name != "" {
-		dir := add("headers", secretKeys(string(name)))
-		engine.Args = append(engine.Args, "--output-headers-dir", dir)
-	}
-	return volumes
-}
-
-// secretKeys projects these keys of a Secret, or with none given, all of them.
-func secretKeys(name string, keys ...string) *corev1.SecretProjection {
-	source := &corev1.SecretProjection{LocalObjectReference: corev1.LocalObjectReference{Name: name}}
-	for _, key := range keys {
-		source.Items = append(source.Items, corev1.KeyToPath{Key: key, Path: key})
-	}
-	return source
+// listening gives engine its port, and the probes of it.
+func listening(d *v1alpha1.Deduplicator, engine corev1.Container) corev1.Container {
+	engine.Args = append(engine.Args, "--listen", fmt.Sprintf(":%d", Port))
+	engine.Ports = []corev1.ContainerPort{{Name: Container, ContainerPort: Port, Protocol: corev1.ProtocolTCP}}
+	// Opening a large state takes a while, and a restart would only begin it again.
+	engine.StartupProbe = probe(d, "/healthz", 1, 600)
+	engine.LivenessProbe = probe(d, "/healthz", 10, 6)
+	engine.ReadinessProbe = probe(d, "/readyz", 5, 3)
+	return engine
 }
 
 func probe(d *v1alpha1.Deduplicator, path string, periodSeconds, failures int32) *corev1.Probe {

@@ -57,6 +57,13 @@ func restoreIdentity(d *v1alpha1.Deduplicator) *v1alpha1.Streaming {
 	return streaming
 }
 
+// witnessed has a container of the engine hold the state against the witness.
+func witnessed(c corev1.Container) corev1.Container {
+	c.Args = append(c.Args, "--previous", witnessPath)
+	c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: witnessVolume, MountPath: witnessDir, ReadOnly: true})
+	return c
+}
+
 func witnessIfAny(d *v1alpha1.Deduplicator) corev1.Volume {
 	return corev1.Volume{Name: witnessVolume, VolumeSource: corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
 		LocalObjectReference: corev1.LocalObjectReference{Name: WitnessName(d)},

@@ -1,0 +1,71 @@
+package resources
+
+import (
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/engine/manifest"
+)
+
+// AnnotationKeys marks the pods of a meter that reads from Kafka. Two pods with
+// different values disagree on what a key is or where it is kept, and must not overlap.
+const AnnotationKeys = "dedup.metering.dev/keys"
+
+// CAKey is the key of the Secret that holds the authorities of the brokers' certificates.
+const CAKey = "ca.crt"
+
+// Kafka returns d's Kafka settings, or nil if it has none.
+func Kafka(d *v1alpha1.Deduplicator) *v1alpha1.Kafka { return manifest.KafkaOf(d.Spec) }
+
+// Keys returns the value of AnnotationKeys for d, which must read from Kafka.
+func Keys(d *v1alpha1.Deduplicator) (string, error) {
+	rule, err := manifest.Compile(d.Spec)
+	if err != nil {
+		return "", err
+	}
+	annotation, err := digest(AnnotationKeys, []string{manifest.ConsumerGroup(d), rule.Identity(), strconv.Itoa(rule.Epoch)})
+	return annotation[AnnotationKeys], err
+}
+
+// kafkaPod has no witness and no token: its volume is a cache, and it takes no requests.
+func kafkaPod(d *v1alpha1.Deduplicator, image Image) corev1.PodSpec {
+	engine := listening(d, stateContainer(d, image, "serve"))
+	pod := corev1.PodSpec{TerminationGracePeriodSeconds: new(int64(gracePeriodSeconds)), Affinity: spreadOverNodes(d)}
+	mount := func(name string, secret v1alpha1.ObjectName, keys ...string) (dir string) {
+		return mountSecret(&pod, &engine, name, secretKeys(string(secret), keys...)) + "/"
+	}
+
+	kafka := Kafka(d)
+	if tls := kafka.TLS; tls != nil && tls.CASecretName != "" {
+		dir := mount("kafka-ca", tls.CASecretName, CAKey)
+		engine.Args = append(engine.Args, "--kafka-ca-file", dir+CAKey)
+	}
+	if tls := kafka.TLS; tls != nil && tls.CertSecretName != "" {
+		const cert, key = corev1.TLSCertKey, corev1.TLSPrivateKeyKey
+		dir := mount("kafka-cert", tls.CertSecretName, cert, key)
+		engine.Args = append(engine.Args, "--kafka-cert-file", dir+cert, "--kafka-key-file", dir+key)
+	}
+	if kafka.SASL != nil {
+		const username, password = corev1.BasicAuthUsernameKey, corev1.BasicAuthPasswordKey
+		dir := mount("kafka-sasl", kafka.SASL.SecretName, username, password)
+		engine.Args = append(engine.Args, "--kafka-username-file", dir+username, "--kafka-password-file", dir+password)
+	}
+	pod.Containers = []corev1.Container{engine}
+	return pod
+}
+
+// spreadOverNodes is the affinity of replicas that the user does not place. A spread
+// constraint would switch off the scheduler's own, over zones. One replica has it too,
+// so that scaling restarts no pod.
+func spreadOverNodes(d *v1alpha1.Deduplicator) *corev1.Affinity {
+	if len(podSettings(d).TopologySpreadConstraints) > 0 {
+		return nil
+	}
+	siblings := corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: PodLabels(d)}}
+	return &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+		PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: siblings}},
+	}}
+}
