@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"metering.dev/dedup/hack/internal/broker"
 )
 
 // part is a group of measurements that gives one table.
@@ -33,6 +35,7 @@ var parts = []part{
 	{"http", (*bench).http, []need{(*bench).findRedis}},
 	{"scale", (*bench).manyKeys, nil},
 	{"confined", (*bench).confined, []need{(*bench).tryCgroup}},
+	{"kafka", (*bench).kafka, []need{(*bench).findKafka}},
 }
 
 // bench is what the parts share.
@@ -44,6 +47,8 @@ type bench struct {
 
 	dedup, duckDB, redis string
 	awks                 []string
+	kafkaJars            string
+	broker               *broker.Broker
 	// keys is how many the large store has been seen to commit.
 	keys int
 }
@@ -52,6 +57,9 @@ func main() {
 	log.SetFlags(0)
 	if job, ok := os.LookupEnv(jobVariable); ok {
 		log.Fatal(work(job))
+	}
+	if job, ok := os.LookupEnv(copyVariable); ok {
+		log.Fatal(copyTopic(job))
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx)

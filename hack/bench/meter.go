@@ -22,7 +22,12 @@ func (b *bench) startMeter(ctx context.Context, state string) (server, error) {
 	//nolint:gosec // The caller names the program to measure.
 	cmd := exec.CommandContext(ctx, b.dedup, "serve", "-f", "-", "--state", state, "--listen", "127.0.0.1:0", "--token-file", b.path("token"))
 	cmd.Stdin = strings.NewReader(byID)
-	p, err := start(cmd, os.Kill)
+	return listen(cmd, os.Kill)
+}
+
+// listen starts a meter, and returns when it listens.
+func listen(cmd *exec.Cmd, ending os.Signal) (server, error) {
+	p, err := start(cmd, ending)
 	if err != nil {
 		return server{}, err
 	}

@@ -18,6 +18,8 @@ type process struct {
 	output *bufio.Reader
 	// ending is the signal that stops it.
 	ending os.Signal
+	// lastWords gives the output that was ignored, once the process has ended.
+	lastWords chan []byte
 }
 
 func start(cmd *exec.Cmd, ending os.Signal) (*process, error) {
@@ -27,7 +29,7 @@ func start(cmd *exec.Cmd, ending os.Signal) (*process, error) {
 	}
 	cmd.Stderr = cmd.Stdout
 	cmd.Cancel = func() error { return cmd.Process.Signal(ending) }
-	return &process{cmd, bufio.NewReader(output), ending}, cmd.Start()
+	return &process{cmd, bufio.NewReader(output), ending, make(chan []byte, 1)}, cmd.Start()
 }
 
 // await returns the next line of output that holds the mark.
@@ -55,7 +57,10 @@ func awaitJSON[T any](p *process, mark string) (value T, err error) {
 
 // ignoreOutput keeps a full pipe from stalling the process.
 func (p *process) ignoreOutput() {
-	go func() { _, _ = io.Copy(io.Discard, p.output) }()
+	go func() {
+		said, _ := io.ReadAll(p.output)
+		p.lastWords <- said
+	}()
 }
 
 func (p *process) peakRSS() (float64, error) {

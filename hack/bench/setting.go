@@ -35,14 +35,31 @@ func (b *bench) introduce(ctx context.Context, chosen []part) error {
 	return nil
 }
 
-func (b *bench) findDuckDB(ctx context.Context) error {
-	install := exec.CommandContext(ctx, "hack/tool", "duckdb")
-	install.Stderr = os.Stderr
-	path, err := install.Output()
+// install returns the path of one of hack/tool's tools.
+func install(ctx context.Context, tool string) (string, error) {
+	cmd := exec.CommandContext(ctx, "hack/tool", tool) //nolint:gosec // It is a contender.
+	cmd.Stderr = os.Stderr
+	path, err := cmd.Output()
 	if err != nil {
-		return fmt.Errorf("hack/tool duckdb: %w", err)
+		return "", fmt.Errorf("%s: %w", cmd, err)
 	}
-	b.duckDB, err = find(ctx, strings.TrimSpace(string(path)), "--version")
+	return strings.TrimSpace(string(path)), nil
+}
+
+func (b *bench) findDuckDB(ctx context.Context) error {
+	path, err := install(ctx, "duckdb")
+	if err == nil {
+		b.duckDB, err = find(ctx, path, "--version")
+	}
+	return err
+}
+
+func (b *bench) findKafka(ctx context.Context) (err error) {
+	if b.kafkaJars, err = install(ctx, "kafka"); err != nil {
+		return err
+	}
+	fmt.Printf("- broker: %s\n", filepath.Base(b.kafkaJars))
+	_, err = find(ctx, "java", "--version")
 	return err
 }
 

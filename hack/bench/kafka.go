@@ -1,0 +1,149 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"metering.dev/dedup/hack/internal/broker"
+	"metering.dev/dedup/hack/internal/child"
+	"metering.dev/dedup/hack/internal/traffic"
+)
+
+// kafkaPartitions is the engine's default for its own topics.
+const kafkaPartitions = 12
+
+func (b *bench) kafka(ctx context.Context) (t table, err error) {
+	t.title = "Kafka by `id`, in transactions, with one replica and the broker on one machine"
+	if b.broker, err = broker.Start(ctx, broker.Options{Jars: b.kafkaJars, Dir: b.dir, Fast: true}); err != nil {
+		return t, err
+	}
+	defer func() { err = errors.Join(err, b.broker.Close()) }()
+	for _, measure := range []func(context.Context) ([]row, error){b.drainRates, b.takeovers} {
+		rows, err := measure(ctx)
+		if err != nil {
+			return t, err
+		}
+		t.rows = append(t.rows, rows...)
+	}
+	return t, nil
+}
+
+func (b *bench) drainRates(ctx context.Context) ([]row, error) {
+	const input = "usage"
+	records := b.scaled(3_000_000)
+	if err := b.broker.CreateTopic(ctx, input, kafkaPartitions, nil); err != nil {
+		return nil, err
+	}
+	judged, copied, err := b.produce(ctx, input, records, usageAt)
+	if err != nil {
+		return nil, err
+	}
+	contenders := []contender{
+		b.drainer(ctx, "a plain transactional copy", traffic.Flow{Input: input, ByKey: true}, copied, startCopy),
+		b.drainer(ctx, "dedup serve, partitionedByKey", traffic.Flow{Input: input, ByKey: true}, judged, b.startReplica),
+		b.drainer(ctx, "dedup serve, repartitioning", traffic.Flow{Input: input}, judged, b.startReplica),
+	}
+	// A broker is slow until Java has compiled it.
+	if _, err := race(1, contenders[0]); err != nil {
+		return nil, err
+	}
+	results, err := race(b.rounds, contenders...)
+	if err != nil {
+		return nil, err
+	}
+	peer, byKey, repartitioned := results[0], results[1], results[2]
+	measure := fmt.Sprintf("%s records on %d partitions, from start to the last commit, `partitionedByKey`", grouped(records), kafkaPartitions)
+	return []row{
+		{measure, perSecond, byKey.seconds.rates(records), peer.name, peer.seconds.rates(records), ratioAtLeast(0.5)},
+		{"its peak RSS", mebibytes, byKey.peakRSS, peer.name, peer.peakRSS, target{}},
+		{"the same with repartitioning", perSecond, repartitioned.seconds.rates(records), peer.name, peer.seconds.rates(records), target{}},
+		{"its peak RSS", mebibytes, repartitioned.peakRSS, peer.name, peer.peakRSS, target{}},
+	}, nil
+}
+
+// consumerStarter starts a process that works on a flow, with its files in the folder state.
+type consumerStarter func(ctx context.Context, f traffic.Flow, state string) (server, error)
+
+// drainer makes a contender of a consumer, which has a new group and new topics at each turn.
+func (b *bench) drainer(ctx context.Context, name string, input traffic.Flow, want outcome, launch consumerStarter) contender {
+	return contender{name, want.accepted.messages, func() (trial, error) {
+		f, err := b.newFlow(ctx, input)
+		if err != nil {
+			return trial{}, err
+		}
+		t, err := b.drainOnce(ctx, f, want, launch)
+		_, deleteErr := b.broker.Admin.DeleteTopics(ctx, f.Output, f.Errors, f.Group+".changelog", f.Group+".repartition")
+		return t, errors.Join(err, deleteErr, os.RemoveAll(b.path(f.Group)))
+	}}
+}
+
+// newFlow gives an input a group, an output and an error topic.
+func (b *bench) newFlow(ctx context.Context, f traffic.Flow) (traffic.Flow, error) {
+	name := rand.Text()
+	f.Broker, f.Group, f.Output, f.Errors = b.broker, "meter-"+name, "billed-"+name, "rejected-"+name
+	return f, errors.Join(b.broker.CreateTopic(ctx, f.Output, kafkaPartitions, nil), b.broker.CreateTopic(ctx, f.Errors, kafkaPartitions, nil))
+}
+
+// drainOnce times a consumer from its start until it is ready and has drained the input, and checks what that added.
+func (b *bench) drainOnce(ctx context.Context, f traffic.Flow, want outcome, launch consumerStarter) (t trial, err error) {
+	before, err := b.broker.Admin.ListEndOffsets(ctx, f.Output, f.Errors)
+	if err != nil {
+		return t, err
+	}
+	syscall.Sync()
+	start := time.Now()
+	s, err := launch(ctx, f, b.path(f.Group))
+	if err != nil {
+		return t, err
+	}
+	err = awaitDrained(ctx, f, s)
+	if t.elapsed = time.Since(start); err == nil {
+		t.peakRSS, err = s.peakRSS()
+	}
+	if s.stop(); err != nil {
+		return t, err
+	}
+	got, err := b.readOutcome(ctx, f, before)
+	if t.accepted = got.accepted.messages; err == nil && got != want {
+		err = fmt.Errorf("the topics hold %+v, but should hold %+v", got, want)
+	}
+	return t, err
+}
+
+func awaitDrained(ctx context.Context, f traffic.Flow, s server) error {
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
+	defer cancel()
+	for {
+		err := f.Drained(ctx)
+		if err == nil && s.address != "" {
+			err = askReady(ctx, s)
+		}
+		if err == nil {
+			return nil
+		}
+		select {
+		case said := <-s.lastWords:
+			return fmt.Errorf("it ended early:\n%s", said)
+		case <-ctx.Done():
+			return err
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+func (b *bench) startReplica(ctx context.Context, f traffic.Flow, state string) (server, error) {
+	//nolint:gosec // The caller names the program to measure.
+	cmd := exec.CommandContext(ctx, b.dedup, "serve", "-f", "-", "--state", state, "--listen", "127.0.0.1:0")
+	cmd.Stdin = strings.NewReader(fmt.Sprintf("apiVersion: dedup.metering.dev/v1alpha1\nkind: Deduplicator\nmetadata: {name: bench}\nspec:%s"+
+		"  streaming: {kafka: {brokers: [%q], inputTopic: %s, outputTopic: %s, errorTopic: %s, consumerGroup: %s, partitionedByKey: %t}}",
+		traffic.Rule, b.broker.Addr, f.Input, f.Output, f.Errors, f.Group, f.ByKey))
+	child.EndWithParent(cmd)
+	return listen(cmd, syscall.SIGTERM)
+}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"metering.dev/dedup/hack/internal/traffic"
+)
+
+// message is a record whose Kafka key is its id.
+type message struct {
+	key, value []byte
+	resent     bool
+}
+
+func usageAt(position int) message {
+	event, resent := eventAt(position)
+	return message{[]byte(uuid(event)), bytes.TrimSpace(ndjson.appendRecord(nil, position)), resent}
+}
+
+func bareEvent(event int, resent bool) message {
+	id := uuid(event)
+	return message{[]byte(id), []byte(`{"id":"` + id + `"}`), resent}
+}
+
+// tally sums up messages, whatever their order.
+type tally struct {
+	messages     int
+	keys, values uint64
+}
+
+func (t *tally) add(key, value []byte) {
+	t.messages++
+	t.keys += maphash.Bytes(digestSeed, key)
+	t.values += maphash.Bytes(digestSeed, value)
+}
+
+// outcome is what belongs on the output and on the error topic. An error entry counts by its key alone.
+type outcome struct{ accepted, rejected tally }
+
+// produce adds messages to a topic, and returns what a meter and what a copy must make of them.
+func (b *bench) produce(ctx context.Context, topic string, n int, at func(int) message) (judged, copied outcome, err error) {
+	client, err := b.broker.Client(kgo.DefaultProduceTopic(topic))
+	if err != nil {
+		return judged, copied, err
+	}
+	defer client.Close()
+	sending := kgo.AbortingFirstErrPromise(client)
+	for i := range n {
+		m := at(i)
+		if copied.accepted.add(m.key, m.value); m.resent {
+			judged.rejected.add(m.key, nil)
+		} else {
+			judged.accepted.add(m.key, m.value)
+		}
+		client.Produce(ctx, kgo.KeySliceRecord(m.key, m.value), sending.Promise())
+	}
+	return judged, copied, errors.Join(client.Flush(ctx), sending.Err())
+}
+
+// readOutcome reads what has been committed to a flow's two topics since they had these ends.
+func (b *bench) readOutcome(ctx context.Context, f traffic.Flow, before kadm.ListedOffsets) (got outcome, err error) {
+	ends, err := b.broker.Admin.ListEndOffsets(ctx, f.Output, f.Errors)
+	if err := errors.Join(err, ends.Error(), before.Error()); err != nil {
+		return got, err
+	}
+	var left int
+	ends.Each(func(end kadm.ListedOffset) {
+		if end.Offset > before[end.Topic][end.Partition].Offset {
+			left++
+		}
+	})
+	// A transaction's marker is the last thing on each partition.
+	client, err := b.broker.Client(kgo.ConsumePartitions(before.KOffsets()), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
+	if err != nil {
+		return got, err
+	}
+	defer client.Close()
+	for left > 0 {
+		fetches := client.PollFetches(ctx)
+		if err := fetches.Err(); err != nil {
+			return got, fmt.Errorf("reading the results: %w", err)
+		}
+		for r := range fetches.RecordsAll() {
+			switch {
+			case r.Attrs.IsControl():
+			case r.Topic == f.Output:
+				got.accepted.add(r.Key, r.Value)
+			default:
+				got.rejected.add(r.Key, nil)
+			}
+			if r.Offset == ends[r.Topic][r.Partition].Offset-1 {
+				left--
+			}
+		}
+	}
+	return got, nil
+}
