@@ -8,7 +8,7 @@ KEYS ?= 100000000
 
 GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 
-.PHONY: build demo test faults soak bench bench-windows fuzz e2e lint generate image rootfs clean help bin/dedup bin/dedup-operator
+.PHONY: build demo test faults soak bench bench-windows fuzz e2e e2e-kafka lint generate image rootfs clean help bin/dedup bin/dedup-operator
 
 build: bin/dedup bin/dedup-operator ## Build the engine and the operator into bin/.
 
@@ -30,7 +30,7 @@ faults: ## Cut the power, fill the disk and crowd a real meter, briefly. Needs L
 soak: ## The same at full length, with 1,000 kills.
 	go test -tags soak -count=1 -v -timeout 1h ./hack/soak -long
 
-bench: bin/dedup ## Measure the engine beside DuckDB, awk and Redis. BENCH=-h lists the options.
+bench: bin/dedup ## Measure the engine beside DuckDB, awk, Redis and a plain Kafka copy. BENCH=-h lists the options.
 	go run ./hack/bench $(BENCH)
 
 bench-windows: ## Keep KEYS keys alive for five windows on a fake clock, and see the file stop growing.
@@ -42,11 +42,14 @@ fuzz: ## Run each fuzz target for FUZZTIME.
 e2e: ## Run the end-to-end tests on a node of their own, or on the kind cluster KIND_CLUSTER.
 	hack/e2e/run
 
+e2e-kafka: bin/dedup ## Prove exactly-once on a real Kafka broker, with a million records. SHORT=1 takes minutes less.
+	go test -tags kafka -count=1 -v -parallel 5 -timeout 1h $(if $(SHORT),-short) ./hack/kafka
+
 # A lint cache shared between clones reports the other's paths, which no exclusion matches.
 lint: ## Check the code, the chart, and that the generated files are current.
 	hack/generate --check
 	go mod tidy -diff
-	go vet -tags e2e,soak ./...
+	go vet -tags e2e,kafka,soak ./...
 	lint=$$(hack/tool golangci-lint) && GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" "$$lint" run
 	helm=$$(hack/tool helm) && "$$helm" lint --strict charts/dedup-operator
 

@@ -132,12 +132,7 @@ func (b *Broker) serving(ctx context.Context) error {
 	if len(metadata.Brokers) == 0 {
 		return errors.New("it has not registered")
 	}
-	return b.leads(ctx, metadata.Topics.Names()...)
-}
-
-// leads succeeds if the broker answers for every partition of the topics.
-func (b *Broker) leads(ctx context.Context, topics ...string) error {
-	ends, err := b.Admin.ListEndOffsets(ctx, topics...)
+	ends, err := b.Admin.ListEndOffsets(ctx)
 	return errors.Join(err, ends.Error())
 }
 
@@ -168,7 +163,18 @@ func (b *Broker) CreateTopic(ctx context.Context, name string, partitions int32,
 	if _, err := b.Admin.CreateTopic(ctx, partitions, 1, configs, name); err != nil {
 		return fmt.Errorf("creating the topic %s: %w", name, err)
 	}
-	return b.await(ctx, func(ctx context.Context) error { return b.leads(ctx, name) })
+	return b.AwaitTopic(ctx, name, partitions)
+}
+
+// AwaitTopic returns once a topic has so many partitions, and all can be used.
+func (b *Broker) AwaitTopic(ctx context.Context, name string, partitions int32) error {
+	return b.await(ctx, func(ctx context.Context) error {
+		ends, err := b.Admin.ListEndOffsets(ctx, name)
+		if n := len(ends[name]); err == nil && n != int(partitions) {
+			return fmt.Errorf("%s has %d partitions", name, n)
+		}
+		return errors.Join(err, ends.Error())
+	})
 }
 
 // Stop shuts the broker down in good order, or kills it if that takes too long.

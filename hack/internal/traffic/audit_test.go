@@ -47,7 +47,9 @@ func TestTheAuditCanFail(t *testing.T) {
 		{"has 2 outcomes", func(s *topics) { s.rejected = append(s.rejected, rejection(s.input[0], duplicate)) }},
 		{"billed twice", func(s *topics) { s.output = append(s.output, s.output[0]) }},
 		{"billed twice", func(s *topics) { s.output, s.rejected = append(s.output, s.input[1]), s.rejected[1:] }},
-		{"never billed", func(s *topics) { s.output, s.rejected = s.output[:1], append(s.rejected, rejection(s.input[3], duplicate)) }},
+		{"never billed", func(s *topics) {
+			s.output, s.rejected = s.output[:1], append(s.rejected, rejection(s.input[3], duplicate))
+		}},
 		{"was accepted", func(s *topics) { s.output, s.rejected = append(s.output, s.input[5]), s.rejected[:3] }},
 		{"a later copy", func(s *topics) { s.output[0], s.rejected[1] = s.input[2], rejection(s.input[0], duplicate) }},
 		{"was changed", func(s *topics) { s.output[0].Value += "\n" }},
