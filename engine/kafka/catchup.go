@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -45,7 +46,7 @@ func (t *tenure) catchUp(ctx context.Context, log span, committed map[source]kad
 	// With no value left to tell of those that are gone, the marks do.
 	for _, offset := range committed {
 		if was, ok := markOf(offset); ok && missed && was.Changelog == t.topics.changelog {
-			err = errors.Join(err, t.checkExpired(engine.Checkpoint{Epoch: was.Epoch, LiveUntil: was.LiveUntil}))
+			err = cmp.Or(err, t.checkExpired(engine.Checkpoint{Epoch: was.Epoch, LiveUntil: was.LiveUntil}))
 		}
 	}
 	return read, err

@@ -86,7 +86,7 @@ type Meter struct {
 	lock     *flock.Flock
 	folders  *folders
 	instance string
-	// admin asks about topics and offsets.
+	// admin asks about topics and offsets. It gives up soon, so that a trouble shows.
 	admin *kgo.Client
 
 	// session is nil while the meter is not trying to be in its group.
@@ -108,6 +108,9 @@ func Open(dir string, rule engine.Rule, config Config) (_ *Meter, err error) {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
+	if err := checkFormerState(dir, rule, config.Log); err != nil {
+		return nil, err
+	}
 	dir = filepath.Join(dir, "kafka")
 	m := &Meter{
 		config: config, rule: rule, plan: memory.For(config.MemoryLimit), counters: newCounters(),
@@ -123,10 +126,24 @@ func Open(dir string, rule engine.Rule, config Config) (_ *Meter, err error) {
 	if locked, err := m.lock.TryLock(); !locked {
 		return nil, fmt.Errorf("%s: %w", dir, cmp.Or(err, store.ErrLocked))
 	}
-	if m.admin, err = m.connect(); err != nil {
+	if m.admin, err = m.connect(kgo.RetryTimeout(patience / 5)); err != nil {
 		return nil, errors.Join(err, m.lock.Close())
 	}
 	return m, nil
+}
+
+// checkFormerState fails if the meter has served HTTP from dir, and still owes deliveries.
+func checkFormerState(dir string, rule engine.Rule, log *slog.Logger) error {
+	former, err := engine.Open(dir, rule, engine.Options{HadState: true})
+	switch {
+	case errors.Is(err, engine.ErrStateLost):
+		return nil
+	case err != nil:
+		return fmt.Errorf("the state of a meter that served HTTP is in the way: %w", err)
+	default:
+		log.Warn("the keys that were accepted over HTTP are not used, so their duplicates will pass: remove state.db once it is not needed", "folder", dir)
+		return former.Close()
+	}
 }
 
 // Run judges messages until ctx ends, and finishes the transactions in progress. It outlasts

@@ -4,11 +4,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 // mark goes with each committed offset, as its metadata. It tells a replica that has no
@@ -45,7 +47,8 @@ func (m *Meter) groupOffsets(ctx context.Context) (offsets []kadm.OffsetResponse
 	if err == nil {
 		err = fetched.Error()
 	}
-	if err != nil {
+	// Kafka gives a new group no offsets, and some of its stand-ins an error.
+	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return nil, fmt.Errorf("reading the group's offsets: %w", err)
 	}
 	fetched.Each(func(offset kadm.OffsetResponse) {

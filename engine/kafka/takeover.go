@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,7 +70,7 @@ func (t *tenure) committed(ctx context.Context) (map[source]kadm.OffsetResponse,
 	return own, err
 }
 
-// awaitStableOffsets fails while a transaction's offsets are pending. It asks only of the
+// awaitStableOffsets waits while a transaction's offsets are pending. It asks only of the
 // partition's own sources, since the others' are pending most of the time.
 func (t *tenure) awaitStableOffsets(ctx context.Context) error {
 	request := kmsg.NewPtrOffsetFetchRequest()
@@ -77,17 +78,19 @@ func (t *tenure) awaitStableOffsets(ctx context.Context) error {
 	for topic, partitions := range byTopic(t.sources) {
 		request.Topics = append(request.Topics, kmsg.OffsetFetchRequestTopic{Topic: topic, Partitions: partitions})
 	}
-	response, err := request.RequestWith(ctx, t.admin)
-	if err != nil {
-		return err
-	}
-	err = kerr.ErrorForCode(response.ErrorCode)
-	for _, topic := range response.Topics {
-		for _, partition := range topic.Partitions {
-			err = errors.Join(err, onTopic(topic.Topic, "Read", kerr.ErrorForCode(partition.ErrorCode)))
+	return whileBusy(ctx, func() error {
+		response, err := request.RequestWith(ctx, t.admin)
+		if err != nil {
+			return err
 		}
-	}
-	return err
+		err = kerr.ErrorForCode(response.ErrorCode)
+		for _, topic := range response.Topics {
+			for _, partition := range topic.Partitions {
+				err = cmp.Or(err, onTopic(topic.Topic, "Read", kerr.ErrorForCode(partition.ErrorCode)))
+			}
+		}
+		return err
+	})
 }
 
 func (t *tenure) spans(ctx context.Context, sources []source) (map[source]span, error) {
@@ -98,7 +101,7 @@ func (t *tenure) spans(ctx context.Context, sources []source) (map[source]span, 
 	for _, s := range sources {
 		spans[s] = span{starts[s], ends[s]}
 	}
-	return spans, errors.Join(startErr, endErr)
+	return spans, cmp.Or(startErr, endErr)
 }
 
 // listOffsets asks of these partitions alone, so that another's broker may be down. kadm asks of all.
@@ -119,7 +122,7 @@ func (t *tenure) listOffsets(ctx context.Context, sources []source, timestamp in
 	for _, topic := range response.Topics {
 		for _, partition := range topic.Partitions {
 			offsets[source{topic.Topic, partition.Partition}] = partition.Offset
-			err = errors.Join(err, onTopic(topic.Topic, "Describe", kerr.ErrorForCode(partition.ErrorCode)))
+			err = cmp.Or(err, onTopic(topic.Topic, "Describe", kerr.ErrorForCode(partition.ErrorCode)))
 		}
 	}
 	if err == nil && len(offsets) != len(sources) {

@@ -94,7 +94,19 @@ func (m *Meter) describe(ctx context.Context, topic string) (description, error)
 		return description{}, err
 	}
 	found := response.Topics[0]
-	return description{found.TopicID, int32(len(found.Partitions)), len(response.Brokers)}, onTopic(topic, "Describe", kerr.ErrorForCode(found.ErrorCode))
+	return description{found.TopicID, int32(len(found.Partitions)), len(response.Brokers)}, onTopic(topic, m.rightsOn(topic), kerr.ErrorForCode(found.ErrorCode))
+}
+
+// rightsOn lists all that the meter needs, for one who may not even see the topic.
+func (m *Meter) rightsOn(topic string) string {
+	switch topic {
+	case m.config.InputTopic:
+		return "Read"
+	case m.config.OutputTopic, m.config.ErrorTopic:
+		return "Write and DescribeConfigs"
+	default:
+		return "Create, Read, Write, Delete and DescribeConfigs"
+	}
 }
 
 func (m *Meter) userTopic(ctx context.Context, field, topic string) (description, error) {

@@ -204,7 +204,7 @@ func (t *tenure) commitOffsets(ctx context.Context, id int64, epoch int16, offse
 		}
 		for _, topic := range response.Topics {
 			for _, partition := range topic.Partitions {
-				err = errors.Join(err, onTopic(topic.Topic, "Read", kerr.ErrorForCode(partition.ErrorCode)))
+				err = cmp.Or(err, onTopic(topic.Topic, "Read", kerr.ErrorForCode(partition.ErrorCode)))
 			}
 		}
 		return err
@@ -213,10 +213,11 @@ func (t *tenure) commitOffsets(ctx context.Context, id int64, epoch int16, offse
 
 const retryBusy = 10 * time.Millisecond
 
-// whileBusy asks again while the coordinator is still at the step before.
+// whileBusy asks again while a coordinator is still at the step before.
 func whileBusy(ctx context.Context, ask func() error) error {
 	for {
-		if err := ask(); !errors.Is(err, kerr.ConcurrentTransactions) || ctx.Err() != nil {
+		err := ask()
+		if isBusy := errors.Is(err, kerr.ConcurrentTransactions) || errors.Is(err, kerr.UnstableOffsetCommit); !isBusy || ctx.Err() != nil {
 			return err
 		}
 		backoff.Sleep(ctx, retryBusy)

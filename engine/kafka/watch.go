@@ -1,8 +1,8 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"time"
 
@@ -83,7 +83,7 @@ func (s *session) purge(ctx context.Context) error {
 		}
 	}
 	answers, err := kadm.NewClient(s.admin).DeleteRecords(ctx, judged)
-	return onTopic(topic, "Delete", errors.Join(err, answers.Error()))
+	return onTopic(topic, "Delete", cmp.Or(err, answers.Error()))
 }
 
 // sweep removes the state of partitions that have moved away. Outside the group, a replica

@@ -1,0 +1,187 @@
+package kafka
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/record"
+)
+
+// The replica is replaced midway, so that the later verdicts rest on the changelog.
+func TestVerdictsAreThoseOfASingleMeter(t *testing.T) {
+	const calendar = ", strategy: FixedCalendarWindow, calendar: {unit: Hour, timeZone: Asia/Kolkata}"
+	for name, spec := range map[string]string{
+		"all fields":      "rolling: {duration: 1h}",
+		"reset":           byID + ", rolling: {duration: 1h, resetOnDuplicate: true}",
+		"pass":            byID + ", onDuplicate: Pass",
+		"accept missing":  "match: {type: SpecificFields, fields: [id], onMissingField: Accept}",
+		"processing time": byID + calendar,
+		"event time":      byID + calendar + ", referenceTime: EventTime, eventTime: {field: at, format: ISO8601, retention: 2h}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBothModes(t, func(t *testing.T, r *rig) {
+				r.setRule(spec)
+				single, err := engine.Open(t.TempDir(), r.rule, engine.Options{Now: r.now})
+				must(t, err)
+				defer single.Close()
+				p := r.startNew()
+				var want []fate
+				for round := range 5 {
+					if round == 2 {
+						p.stop()
+						p = r.startWiped(p)
+					}
+					want = append(want, r.sendMixed(single)...)
+					r.drain()
+					r.pass(25 * time.Minute)
+				}
+				if diff := cmp.Diff(want, r.fates()); diff != "" {
+					t.Error(diff)
+				}
+			})
+		})
+	}
+}
+
+// sendMixed sends good and bad records on one partition, and returns the fates that a single meter gives them.
+func (r *rig) sendMixed(single *engine.Meter) (fates []fate) {
+	forms := []string{`{"id":%d,"at":"2026-05-18T09:00:00Z"}`, `{"at":"2026-05-18 11:00:00", "id":%d.0}` + "\n", `{"id":%d}`, `{"other":%d,"at":"soon"}`, `[{"id":%d}]`, "\xff%d"}
+	var messages []*kgo.Record
+	var records []record.Record
+	for range 60 {
+		value := fmt.Appendf(nil, forms[r.random.IntN(len(forms))], r.random.IntN(20))
+		messages, records = append(messages, &kgo.Record{Value: value, Partition: 1}), append(records, record.Record{Bytes: value, Line: 1})
+	}
+	verdicts, err := single.Judge(r.t.Context(), records)
+	must(r.t, err)
+	r.send(messages...)
+	for i, verdict := range verdicts {
+		var f fate
+		if verdict.Output {
+			f.Outputs = 1
+		}
+		if offset := messages[i].Offset; verdict.Code != engine.Accepted {
+			f.Entries = []entry{{Rejection: verdict.Rejection(records[i], offset), Topic: "in", Partition: 1, Offset: offset}}
+			f.Entries[0].SetRecord(records[i].Bytes)
+		}
+		fates = append(fates, f)
+	}
+	return fates
+}
+
+func TestKeysAndHeadersSurvive(t *testing.T) {
+	inBothModes(t, func(t *testing.T, r *rig) {
+		// A sender's header of our name is the sender's, as it is where one meter feeds another.
+		headers := []kgo.RecordHeader{{Key: "trace", Value: []byte("a")}, {Key: "trace"}, {Key: claimHeader, Value: []byte("theirs")}}
+		for id, key := range [][]byte{nil, {}, []byte("tenant-1"), []byte("tenant-2"), {0xff, 0}} {
+			for range 2 {
+				r.send(&kgo.Record{Key: key, Headers: headers, Value: fmt.Appendf(nil, ` {"id": %d}`, id), Partition: 2, Timestamp: time.Unix(1, 0)})
+			}
+		}
+		began := time.Now().Truncate(time.Millisecond)
+		r.startNew()
+		r.wantExactlyOnce()
+		for _, got := range slices.Concat(r.read("out"), r.read("errors")) {
+			want := r.sent[got.Headers[0].Value[0]-'0']
+			if diff := cmp.Diff(want.Key, got.Key) + cmp.Diff(want.Headers, got.Headers); diff != "" {
+				t.Errorf("%s: %s", got.Value, diff)
+			}
+			partition := 2
+			if want.Key != nil {
+				partition = kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(want, inputs)
+			}
+			if int(got.Partition) != partition || got.Timestamp.Before(began) {
+				t.Errorf("the key %q is on partition %d and dated %v, want partition %d and now", got.Key, got.Partition, got.Timestamp, partition)
+			}
+		}
+	})
+}
+
+func TestNoMessageBlocksItsPartition(t *testing.T) {
+	inBothModes(t, func(t *testing.T, r *rig) {
+		r.set("in", "max.message.bytes", "20000000")
+		r.set("out", "max.message.bytes", "100000")
+		r.set("errors", "max.message.bytes", "20000")
+		padded := func(id int, pad string, times int) []byte {
+			return fmt.Appendf(nil, `{"id":%d,"pad":"%s"}`, id, strings.Repeat(pad, times))
+		}
+		cases := []struct {
+			name      string
+			message   kgo.Record
+			code      engine.Code
+			cut, bare bool
+		}{
+			{name: "null", code: engine.MalformedRecord},
+			{name: "empty", message: kgo.Record{Value: []byte{}}, code: engine.MalformedRecord},
+			{name: "two records", message: kgo.Record{Value: []byte("{\"id\":1}\n{\"id\":2}")}, code: engine.MalformedRecord},
+			{name: "over the output's limit", message: kgo.Record{Value: padded(1, "x", 100_000)}, code: engine.RecordTooLarge, cut: true},
+			{name: "over the engine's limit", message: kgo.Record{Value: padded(1, "x", record.MaxSize)}, code: engine.RecordTooLarge, cut: true},
+			{name: "which used up no key", message: kgo.Record{Value: padded(1, "x", 99_700)}},
+			{name: "over the error topic's limit", message: kgo.Record{Value: padded(1, "€", 10_000)}, code: engine.Duplicate, cut: true},
+			{name: "over it when escaped", message: kgo.Record{Value: bytes.Repeat([]byte{1}, 5000)}, code: engine.MalformedRecord, cut: true},
+			{name: "over it by its key", message: kgo.Record{Key: make([]byte, 30_000), Value: padded(1, "", 0)}, code: engine.Duplicate, bare: true},
+			{name: "last", message: kgo.Record{Value: padded(2, "", 0)}},
+		}
+		for i := range cases {
+			r.send(&cases[i].message)
+		}
+		r.startNew()
+		r.drain()
+		rejections := map[int64]*kgo.Record{}
+		for _, message := range r.read("errors") {
+			rejections[r.entryOf(message).Offset] = message
+		}
+		for _, c := range cases {
+			message := rejections[c.message.Offset]
+			if (message == nil) != (c.code == engine.Accepted) {
+				t.Errorf("%s: got %v, want %q", c.name, message, c.code)
+			}
+			if message == nil {
+				continue
+			}
+			e := r.entryOf(message)
+			if e.Code != c.code || e.Cut != c.cut || e.Topic != "in" || (len(message.Headers) == 0) != c.bare {
+				t.Errorf("%s: got %.200s with %d headers", c.name, message.Value, len(message.Headers))
+			}
+			if kept := len(e.Record); !bytes.HasPrefix(c.message.Value, []byte(e.Record)) || kept < min(len(c.message.Value), keptOfCut-3) {
+				t.Errorf("%s: the entry keeps %d bytes of the record", c.name, kept)
+			}
+		}
+		if got := len(r.read("out")); got != 2 {
+			t.Errorf("the output has %d messages, want 2", got)
+		}
+	})
+}
+
+func TestAbortedInputIsNotBilled(t *testing.T) {
+	inBothModes(t, func(t *testing.T, r *rig) {
+		sender := r.connect(kgo.TransactionalID("sender"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+		must(t, sender.BeginTransaction())
+		must(t, sender.ProduceSync(t.Context(), &kgo.Record{Topic: "in", Value: []byte(`{"id":0}`)}).FirstErr())
+		must(t, sender.EndTransaction(t.Context(), kgo.TryAbort))
+		p := r.startNew()
+		r.drain()
+		r.sendIDs(0, 3)
+		r.wantExactlyOnce()
+		p.awaitMetric("verdicts_total", "", 3)
+	})
+}
+
+func TestAStrayMessageOnTheRepartitionTopicIsAnError(t *testing.T) {
+	r := newRig(t, false)
+	r.startNew().ready()
+	must(t, r.client.ProduceSync(t.Context(), &kgo.Record{Topic: "g.repartition", Value: []byte(`{"id":0}`)}).FirstErr())
+	r.drain()
+	got := r.read("errors")
+	if len(got) != 1 || r.entryOf(got[0]).Topic != "g.repartition" || len(r.read("out")) > 0 {
+		t.Errorf("got the errors %v and the output %v", got, r.read("out"))
+	}
+}

@@ -1,0 +1,305 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/record"
+)
+
+func (r *rig) deny(key kmsg.Key, err *kerr.Error) *kfake.FaultHandle {
+	return r.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{key}, Err: err, Count: -1})
+}
+
+func (r *rig) addPartitions(topics ...string) {
+	answers, err := r.admin.CreatePartitions(r.t.Context(), 2, topics...)
+	must(r.t, errors.Join(err, answers.Error()))
+}
+
+// runOnce leaves the group with 100 keys, and returns the replica that has stopped.
+func (r *rig) runOnce() *replica {
+	p := r.startNew()
+	r.sendIDs(0, 100)
+	r.drain()
+	p.stop()
+	return p
+}
+
+func TestAStartNamesWhatIsAmiss(t *testing.T) {
+	for want, spoil := range map[string]func(*rig){
+		"the topic nowhere does not exist: create it, or correct spec.streaming.kafka.inputTopic":  func(r *rig) { r.config.InputTopic = "nowhere" },
+		"the topic nowhere does not exist: create it, or correct spec.streaming.kafka.outputTopic": func(r *rig) { r.config.OutputTopic = "nowhere" },
+		"the topic nowhere does not exist: create it, or correct spec.streaming.kafka.errorTopic":  func(r *rig) { r.config.ErrorTopic = "nowhere" },
+
+		"the topic out is compacted":                  func(r *rig) { r.set("out", "cleanup.policy", "compact") },
+		"the topic errors has max.message.bytes=1000": func(r *rig) { r.set("errors", "max.message.bytes", "1000") },
+		"will not create the topic g.changelog":       func(r *rig) { r.config.ReplicationFactor = 3 },
+		"the topic g.changelog: allow Create":         func(r *rig) { r.deny(kmsg.CreateTopics, kerr.TopicAuthorizationFailed) },
+		"the topic out: allow DescribeConfigs":        func(r *rig) { r.deny(kmsg.DescribeConfigs, kerr.TopicAuthorizationFailed) },
+		"the group g: allow Read":                     func(r *rig) { r.deny(kmsg.JoinGroup, kerr.GroupAuthorizationFailed) },
+		`IDs that start with "g.": allow Write`:       func(r *rig) { r.deny(kmsg.InitProducerID, kerr.TransactionalIDAuthorizationFailed) },
+		"refuse a session timeout of 500ms":           func(r *rig) { r.config.SessionTimeout = 500 * time.Millisecond },
+		"the topic g.changelog has 7 partitions":      func(r *rig) { must(r.t, r.cluster.CreateTopic("g.changelog", 7, nil)) },
+		"g.changelog is kept too briefly for its keys, with retention.ms=1000, and the brokers do not let the meter change that: set it to 2678400000": func(r *rig) {
+			must(r.t, r.cluster.CreateTopic("g.changelog", 4, map[string]string{"retention.ms": "1000"}))
+			r.deny(kmsg.IncrementalAlterConfigs, kerr.TopicAuthorizationFailed)
+		},
+	} {
+		t.Run(fmt.Sprintf("%.70s", want), func(t *testing.T) {
+			r := newRig(t, false)
+			spoil(r)
+			r.startNew().wantEnd(ErrSetup, want)
+		})
+	}
+}
+
+func TestChangesThatWouldLoseKeysAreRefused(t *testing.T) {
+	for name, c := range map[string]struct {
+		byKey  bool
+		change func(*rig)
+		want   string
+	}{
+		"partitions":                {false, func(r *rig) { r.config.Partitions = 6 }, "has 4 partitions and the manifest asks for 6"},
+		"partitions and the topics": {false, func(r *rig) { r.config.Partitions = 6; r.addPartitions("g.changelog", "g.repartition") }, "has 4 partitions and the manifest asks for 6"},
+		"the input":                 {true, func(r *rig) { r.addPartitions("in") }, "has 3 partitions and the input in has 5"},
+		"the input and changelog":   {true, func(r *rig) { r.addPartitions("in", "g.changelog") }, "has 3 partitions and the input in has 5"},
+		"the mode":                  {true, func(r *rig) { r.config.PartitionedByKey, r.config.Partitions = false, inputs }, "has run with partitionedByKey: true"},
+		"the rule":                  {false, func(r *rig) { r.setRule("") }, "write stateEpoch: 1"},
+		"the repartition topic":     {false, func(r *rig) { must(r.t, r.cluster.DeleteTopic("g.repartition")) }, "g.repartition has been deleted"},
+		"the offsets": {false, func(r *rig) {
+			r.await(func() error { _, err := r.admin.DeleteGroup(r.t.Context(), "g"); return err })
+		}, "has run before and has no offsets"},
+		"a later format": {false, func(r *rig) {
+			must(r.t, r.client.ProduceSync(r.t.Context(), &kgo.Record{Topic: "g.changelog", Value: []byte{2}}).FirstErr())
+		}, "run the version that wrote it"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, c.byKey)
+			p := r.runOnce()
+			c.change(r)
+			r.startWiped(p).wantEnd(ErrSetup, c.want)
+		})
+	}
+}
+
+func TestNoMessageIsJudgedThatANewPartitionCountHasPlaced(t *testing.T) {
+	r := newRig(t, true)
+	r.config.pace.look = time.Hour
+	p := r.startNew()
+	r.sendIDs(0, 1)
+	r.drain()
+	r.addPartitions("in")
+	r.send(&kgo.Record{Value: []byte(`{"id":0}`), Partition: 1})
+	p.wantEnd(ErrSetup, "the partition count has changed")
+	if got := len(r.read("out")); got != 1 {
+		t.Errorf("the record is billed %d times", got)
+	}
+}
+
+func TestAChangelogThatHasLostLiveKeysStopsTheMeter(t *testing.T) {
+	// Partition 0 holds its first value, one of keys, and one for the second start, each with a marker.
+	for name, c := range map[string]struct {
+		lose func(*rig) error
+		// expires is set if the loss is harmless once the keys have expired.
+		expires bool
+	}{
+		"deleted":     {func(r *rig) error { return r.cluster.DeleteTopic("g.changelog") }, false},
+		"cut":         {func(r *rig) error { return r.cluster.DeleteRecords("g.changelog", 0, 4) }, true},
+		"cut to none": {func(r *rig) error { return r.cluster.DeleteRecords("g.changelog", 0, 6) }, true},
+	} {
+		for _, remedy := range []string{"epoch", "time"} {
+			if remedy == "time" && !c.expires {
+				continue
+			}
+			t.Run(name+"/"+remedy, func(t *testing.T) {
+				r := newRig(t, true)
+				p := r.runOnce()
+				r.start(p.dir).ready().stop()
+				must(t, c.lose(r))
+				r.startWiped(p).wantEnd(engine.ErrStateLost, "write stateEpoch: 1")
+				if remedy == "epoch" {
+					r.rule.Epoch++
+				} else {
+					r.pass(30 * 24 * time.Hour)
+				}
+				r.startWiped(p).ready().stop()
+				r.startWiped(p).ready()
+			})
+		}
+	}
+}
+
+func TestTheInternalTopicsAreKeptFit(t *testing.T) {
+	r := newRig(t, false)
+	awaitSetting := func(p *replica, topic, name, want string) {
+		t.Helper()
+		r.await(func() error {
+			settings, err := p.settingsOf(t.Context(), topic)
+			if settings[name] != want {
+				return fmt.Errorf("%s has %s=%s, want %s", topic, name, settings[name], want)
+			}
+			return err
+		})
+	}
+	const day = 24 * 60 * 60 * 1000
+	p := r.startNew().ready()
+	awaitSetting(p, "g.changelog", "retention.ms", fmt.Sprint(31*day))
+	r.set("g.changelog", "retention.ms", "1000")
+	awaitSetting(p, "g.changelog", "retention.ms", fmt.Sprint(31*day))
+	r.awaitLog("the topic g.changelog is kept too briefly for its keys")
+	r.set("out", "max.message.bytes", "3000000")
+	awaitSetting(p, "g.repartition", "max.message.bytes", fmt.Sprint(3000000+claimRoom))
+
+	// A shorter duration leaves the keys that are there as long as they were.
+	for _, duration := range []string{"90d", "1h"} {
+		p.stop()
+		r.setRule(byID + ", rolling: {duration: " + duration + "}")
+		p = r.start(p.dir).ready()
+		awaitSetting(p, "g.changelog", "retention.ms", fmt.Sprint(91*day))
+	}
+
+	r.sendIDs(0, 100)
+	r.wantExactlyOnce()
+	r.await(func() error {
+		if info := r.cluster.PartitionInfo("g.repartition", 0); info.LogStartOffset != info.HighWatermark {
+			return fmt.Errorf("the repartition topic still holds %+v", info)
+		}
+		return nil
+	})
+}
+
+func TestAMeterThatHasWorkedWaitsForAMend(t *testing.T) {
+	r := newRig(t, false)
+	p := r.startNew().ready()
+	must(t, r.cluster.DeleteTopic("errors"))
+	r.await(func() error { return contains(p.Ready(), "the topic errors does not exist") })
+	p.awaitMetric("kafka_connected", "", 0)
+	must(t, r.cluster.CreateTopic("errors", 1, nil))
+	p.ready()
+
+	denial := r.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: "out", Err: kerr.TopicAuthorizationFailed, Count: -1})
+	r.sendIDs(0, 100)
+	r.await(func() error { return contains(p.Ready(), "the brokers deny access to the topic out: allow Write") })
+	denial.Remove()
+	r.sendIDs(0, 100)
+	r.wantExactlyOnce()
+	p.ready()
+}
+
+func TestUnreachableBrokersAreWaitedFor(t *testing.T) {
+	r := newRig(t, false)
+	r.cluster.Close()
+	p := r.startNew()
+	r.await(func() error { return contains(p.Ready(), "the brokers cannot be reached") })
+	if p.stop(); p.err != nil {
+		t.Error(p.err)
+	}
+}
+
+func TestAnEpochWaitsForTheLastToStop(t *testing.T) {
+	r := newRig(t, false)
+	old := r.startNew()
+	r.sendIDs(0, 10)
+	r.drain()
+	r.rule.Epoch++
+	next := r.startNew()
+	r.await(func() error { return contains(next.Ready(), "has members with another stateEpoch") })
+	old.stop()
+	next.ready()
+	r.sendIDs(0, 10)
+	r.drain()
+	next.stop()
+	r.rule.Epoch--
+	r.start(old.dir).ready()
+	r.sendIDs(0, 10)
+	if r.drain(); len(r.read("out")) != 20 {
+		t.Errorf("%d records are billed, want 10 for each epoch", len(r.read("out")))
+	}
+}
+
+func TestOnlyANewGroupStartsAtTheLatest(t *testing.T) {
+	r := newRig(t, false)
+	r.config.StartAtLatest = true
+	r.sendIDs(0, 10)
+	p := r.startNew().ready()
+	p.stop()
+	r.sendIDs(10, 20)
+	p = r.start(p.dir).ready()
+	r.addPartitions("in")
+	r.await(func() error {
+		r.client.ForceMetadataRefresh()
+		return r.client.ProduceSync(t.Context(), &kgo.Record{Topic: "in", Partition: 4, Value: []byte(`{"id":20}`)}).FirstErr()
+	})
+	p.awaitMetric("verdicts_total", "ACCEPTED", 11)
+	if r.drain(); len(r.read("out")) != 11 {
+		t.Errorf("got %d records, want 11", len(r.read("out")))
+	}
+}
+
+func TestInputThatWasDeletedUnreadIsCounted(t *testing.T) {
+	r := newRig(t, true)
+	p := r.runOnce()
+	r.sendIDs(102, 132)
+	must(t, r.cluster.DeleteRecords("in", 0, 34+4))
+	r.start(p.dir).ready().awaitMetric("kafka_skipped_messages_total", "", 4)
+	r.awaitLog("Kafka has deleted messages before they were read")
+	if r.drain(); len(r.read("out")) != 126 {
+		t.Errorf("got %d records, want 126", len(r.read("out")))
+	}
+}
+
+func TestOffsetsThatArePutBackBillNothingAgain(t *testing.T) {
+	r := newRig(t, false)
+	p := r.runOnce()
+	start := kadm.Offsets{}
+	for partition := range int32(inputs) {
+		start.AddOffset("in", partition, 0, -1)
+	}
+	r.await(func() error { return r.admin.CommitAllOffsets(t.Context(), "g", start) })
+	r.startWiped(p).awaitMetric("verdicts_total", "DUPLICATE", 100)
+	if r.drain(); len(r.read("out")) != 100 {
+		t.Errorf("got %d records, want 100", len(r.read("out")))
+	}
+}
+
+func TestCredentialsAreReadAsPeopleSaveThem(t *testing.T) {
+	for _, mechanism := range []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"} {
+		t.Run(mechanism, func(t *testing.T) {
+			r := newRig(t, false, kfake.EnableSASL(), kfake.Superuser(mechanism, "meter", " se cret "))
+			s := Security{Mechanism: mechanism, UsernameFile: filepath.Join(t.TempDir(), "username"), PasswordFile: filepath.Join(t.TempDir(), "password")}
+			must(t, errors.Join(os.WriteFile(s.UsernameFile, []byte("\ufeffmeter\n"), 0o600), os.WriteFile(s.PasswordFile, []byte("\n"), 0o600)))
+			must(t, contains(s.Check(), "the SASL password in "+s.PasswordFile+" is empty"))
+			must(t, os.WriteFile(s.PasswordFile, []byte(" se cret \r\n"), 0o600))
+			r.config.Security = s
+			r.startNew().ready()
+		})
+	}
+}
+
+func TestRecordsThatAnHTTPMeterStillOwesAreNotLeftBehind(t *testing.T) {
+	r := newRig(t, false)
+	for _, owes := range []bool{true, false} {
+		dir := t.TempDir()
+		former, err := engine.Open(dir, r.rule, engine.Options{Outbox: owes})
+		must(t, err)
+		_, err = former.Judge(t.Context(), []record.Record{{Bytes: []byte(`{"id":1}`)}})
+		must(t, errors.Join(err, former.Close()))
+		if !owes {
+			r.start(dir).ready()
+			r.awaitLog("the keys that were accepted over HTTP are not used")
+		} else if _, err := Open(dir, r.rule, r.config); !errors.Is(err, engine.ErrNoOutput) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
