@@ -60,7 +60,7 @@ func (p *problems) checkDivision(before, after *v1alpha1.Kafka) {
 	if before == nil || !sameGroup(before, after) {
 		return
 	}
-	if Partitions(before) != Partitions(after) {
+	if partitions(before) != partitions(after) {
 		p.add(kafkaPath+"internalTopics.partitions", mend)
 	}
 	if before.PartitionedByKey != after.PartitionedByKey {

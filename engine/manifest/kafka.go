@@ -19,8 +19,8 @@ func KafkaOf(spec v1alpha1.DeduplicatorSpec) *v1alpha1.Kafka {
 	return cmp.Or(spec.Streaming, &v1alpha1.Streaming{}).Kafka
 }
 
-// Partitions returns the number of parts into which the keys are divided, unless the
+// partitions returns the number of parts into which the keys are divided, unless the
 // input is partitioned by key.
-func Partitions(k *v1alpha1.Kafka) int32 {
+func partitions(k *v1alpha1.Kafka) int32 {
 	return *cmp.Or(cmp.Or(k.InternalTopics, &v1alpha1.InternalTopics{}).Partitions, new(int32(12)))
 }

@@ -69,6 +69,7 @@ func checkDashboard(t *testing.T, p prometheus, all objects) {
 		{"healthy", fmt.Sprintf("sum(%s) / sum(%s)", exprs["Duplicates"], exprs["Invalid"]), 24.0 / 4},
 		{"filling", exprs["Volume used"], 0.81},
 		{"late", exprs["Oldest"], 910},
+		{"lagging", exprs["Longest wait"], 310},
 	} {
 		eventually(t, func() error {
 			got, err := values(t, p, expand(strings.ReplaceAll(c.expr, "$deduplicator", c.meter)), "")

@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
 )
 
 // endpoint is a real program's HTTP server.
@@ -30,8 +32,23 @@ func startEngine(t *testing.T, answer int, keys *keyPair) endpoint {
 	t.Helper()
 	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(answer) }))
 	t.Cleanup(receiver.Close)
-	manifest, err := meter(t, "billing", "engine",
-		fmt.Sprintf("{match: {type: SpecificFields, fields: [id]}, streaming: {http: {output: {url: %q}}}}", receiver.URL))[0].MarshalJSON()
+	return serve(t, fmt.Sprintf("{match: {type: SpecificFields, fields: [id]}, streaming: {http: {output: {url: %q}}}}", receiver.URL), keys)
+}
+
+// startKafkaEngine runs "dedup serve" on a fake broker, and returns its spec too.
+func startKafkaEngine(t *testing.T) (endpoint, string) {
+	t.Helper()
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(2, "usage", "billable", "rejected"))
+	must(t, err)
+	t.Cleanup(broker.Close)
+	spec := fmt.Sprintf("{streaming: {kafka: {brokers: [%q], inputTopic: usage, outputTopic: billable, errorTopic: rejected, internalTopics: {partitions: 2}}}}",
+		broker.ListenAddrs()[0])
+	return serve(t, spec, nil), spec
+}
+
+func serve(t *testing.T, spec string, keys *keyPair) endpoint {
+	t.Helper()
+	manifest, err := meter(t, "billing", "engine", spec)[0].MarshalJSON()
 	must(t, err)
 
 	path := enginePath(t)

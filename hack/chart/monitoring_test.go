@@ -39,20 +39,25 @@ func TestMonitoring(t *testing.T) {
 	troubled.Store(true)
 
 	want := map[string][]string{
-		"DedupMeterStalled":    {"stalled"},
-		"DedupRunFailed":       {"failed"},
-		"DedupRunMissed":       {"missed"},
-		"DedupMeterDown":       {"down"},
-		"DedupStateUnusable":   {"unusable"},
-		"DedupVolumeFillingUp": {"filling"},
-		"DedupVolumeFull":      {"full"},
-		"DedupRequestsFailing": {"full"},
-		"DedupRecordsInvalid":  {"sidecar"},
-		"DedupRecordsRefused":  {"sidecar"},
-		"DedupOutboxOld":       {"late"},
-		"DedupOutboxHeld":      {"held"},
+		"DedupMeterStalled":           {"stalled"},
+		"DedupRunFailed":              {"failed"},
+		"DedupRunMissed":              {"missed"},
+		"DedupMeterDown":              {"down"},
+		"DedupStateUnusable":          {"unusable"},
+		"DedupVolumeFillingUp":        {"filling"},
+		"DedupVolumeFull":             {"full"},
+		"DedupRequestsFailing":        {"full"},
+		"DedupRecordsInvalid":         {"sidecar"},
+		"DedupRecordsRefused":         {"sidecar"},
+		"DedupOutboxOld":              {"late"},
+		"DedupOutboxHeld":             {"held"},
+		"DedupKafkaLagging":           {"lagging"},
+		"DedupKafkaPartitionsFailing": {"failing"},
+		"DedupKafkaInputSkipped":      {"skipping"},
 		// With no kubelet, no streaming meter gets a pod.
-		"DedupMeterNotReady": {"down", "filling", "full", "healthy", "held", "late", "nearly", "sidecar", "unusable"},
+		"DedupMeterNotReady": {
+			"down", "failing", "filling", "full", "healthy", "held", "kafka", "lagging", "late", "nearly", "sidecar", "skipping", "unusable",
+		},
 	}
 	rules := shippedRules(t, all)
 	eventually(t, func() error { return checkAlerts(t, p, rules, want) })
@@ -114,7 +119,7 @@ func checkRunsAgeOut(t *testing.T, p prometheus, rules []rule) {
 	}
 }
 
-// streamingMeters returns the pods that the operator asks for. Two real engines stand
+// streamingMeters returns the pods that the operator asks for. Three real engines stand
 // behind them, most of them through edits.
 func (c cluster) streamingMeters(t *testing.T, troubled *atomic.Bool) (targets []target) {
 	t.Helper()
@@ -130,6 +135,8 @@ func (c cluster) streamingMeters(t *testing.T, troubled *atomic.Bool) (targets [
 	healthy.sendUsage(t, 72, 24, 4)
 	refused.sendUsage(t, 1, 14, 1)
 
+	kafka, kafkaSpec := startKafkaEngine(t)
+
 	broken := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(broken.Close)
 
@@ -137,6 +144,7 @@ func (c cluster) streamingMeters(t *testing.T, troubled *atomic.Bool) (targets [
 		return []edit{set("dedup_volume_size_bytes", 100), set("dedup_volume_free_bytes", outside), set("dedup_state_free_bytes", within)}
 	}
 	with := func(edits ...edit) string { return healthy.edited(t, troubled, edits...) }
+	const lagSeconds = `dedup_kafka_lag_seconds\{partition="1"\}`
 	unavailable := edit{regexp.MustCompile(`route="/v1/records",status="200"`), `route="/v1/records",status="503"`}
 	for _, m := range []struct{ name, spec, address string }{
 		{"healthy", "{streaming: {http: {tlsSecretName: tls}}}", healthy.address},
@@ -148,6 +156,10 @@ func (c cluster) streamingMeters(t *testing.T, troubled *atomic.Bool) (targets [
 		{"unusable", "{}", with(set("dedup_state_usable", 0))},
 		{"late", "{}", with(set("dedup_outbox_age_seconds", 910))},
 		{"held", "{}", with(set("dedup_outbox_held_records", 3))},
+		{"kafka", kafkaSpec, kafka.edited(t, troubled, set(lagSeconds, 290), set(`dedup_kafka_partitions\{state="catching_up"\}`, 1))},
+		{"lagging", kafkaSpec, kafka.edited(t, troubled, set(lagSeconds, 310))},
+		{"failing", kafkaSpec, kafka.edited(t, troubled, set(`dedup_kafka_partitions\{state="failing"\}`, 1))},
+		{"skipping", kafkaSpec, kafka.edited(t, troubled, set("dedup_kafka_skipped_messages_total", 7))},
 	} {
 		c.apply(t, meter(t, "billing", m.name, m.spec))
 		targets = append(targets, target{c.meterPod(t, m.name), m.address})

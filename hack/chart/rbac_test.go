@@ -95,13 +95,14 @@ func TestAggregatedRoles(t *testing.T) {
 	c.helm(t, "install", release, chartDir)
 	read := []string{"get", "list", "watch"}
 	all := append(slices.Clone(read), "create", "update", "patch", "delete", "deletecollection")
+	scale := map[string][]string{"view": {"get"}, "edit": {"get", "update", "patch"}, "admin": {"get", "update", "patch"}}
 	for role, verbs := range map[string][]string{"view": read, "edit": all, "admin": all} {
 		for _, part := range c.parts(t, role) {
 			c.bind(t, role, part, "billing")
 		}
 		eventually(t, func() error {
 			got := map[string][]string{}
-			for _, subresource := range []string{"", "status", "finalizers"} {
+			for _, subresource := range []string{"", "status", "scale", "finalizers"} {
 				for _, verb := range all {
 					if c.may(t, role, authorizationv1.ResourceAttributes{
 						Namespace: "billing", Verb: verb, Group: "dedup.metering.dev", Resource: "deduplicators", Subresource: subresource,
@@ -110,7 +111,7 @@ func TestAggregatedRoles(t *testing.T) {
 					}
 				}
 			}
-			if diff := cmp.Diff(map[string][]string{"": verbs, "status": read}, got); diff != "" {
+			if diff := cmp.Diff(map[string][]string{"": verbs, "status": read, "scale": scale[role]}, got); diff != "" {
 				return fmt.Errorf("the verbs of %s:\n%s", role, diff)
 			}
 			return nil

@@ -64,6 +64,8 @@ func TestCluster(t *testing.T) {
 			})
 		}
 	})
+	// A broker leaves a small node no room for the others.
+	t.Run("Kafka", func(t *testing.T) { testKafka(user{t}) })
 	// The rest restart or replace the operator, so each runs alone.
 	t.Run("SecondDay", func(t *testing.T) { testSecondDay(user{t}) })
 

@@ -9,6 +9,9 @@ rules:
   - apiGroups: [dedup.metering.dev]
     resources: [deduplicators, deduplicators/status]
     verbs: [get, list, watch]
+  - apiGroups: [dedup.metering.dev]
+    resources: [deduplicators/scale]
+    verbs: [get]
 ---
 # Writing a Deduplicator runs pods in its namespace, as "edit" may anyway. The status
 # stays the operator's alone, since it records which runs must not happen again.
@@ -25,3 +28,6 @@ rules:
   - apiGroups: [dedup.metering.dev]
     resources: [deduplicators]
     verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [dedup.metering.dev]
+    resources: [deduplicators/scale]
+    verbs: [get, update, patch]

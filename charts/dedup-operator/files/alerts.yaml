@@ -69,8 +69,8 @@
   annotations:
     summary: A streaming meter does not answer.
     description: >-
-      The pod of {{ $labels.namespace }}/{{ $labels.deduplicator }} has not answered
-      for 5 minutes. Senders must hold their records.
+      No pod of {{ $labels.namespace }}/{{ $labels.deduplicator }} has answered for 5
+      minutes. Its records wait with their senders, or in Kafka.
 
 # The liveness probe restarts such a pod within about a minute, so this looks back.
 - alert: DedupStateUnusable
@@ -132,7 +132,7 @@
     description: >-
       {{ $value | humanizePercentage }} of the records sent to
       {{ $labels.namespace }}/{{ $labels.deduplicator }} are invalid, and so are not
-      billed. GET /v1/errors lists them.
+      billed. GET /v1/errors lists them, or under Kafka the error topic.
 
 - alert: DedupOutboxOld
   expr: max by (namespace, deduplicator) (dedup_outbox_age_seconds{job="METERS_JOB"}) > 900
@@ -168,3 +168,39 @@
       In the last hour the receiver of {{ $labels.namespace }}/{{ $labels.deduplicator }}
       refused {{ $value | humanize }} records, which are not billed. GET
       /v1/errors?code=DELIVERY_REFUSED lists them.
+
+- alert: DedupKafkaLagging
+  expr: max by (namespace, deduplicator) (dedup_kafka_lag_seconds{job="METERS_JOB"}) > 300
+  for: 10m
+  labels: {severity: warning}
+  annotations:
+    summary: A meter is behind its input topic.
+    description: >-
+      A record of {{ $labels.namespace }}/{{ $labels.deduplicator }} has waited
+      {{ $value | humanizeDuration }} to be judged. If the meter is Ready and the lag
+      grows, raise spec.streaming.replicas.
+
+- alert: DedupKafkaPartitionsFailing
+  expr: sum by (namespace, deduplicator) (dedup_kafka_partitions{job="METERS_JOB", state="failing"}) > 0
+  for: 5m
+  labels: {severity: critical}
+  annotations:
+    summary: Some of a meter's partitions judge nothing.
+    description: >-
+      {{ $value }} partitions of {{ $labels.namespace }}/{{ $labels.deduplicator }} keep
+      failing. Its Ready condition and the pods' logs say why.
+
+# A replica finds such a gap as it starts, so a series that begins above zero counts as a rise.
+- alert: DedupKafkaInputSkipped
+  expr: |-
+    sum by (namespace, deduplicator) (
+      increase(dedup_kafka_skipped_messages_total{job="METERS_JOB"}[1h]) > 0
+        or (max_over_time(dedup_kafka_skipped_messages_total{job="METERS_JOB"}[1h]) > 0
+          unless dedup_kafka_skipped_messages_total{job="METERS_JOB"} offset 1h)
+    )
+  labels: {severity: critical}
+  annotations:
+    summary: Kafka deleted records before the meter read them.
+    description: >-
+      In the last hour {{ $labels.namespace }}/{{ $labels.deduplicator }} found records
+      gone, which are not billed. Send them again, and lengthen the topic's retention.
