@@ -135,7 +135,8 @@ func (m *Meter) connect(own ...kgo.Opt) (*kgo.Client, error) {
 // connectReader returns a client that reads only what is committed, and fails rather than
 // skip or repeat. It delivers transactions' markers too, or a partition's end would never be seen.
 func (m *Meter) connectReader(fetchBytes int64, own ...kgo.Opt) (*kgo.Client, error) {
-	return m.connect(append(own,
+	bytes := int32(fetchBytes) //nolint:gosec // No plan has more than a few MiB.
+	return m.connect(append(own, kgo.MaxDecompressBatchBytes(m.plan.LargestBatch()),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.KeepControlRecords(),
-		kgo.FetchMaxBytes(int32(fetchBytes)), kgo.FetchMaxPartitionBytes(int32(fetchBytes)), kgo.FetchMaxWait(250*time.Millisecond))...)
+		kgo.FetchMaxBytes(bytes), kgo.FetchMaxPartitionBytes(bytes), kgo.FetchMaxWait(250*time.Millisecond))...)
 }

@@ -27,6 +27,7 @@ func (r *rig) startWiped(stopped *replica) *replica {
 }
 
 func TestEachStepOfATransactionFailsInTurn(t *testing.T) {
+	t.Parallel()
 	produce := []kmsg.Key{kmsg.Produce}
 	for name, fault := range map[string]kfake.Fault{
 		"output":    {Keys: produce, Topic: "out", Err: kerr.InvalidRecord},
@@ -38,7 +39,8 @@ func TestEachStepOfATransactionFailsInTurn(t *testing.T) {
 		"commit":    {Keys: []kmsg.Key{kmsg.EndTxn}, Err: kerr.InvalidTxnState},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inBothModes(t, func(t *testing.T, r *rig) {
+			inBothModes(t, func(r *rig) {
+				t := r.t
 				p := r.startNew()
 				r.sendIDs(0, 100)
 				r.drain()
@@ -59,7 +61,8 @@ func TestEachStepOfATransactionFailsInTurn(t *testing.T) {
 }
 
 func TestACommitThatIsReportedAsFailedStillCounts(t *testing.T) {
-	inBothModes(t, func(t *testing.T, r *rig) {
+	inBothModes(t, func(r *rig) {
+		t := r.t
 		p := r.startNew().ready()
 		// Each partition's next commit is made by way of another client, and then answered with an error.
 		var relayed sync.Map
@@ -84,9 +87,70 @@ func TestACommitThatIsReportedAsFailedStillCounts(t *testing.T) {
 	})
 }
 
+func TestAStepThatGotNoAnswerIsNotSentAgain(t *testing.T) {
+	t.Parallel()
+	for _, step := range []kmsg.Key{kmsg.TxnOffsetCommit, kmsg.EndTxn} {
+		t.Run(step.Name(), func(t *testing.T) {
+			r := newRig(t, true)
+			r.startNew().ready()
+			var dropped string
+			r.cluster.ControlKey(int16(step), func(request kmsg.Request) (kmsg.Response, error, bool) {
+				r.cluster.KeepControl()
+				var sender string
+				switch request := request.(type) {
+				case *kmsg.TxnOffsetCommitRequest:
+					sender = fmt.Sprint(request.ProducerID, request.ProducerEpoch)
+				case *kmsg.EndTxnRequest:
+					sender = fmt.Sprint(request.ProducerID, request.ProducerEpoch)
+				}
+				switch dropped {
+				case "":
+					dropped = sender
+					return nil, errors.New("the connection is closed"), true
+				case sender:
+					t.Error("it came again with no fence between")
+				}
+				return nil, nil, false
+			})
+			r.sendIDs(0, 100)
+			r.wantExactlyOnce()
+			r.awaitLog("the brokers close the connection")
+		})
+	}
+}
+
+func TestAPartitionThatIsNobodysIsHandedOut(t *testing.T) {
+	r := newRig(t, false)
+	// This is what the first round of a move leaves.
+	r.cluster.ControlKey(int16(kmsg.SyncGroup), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		r.cluster.DropControl()
+		short := kmsg.ConsumerMemberAssignment{Topics: []kmsg.ConsumerMemberAssignmentTopic{{Topic: "g.changelog", Partitions: []int32{0, 1}}}}
+		plan, _ := request.(*kmsg.SyncGroupRequest)
+		plan.GroupAssignment[0].MemberAssignment = short.AppendTo(nil)
+		return nil, nil, false
+	})
+	p := r.startNew()
+	r.awaitLog("not all partitions are assigned")
+	p.awaitMetric("kafka_partitions", "judging", 4)
+}
+
+func TestABatchThatWouldNotFitInMemoryIsNamed(t *testing.T) {
+	r := newRig(t, true)
+	r.config.MemoryLimit = 128 << 20
+	r.set("in", "max.message.bytes", "50000000")
+	sender := r.connect(kgo.ProducerBatchMaxBytes(40<<20), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	must(t, sender.ProduceSync(t.Context(), &kgo.Record{Topic: "in", Value: make([]byte, 33<<20)}).FirstErr())
+	p := r.startNew()
+	r.await(func() error { return contains(p.Ready(), "offset 0 of partition 0 of in expands to more than 32 MiB") })
+	p.stop()
+	r.config.MemoryLimit *= 2
+	r.start(p.dir).awaitMetric("verdicts_total", "RECORD_TOO_LARGE", 1)
+}
+
 // A paused replica wakes in the belief that it holds its partitions. Here two believe so throughout.
 func TestTwoHoldersOfOnePartitionDoNoHarm(t *testing.T) {
-	inBothModes(t, func(t *testing.T, r *rig) {
+	inBothModes(t, func(r *rig) {
+		t := r.t
 		rightful := r.startNew().ready()
 		zombie, err := Open(t.TempDir(), r.rule, r.config)
 		must(t, err)
@@ -129,6 +193,7 @@ func TestAValueThatWasNotReadStopsTheNextCommit(t *testing.T) {
 }
 
 func TestTheStateIsOnlyACache(t *testing.T) {
+	t.Parallel()
 	eachFile := func(t *testing.T, dir string, do func(path string) error) {
 		t.Helper()
 		paths, err := filepath.Glob(filepath.Join(dir, "kafka", "*", "state.db"))
@@ -155,7 +220,8 @@ func TestTheStateIsOnlyACache(t *testing.T) {
 		}, 100},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inBothModes(t, func(t *testing.T, r *rig) {
+			inBothModes(t, func(r *rig) {
+				t := r.t
 				dir, earlier := t.TempDir(), filepath.Join(t.TempDir(), "earlier")
 				for _, from := range []int{0, 100} {
 					p := r.start(dir)
@@ -188,7 +254,8 @@ func keysRead(log string) (sum int) {
 }
 
 func TestReplicasShareThePartitions(t *testing.T) {
-	inBothModes(t, func(t *testing.T, r *rig) {
+	inBothModes(t, func(r *rig) {
+		t := r.t
 		awaitShares := func(replicas ...*replica) {
 			t.Helper()
 			r.await(func() (err error) {

@@ -78,11 +78,11 @@ func newRig(t *testing.T, byKey bool, options ...kfake.Opt) *rig {
 }
 
 // inBothModes runs a test with repartitioning and without.
-func inBothModes(t *testing.T, test func(*testing.T, *rig)) {
+func inBothModes(t *testing.T, test func(*rig)) {
 	t.Helper()
 	t.Parallel()
-	t.Run("repartitioned", func(t *testing.T) { test(t, newRig(t, false)) })
-	t.Run("by key", func(t *testing.T) { test(t, newRig(t, true)) })
+	t.Run("repartitioned", func(t *testing.T) { test(newRig(t, false)) })
+	t.Run("by key", func(t *testing.T) { test(newRig(t, true)) })
 }
 
 func (r *rig) connect(options ...kgo.Opt) *kgo.Client {

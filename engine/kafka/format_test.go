@@ -38,8 +38,8 @@ func TestWhatIsStoredInKafkaNeverChanges(t *testing.T) {
 	}
 
 	m := Meter{rule: engine.Rule{Epoch: 3}, config: Config{PartitionedByKey: true}}
-	got, err := json.Marshal(m.mark(topics{partitions: 12, changelog: someKey}))
-	if string(got) != `{"dedupPartitions":12,"byKey":true,"epoch":3,"rule":"52b0348993867d88","changelog":"AAECAwQFBgcICQoLDA0ODw=="}` || err != nil {
+	got, err := json.Marshal(m.mark(topics{partitions: 12, input: topicID{1}, changelog: someKey}))
+	if string(got) != `{"dedupPartitions":12,"byKey":true,"epoch":3,"rule":"52b0348993867d88","input":"AQAAAAAAAAAAAAAAAAAAAA==","changelog":"AAECAwQFBgcICQoLDA0ODw=="}` || err != nil {
 		t.Errorf("the mark: %s, %v", got, err)
 	}
 }

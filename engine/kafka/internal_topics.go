@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,14 +77,14 @@ func (m *Meter) repartitionSpec(outputLimit int) topicSpec {
 }
 
 func (m *Meter) internalTopic(ctx context.Context, spec topicSpec, t topics) (topicID, error) {
-	found, err := m.describe(ctx, spec.name)
+	found, err := m.describe(ctx, spec.name, toRead, toWrite)
 	if err == nil && found.partitions == 0 {
 		err = m.create(ctx, spec, t.partitions)
 	}
 	// The brokers hear of a new topic a moment after its creator.
 	for err == nil && found.partitions == 0 {
 		backoff.Sleep(ctx, 100*time.Millisecond)
-		found, err = m.describe(ctx, spec.name)
+		found, err = m.describe(ctx, spec.name, toRead, toWrite)
 	}
 	if err != nil {
 		return topicID{}, err
@@ -108,10 +109,8 @@ func (m *Meter) create(ctx context.Context, spec topicSpec, partitions int32) er
 	for _, n := range spec.needs {
 		settings[n.name] = &n.value
 	}
-	replicas := int16(-1) // The brokers' default.
-	if m.config.ReplicationFactor > 0 {
-		replicas = int16(m.config.ReplicationFactor)
-	}
+	const brokersDefault = -1
+	replicas := cmp.Or(m.config.ReplicationFactor, brokersDefault)
 	answer, err := kadm.NewClient(m.admin).CreateTopic(ctx, partitions, replicas, settings, spec.name)
 	switch {
 	case err == nil:

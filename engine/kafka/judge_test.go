@@ -17,6 +17,7 @@ import (
 
 // The replica is replaced midway, so that the later verdicts rest on the changelog.
 func TestVerdictsAreThoseOfASingleMeter(t *testing.T) {
+	t.Parallel()
 	const calendar = ", strategy: FixedCalendarWindow, calendar: {unit: Hour, timeZone: Asia/Kolkata}"
 	for name, spec := range map[string]string{
 		"all fields":      "rolling: {duration: 1h}",
@@ -27,7 +28,8 @@ func TestVerdictsAreThoseOfASingleMeter(t *testing.T) {
 		"event time":      byID + calendar + ", referenceTime: EventTime, eventTime: {field: at, format: ISO8601, retention: 2h}",
 	} {
 		t.Run(name, func(t *testing.T) {
-			inBothModes(t, func(t *testing.T, r *rig) {
+			inBothModes(t, func(r *rig) {
+				t := r.t
 				r.setRule(spec)
 				single, err := engine.Open(t.TempDir(), r.rule, engine.Options{Now: r.now})
 				must(t, err)
@@ -78,7 +80,8 @@ func (r *rig) sendMixed(single *engine.Meter) (fates []fate) {
 }
 
 func TestKeysAndHeadersSurvive(t *testing.T) {
-	inBothModes(t, func(t *testing.T, r *rig) {
+	inBothModes(t, func(r *rig) {
+		t := r.t
 		// A sender's header of our name is the sender's, as it is where one meter feeds another.
 		headers := []kgo.RecordHeader{{Key: "trace", Value: []byte("a")}, {Key: "trace"}, {Key: claimHeader, Value: []byte("theirs")}}
 		for id, key := range [][]byte{nil, {}, []byte("tenant-1"), []byte("tenant-2"), {0xff, 0}} {
@@ -106,7 +109,8 @@ func TestKeysAndHeadersSurvive(t *testing.T) {
 }
 
 func TestNoMessageBlocksItsPartition(t *testing.T) {
-	inBothModes(t, func(t *testing.T, r *rig) {
+	inBothModes(t, func(r *rig) {
+		t := r.t
 		r.set("in", "max.message.bytes", "20000000")
 		r.set("out", "max.message.bytes", "100000")
 		r.set("errors", "max.message.bytes", "20000")
@@ -162,7 +166,8 @@ func TestNoMessageBlocksItsPartition(t *testing.T) {
 }
 
 func TestAbortedInputIsNotBilled(t *testing.T) {
-	inBothModes(t, func(t *testing.T, r *rig) {
+	inBothModes(t, func(r *rig) {
+		t := r.t
 		sender := r.connect(kgo.TransactionalID("sender"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 		must(t, sender.BeginTransaction())
 		must(t, sender.ProduceSync(t.Context(), &kgo.Record{Topic: "in", Value: []byte(`{"id":0}`)}).FirstErr())

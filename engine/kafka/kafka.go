@@ -49,9 +49,9 @@ type Config struct {
 	PartitionedByKey bool
 	// Partitions is the number of parts into which the keys are divided, unless those
 	// are the input's. The default is 12.
-	Partitions int
+	Partitions int32
 	// ReplicationFactor is that of new internal topics. The default is the brokers'.
-	ReplicationFactor int
+	ReplicationFactor int16
 	// SessionTimeout is how long a silent replica keeps its partitions. The default is 45 seconds.
 	SessionTimeout time.Duration
 	Security       Security
@@ -138,10 +138,12 @@ func checkFormerState(dir string, rule engine.Rule, log *slog.Logger) error {
 	switch {
 	case errors.Is(err, engine.ErrStateLost):
 		return nil
+	case errors.Is(err, engine.ErrNoOutput):
+		return fmt.Errorf("%w: records that were accepted over HTTP would never be billed; undo the switch to kafka until they are delivered", engine.ErrNoOutput)
 	case err != nil:
 		return fmt.Errorf("the state of a meter that served HTTP is in the way: %w", err)
 	default:
-		log.Warn("the keys that were accepted over HTTP are not used, so their duplicates will pass: remove state.db once it is not needed", "folder", dir)
+		log.Warn("the keys that were accepted over HTTP are not used, so their duplicates will pass: once they are not needed, remove state.db, or delete this pod and its claim", "folder", dir)
 		return former.Close()
 	}
 }

@@ -21,6 +21,7 @@ type mark struct {
 	Epoch      int   `json:"epoch"`
 	// Rule is a hash, since Kafka keeps 4 KiB at most.
 	Rule        string  `json:"rule"`
+	Input       topicID `json:"input,omitzero"`
 	Changelog   topicID `json:"changelog"`
 	Repartition topicID `json:"repartition,omitzero"`
 	// LiveUntil is when all the keys of the committing partition will have expired.
@@ -31,7 +32,7 @@ func (m *Meter) mark(t topics) mark {
 	rule := sha256.Sum256([]byte(m.rule.Identity()))
 	return mark{
 		Partitions: t.partitions, ByKey: m.config.PartitionedByKey, Epoch: m.rule.Epoch, Rule: hex.EncodeToString(rule[:8]),
-		Changelog: t.changelog, Repartition: t.repartition,
+		Input: t.input, Changelog: t.changelog, Repartition: t.repartition,
 	}
 }
 
@@ -59,7 +60,19 @@ func (m *Meter) groupOffsets(ctx context.Context) (offsets []kadm.OffsetResponse
 	return offsets, nil
 }
 
-const startOver = "start again with no keys under a new spec.streaming.kafka.consumerGroup"
+// isOfDeletedInput reports an offset that was committed just as its topic was replaced. Kafka
+// drops the others. If the changelog is another too, the meter has been copied to a new cluster.
+func (m *Meter) isOfDeletedInput(offset kadm.OffsetResponse, t topics) bool {
+	was, ok := markOf(offset)
+	return ok && offset.Topic == m.config.InputTopic && was.Input != t.input && was.Changelog == t.changelog
+}
+
+const (
+	startOver = "start again with no keys under a new spec.streaming.kafka.consumerGroup, which bills the input again " +
+		"unless it has the old group's offsets, or startFrom: Latest once nothing waits"
+	howToSetOffsets = "stop all replicas, wait for the sessionTimeout, and use kafka-consumer-groups --reset-offsets"
+	rereading       = "what is read again is billed again only if a resent copy would be"
+)
 
 // checkSettings refuses settings under which the group's keys would not be found.
 func (m *Meter) checkSettings(offsets []kadm.OffsetResponse, t topics) error {
@@ -99,8 +112,7 @@ func (m *Meter) checkTopics(offsets []kadm.OffsetResponse, t topics) error {
 			return m.keysLost("has been deleted")
 		case was.Repartition != t.repartition:
 			return refused("the topic %s has been deleted, perhaps with records that were not yet judged: set the offsets of the group %s on %s "+
-				"back to before them, with kafka-consumer-groups --reset-offsets; the others will be found to be duplicates",
-				m.config.repartitionTopic(), m.config.Group, m.config.InputTopic)
+				"back to before them (%s); %s", m.config.repartitionTopic(), m.config.Group, m.config.InputTopic, howToSetOffsets, rereading)
 		}
 	}
 	return nil

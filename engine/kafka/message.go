@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -29,7 +30,7 @@ const (
 // partitionOf must never change. It reads a key's end, since the store needs the beginnings
 // of its keys evenly spread.
 func partitionOf(k key.Fingerprint, partitions int32) int32 {
-	return int32(binary.BigEndian.Uint64(k[8:]) % uint64(partitions))
+	return int32(binary.BigEndian.Uint64(k[8:]) % uint64(partitions)) //nolint:gosec // The count is positive, and the remainder less.
 }
 
 // attachClaim readies a message of the input for the repartition topic.
@@ -37,8 +38,7 @@ func attachClaim(message *kgo.Record, k key.Fingerprint) {
 	claim := append(make([]byte, 0, 32+len(message.Topic)), claimFormat)
 	claim = binary.AppendVarint(binary.AppendVarint(append(claim, k[:]...), int64(message.Partition)), message.Offset)
 	// Fetched messages' headers may share one array.
-	own := message.Headers[:len(message.Headers):len(message.Headers)]
-	message.Headers = append(own, kgo.RecordHeader{Key: claimHeader, Value: append(claim, message.Topic...)})
+	message.Headers = append(slices.Clip(message.Headers), kgo.RecordHeader{Key: claimHeader, Value: append(claim, message.Topic...)})
 }
 
 // detachClaim makes a repartitioned message the one of the input again, and returns its key.
@@ -58,7 +58,7 @@ func detachClaim(message *kgo.Record, input string) (key.Fingerprint, error) {
 	if string(in.rest) != input {
 		input = string(in.rest)
 	}
-	message.Topic, message.Partition, message.Offset, message.Headers = input, int32(partition), offset, message.Headers[:last]
+	message.Topic, message.Partition, message.Offset, message.Headers = input, int32(partition), offset, message.Headers[:last] //nolint:gosec // It was written from 32 bits.
 	return k, nil
 }
 

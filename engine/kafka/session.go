@@ -51,14 +51,17 @@ func (m *Meter) runSession(ctx context.Context, t topics) error {
 
 	var running sync.WaitGroup
 	running.Go(func() { s.feed.run(ctx) })
-	running.Go(func() { s.watch(ctx) })
+	running.Go(func() { s.watch(ctx, member) })
 	s.attend(ctx, member)
 
 	m.trouble.set(errConnecting)
+	last := s.partitions()
 	// A static member does not leave, so that it has the same partitions if it is back in time.
 	member.Close()
 	s.giveUp(s.numbers())
 	running.Wait()
+	// What is left would be judged again if the offsets expired before the next start.
+	_ = s.purge(context.WithoutCancel(ctx), last, patience/10) // It is not worth a slow stop.
 	m.session.Store(nil)
 	if err := context.Cause(ctx); !errors.Is(err, errTopicsChanged) {
 		return err

@@ -18,8 +18,8 @@ import (
 	"metering.dev/dedup/engine/record"
 )
 
-func (r *rig) deny(key kmsg.Key, err *kerr.Error) *kfake.FaultHandle {
-	return r.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{key}, Err: err, Count: -1})
+func (r *rig) deny(key kmsg.Key, err *kerr.Error) {
+	r.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{key}, Err: err, Count: -1})
 }
 
 func (r *rig) addPartitions(topics ...string) {
@@ -37,6 +37,7 @@ func (r *rig) runOnce() *replica {
 }
 
 func TestAStartNamesWhatIsAmiss(t *testing.T) {
+	t.Parallel()
 	for want, spoil := range map[string]func(*rig){
 		"the topic nowhere does not exist: create it, or correct spec.streaming.kafka.inputTopic":  func(r *rig) { r.config.InputTopic = "nowhere" },
 		"the topic nowhere does not exist: create it, or correct spec.streaming.kafka.outputTopic": func(r *rig) { r.config.OutputTopic = "nowhere" },
@@ -64,7 +65,28 @@ func TestAStartNamesWhatIsAmiss(t *testing.T) {
 	}
 }
 
+func TestAStartNeedsNoTrafficToMissARight(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		topic string
+		right
+	}{{"in", toRead}, {"out", toWrite}, {"errors", toWrite}, {"g.changelog", toRead}, {"g.repartition", toWrite}} {
+		t.Run(c.topic, func(t *testing.T) {
+			acls := []kfake.ACL{{Resource: kmsg.ACLResourceTypeTopic, Name: c.topic, Pattern: kmsg.ACLResourcePatternTypeLiteral, Operation: c.operation}}
+			for _, kind := range []kmsg.ACLResourceType{kmsg.ACLResourceTypeTopic, kmsg.ACLResourceTypeGroup, kmsg.ACLResourceTypeTransactionalId} {
+				acls = append(acls, kfake.ACL{Resource: kind, Name: "*", Pattern: kmsg.ACLResourcePatternTypeLiteral, Operation: kmsg.ACLOperationAll, Allow: true})
+			}
+			r := newRig(t, false, kfake.EnableSASL(), kfake.EnableACLs(), kfake.User("PLAIN", "meter", "meter", acls...))
+			login := filepath.Join(t.TempDir(), "login")
+			must(t, os.WriteFile(login, []byte("meter"), 0o600))
+			r.config.Security = Security{Mechanism: "PLAIN", UsernameFile: login, PasswordFile: login}
+			r.startNew().wantEnd(ErrSetup, fmt.Sprintf("the topic %s: allow %s on it", c.topic, c.name))
+		})
+	}
+}
+
 func TestChangesThatWouldLoseKeysAreRefused(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		byKey  bool
 		change func(*rig)
@@ -108,6 +130,7 @@ func TestNoMessageIsJudgedThatANewPartitionCountHasPlaced(t *testing.T) {
 }
 
 func TestAChangelogThatHasLostLiveKeysStopsTheMeter(t *testing.T) {
+	t.Parallel()
 	// Partition 0 holds its first value, one of keys, and one for the second start, each with a marker.
 	for name, c := range map[string]struct {
 		lose func(*rig) error
@@ -252,10 +275,38 @@ func TestInputThatWasDeletedUnreadIsCounted(t *testing.T) {
 	p := r.runOnce()
 	r.sendIDs(102, 132)
 	must(t, r.cluster.DeleteRecords("in", 0, 34+4))
+	r.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.EndTxn}, Err: kerr.InvalidTxnState, Count: 2 * inputs})
 	r.start(p.dir).ready().awaitMetric("kafka_skipped_messages_total", "", 4)
 	r.awaitLog("Kafka has deleted messages before they were read")
 	if r.drain(); len(r.read("out")) != 126 {
 		t.Errorf("got %d records, want 126", len(r.read("out")))
+	}
+}
+
+func TestAnOffsetOfADeletedInputIsNotUsedOnTheNext(t *testing.T) {
+	inBothModes(t, func(r *rig) {
+		t := r.t
+		p := r.runOnce()
+		old, err := r.admin.FetchOffsets(t.Context(), "g")
+		must(t, errors.Join(err, r.cluster.DeleteTopic("in"), r.cluster.CreateTopic("in", inputs, nil)))
+		r.client.PurgeTopicsFromClient("in")
+		// As if a transaction had been on its way.
+		late := kadm.Offsets{}
+		old.Each(func(offset kadm.OffsetResponse) { late.Add(offset.Offset) })
+		r.await(func() error { return r.admin.CommitAllOffsets(t.Context(), "g", late) })
+		r.sendIDs(100, 400)
+		r.start(p.dir).awaitMetric("verdicts_total", "ACCEPTED", 300)
+	})
+}
+
+func TestAStopLeavesNothingJudgedOnTheRepartitionTopic(t *testing.T) {
+	r := newRig(t, false)
+	r.config.pace.look = time.Hour
+	r.runOnce()
+	for partition := range r.config.Partitions {
+		if info := r.cluster.PartitionInfo("g.repartition", partition); info.LogStartOffset == 0 || info.LogStartOffset != info.HighWatermark {
+			t.Errorf("partition %d holds %+v", partition, info)
+		}
 	}
 }
 
@@ -274,6 +325,7 @@ func TestOffsetsThatArePutBackBillNothingAgain(t *testing.T) {
 }
 
 func TestCredentialsAreReadAsPeopleSaveThem(t *testing.T) {
+	t.Parallel()
 	for _, mechanism := range []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"} {
 		t.Run(mechanism, func(t *testing.T) {
 			r := newRig(t, false, kfake.EnableSASL(), kfake.Superuser(mechanism, "meter", " se cret "))
@@ -298,7 +350,7 @@ func TestRecordsThatAnHTTPMeterStillOwesAreNotLeftBehind(t *testing.T) {
 		if !owes {
 			r.start(dir).ready()
 			r.awaitLog("the keys that were accepted over HTTP are not used")
-		} else if _, err := Open(dir, r.rule, r.config); !errors.Is(err, engine.ErrNoOutput) {
+		} else if _, err := Open(dir, r.rule, r.config); !errors.Is(err, engine.ErrNoOutput) || contains(err, "undo the switch to kafka") != nil {
 			t.Errorf("got %v", err)
 		}
 	}

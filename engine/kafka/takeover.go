@@ -24,10 +24,14 @@ func (t *tenure) takeOver(ctx context.Context) (err error) {
 	if _, _, err := t.producer.ProducerID(asking); err != nil {
 		return fmt.Errorf("fencing the partition's last holder: %w", err)
 	}
-	committed, err := t.committed(asking)
+	if err := t.awaitStableOffsets(asking); err != nil {
+		return err
+	}
+	ofGroup, err := t.groupOffsets(asking)
 	if err != nil {
 		return err
 	}
+	committed := t.ownOf(ofGroup)
 	spans, err := t.spans(asking, append([]source{changelog}, t.sources...))
 	if err != nil {
 		return err
@@ -39,7 +43,14 @@ func (t *tenure) takeOver(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := t.resume(committed, spans, t.checkpoint.Offset > 0 || spans[changelog].start > 0); err != nil {
+	hasRun := t.checkpoint.Offset > 0 || spans[changelog].start > 0
+	// A partition that reads no input can go on once a person has set the others' offsets.
+	if hasRun && len(committed) == 0 && (t.number < t.topics.inputs || len(ofGroup) == 0) {
+		return refused("the group %s has run before and has no offsets, which Kafka deletes with the input or after a week without commits: "+
+			"set them on %s to shortly before the meter stopped (%s); %s", t.config.Group, t.config.InputTopic, howToSetOffsets, rereading)
+	}
+	skipped, err := t.resume(committed, spans, hasRun)
+	if err != nil {
 		return err
 	}
 	// This fixes a new group's start, and renews the marks.
@@ -47,6 +58,11 @@ func (t *tenure) takeOver(ctx context.Context) (err error) {
 		return err
 	}
 	t.proven.Store(true)
+	for s, lost := range skipped {
+		t.counters.skipped.Add(float64(lost.end - lost.start))
+		t.log.Error("Kafka has deleted messages before they were read, so they are not billed: lengthen the topic's retention",
+			"source", s.String(), "from", lost.start, "to", lost.end)
+	}
 	// A failure that only the waiting messages bring about is not over until they are judged.
 	if waiting, _ := t.progress.lag(t.config.Now()); waiting == 0 || errors.Is(t.state.get(), errCatchingUp) {
 		t.state.set(nil)
@@ -55,19 +71,15 @@ func (t *tenure) takeOver(ctx context.Context) (err error) {
 	return nil
 }
 
-// committed returns the offsets that the partition's holders have committed, earlier inputs' too.
-func (t *tenure) committed(ctx context.Context) (map[source]kadm.OffsetResponse, error) {
-	if err := t.awaitStableOffsets(ctx); err != nil {
-		return nil, err
-	}
-	offsets, err := t.groupOffsets(ctx)
+// ownOf returns the offsets that the partition's holders have committed, earlier inputs' too.
+func (t *tenure) ownOf(offsets []kadm.OffsetResponse) map[source]kadm.OffsetResponse {
 	own := map[source]kadm.OffsetResponse{}
 	for _, offset := range offsets {
 		if offset.Partition%t.topics.partitions == t.number {
 			own[source{offset.Topic, offset.Partition}] = offset
 		}
 	}
-	return own, err
+	return own
 }
 
 // awaitStableOffsets waits while a transaction's offsets are pending. It asks only of the
@@ -131,27 +143,20 @@ func (t *tenure) listOffsets(ctx context.Context, sources []source, timestamp in
 	return offsets, err
 }
 
-// resume decides where each source is read from.
-func (t *tenure) resume(committed map[source]kadm.OffsetResponse, spans map[source]span, hasRun bool) error {
-	if hasRun && len(committed) == 0 && t.number < t.topics.inputs {
-		return refused("the group %s has run before and has no offsets, which Kafka deletes after a week without commits, so records could be lost or billed again: "+
-			"set them on %s to shortly before the meter stopped, with kafka-consumer-groups --reset-offsets --to-datetime", t.config.Group, t.config.InputTopic)
-	}
-	offsets := map[source]int64{}
+// resume decides where each source is read from, and returns what is gone unread.
+func (t *tenure) resume(committed map[source]kadm.OffsetResponse, spans map[source]span, hasRun bool) (map[source]span, error) {
+	offsets, skipped := map[source]int64{}, map[source]span{}
 	for _, s := range t.sources {
 		held := spans[s]
 		switch stored, known := committed[s]; {
 		case !known && !hasRun && t.config.StartAtLatest && s.topic == t.config.InputTopic:
 			offsets[s] = held.end
-		case !known:
+		case !known, t.isOfDeletedInput(stored, t.topics):
 			offsets[s] = held.start
 		case stored.At < held.start:
-			offsets[s] = held.start
-			t.counters.skipped.Add(float64(held.start - stored.At))
-			t.log.Error("Kafka has deleted messages before they were read, so they are not billed: lengthen the topic's retention",
-				"source", s.String(), "from", stored.At, "to", held.start)
+			offsets[s], skipped[s] = held.start, span{stored.At, held.start}
 		case stored.At > held.end:
-			return misconfigured("the group %s is past the end of %v, so the brokers have lost messages: set its offset with kafka-consumer-groups --reset-offsets", t.config.Group, s)
+			return nil, misconfigured("the group %s is past the end of %v, so the brokers have lost messages: set its offset (%s)", t.config.Group, s, howToSetOffsets)
 		default:
 			offsets[s] = stored.At
 		}
@@ -160,5 +165,5 @@ func (t *tenure) resume(committed map[source]kadm.OffsetResponse, spans map[sour
 	for _, s := range t.sources {
 		t.progress.sawEnd(s, spans[s].end, t.config.Now())
 	}
-	return nil
+	return skipped, nil
 }

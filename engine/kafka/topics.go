@@ -25,8 +25,8 @@ const (
 type topics struct {
 	// inputs counts the input's partitions, and partitions those of the keys.
 	inputs, partitions int32
-	// changelog and repartition are IDs, which tell a topic from a later one of its name.
-	changelog, repartition topicID
+	// IDs tell a topic from a later one of its name.
+	input, changelog, repartition topicID
 	// outputLimit and errorLimit are the sizes of those topics' largest messages.
 	outputLimit, errorLimit int
 	// leaders counts the brokers that may answer one fetch each.
@@ -41,7 +41,7 @@ func (m *Meter) inspect(ctx context.Context) (t topics, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	c := &m.config
-	input, err := m.userTopic(ctx, "inputTopic", c.InputTopic)
+	input, err := m.userTopic(ctx, "inputTopic", c.InputTopic, toRead)
 	if err != nil {
 		return t, err
 	}
@@ -51,7 +51,8 @@ func (m *Meter) inspect(ctx context.Context) (t topics, err error) {
 	if t.errorLimit, err = m.messageLimit(ctx, "errorTopic", c.ErrorTopic); err != nil {
 		return t, err
 	}
-	t.inputs, t.partitions, t.leaders = input.partitions, int32(c.Partitions), input.brokers
+	t.input, t.inputs, t.leaders = input.id, input.partitions, input.brokers
+	t.partitions = c.Partitions
 	if c.PartitionedByKey {
 		t.partitions = t.inputs
 	}
@@ -85,16 +86,31 @@ type description struct {
 	brokers int
 }
 
+// A right is checked before it is needed, so that a start fails without waiting for traffic.
+type right struct {
+	name      string
+	operation kmsg.ACLOperation
+}
+
+var toRead, toWrite = right{"Read", kmsg.ACLOperationRead}, right{"Write", kmsg.ACLOperationWrite}
+
 // describe asks a broker, since kadm would answer from a cache. A missing topic has no partitions.
-func (m *Meter) describe(ctx context.Context, topic string) (description, error) {
+func (m *Meter) describe(ctx context.Context, topic string, needed ...right) (description, error) {
 	request := kmsg.NewPtrMetadataRequest()
-	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
+	request.Topics, request.IncludeTopicAuthorizedOperations = []kmsg.MetadataRequestTopic{{Topic: &topic}}, len(needed) > 0
 	response, err := request.RequestWith(ctx, m.admin)
 	if err != nil || len(response.Topics) == 0 || response.Topics[0].ErrorCode == kerr.UnknownTopicOrPartition.Code {
 		return description{}, err
 	}
 	found := response.Topics[0]
-	return description{found.TopicID, int32(len(found.Partitions)), len(response.Brokers)}, onTopic(topic, m.rightsOn(topic), kerr.ErrorForCode(found.ErrorCode))
+	err = onTopic(topic, m.rightsOn(topic), kerr.ErrorForCode(found.ErrorCode))
+	for _, r := range needed {
+		// A broker that does not say sets no bit but the sign.
+		if granted := found.AuthorizedOperations; err == nil && granted > 0 && granted&(1<<r.operation) == 0 {
+			err = onTopic(topic, r.name, kerr.TopicAuthorizationFailed)
+		}
+	}
+	return description{found.TopicID, int32(len(found.Partitions)), len(response.Brokers)}, err //nolint:gosec // The protocol counts them in 32 bits.
 }
 
 // rightsOn lists all that the meter needs, for one who may not even see the topic.
@@ -109,8 +125,8 @@ func (m *Meter) rightsOn(topic string) string {
 	}
 }
 
-func (m *Meter) userTopic(ctx context.Context, field, topic string) (description, error) {
-	found, err := m.describe(ctx, topic)
+func (m *Meter) userTopic(ctx context.Context, field, topic string, needed ...right) (description, error) {
+	found, err := m.describe(ctx, topic, needed...)
 	if err == nil && found.partitions == 0 {
 		err = misconfigured("the topic %s does not exist: create it, or correct spec.streaming.kafka.%s", topic, field)
 	}
@@ -119,7 +135,7 @@ func (m *Meter) userTopic(ctx context.Context, field, topic string) (description
 
 // messageLimit checks a topic that the meter writes for others.
 func (m *Meter) messageLimit(ctx context.Context, field, topic string) (int, error) {
-	if _, err := m.userTopic(ctx, field, topic); err != nil {
+	if _, err := m.userTopic(ctx, field, topic, toWrite); err != nil {
 		return 0, err
 	}
 	settings, err := m.settingsOf(ctx, topic)

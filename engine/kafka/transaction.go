@@ -25,17 +25,26 @@ func (t *tenure) connectProducer() (*kgo.Client, error) {
 	limits := map[string]int{
 		c.OutputTopic: t.topics.outputLimit, c.ErrorTopic: t.topics.errorLimit, c.repartitionTopic(): t.topics.outputLimit + claimRoom,
 	}
-	// Later versions name topics by their IDs.
+	// Later versions belong to another protocol of transactions, which not all brokers have.
 	versions := kversion.Stable()
 	versions.SetMaxKeyVersion(int16(kmsg.TxnOffsetCommit), 4)
 	return t.connect(
-		kgo.TransactionalID(t.transactionalID()), kgo.TransactionTimeout(patience), kgo.MaxVersions(versions),
+		kgo.TransactionalID(t.transactionalID()), kgo.TransactionTimeout(patience), kgo.MaxVersions(versions), kgo.RetryTimeoutFn(resendWithin),
 		kgo.StopProducerOnDataLossDetected(), kgo.ConcurrentTransactionsBackoff(retryBusy),
 		// The feed's budget bounds what is buffered.
 		kgo.ManualFlushing(), kgo.MaxBufferedRecords(1<<30),
-		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 { return int32(cmp.Or(limits[topic], changelogLimit)) }),
+		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 { return int32(cmp.Or(limits[topic], changelogLimit)) }), //nolint:gosec // No limit is over a few MiB.
 		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(t.partitioner)),
 	)
+}
+
+// resendWithin keeps the client from sending twice what names no transaction. The copy that was
+// given up on could arrive during the next one, and commit half of that.
+func resendWithin(request int16) time.Duration {
+	if key := kmsg.Key(request); key == kmsg.EndTxn || key == kmsg.TxnOffsetCommit {
+		return time.Nanosecond // Zero is no limit.
+	}
+	return patience
 }
 
 // partitioner places a keyed message as Kafka's own producer would. Those with no key stay
@@ -83,13 +92,13 @@ func (t *tenure) transact(ctx context.Context, parcels []parcel) error {
 }
 
 // checkInputs is asked after the messages were fetched, so that none is judged which was
-// placed by a new number of partitions.
+// placed by a new number of partitions, or in a new topic of that name.
 func (t *tenure) checkInputs(ctx context.Context) error {
 	if !t.config.PartitionedByKey {
 		return nil
 	}
 	input, err := t.userTopic(ctx, "inputTopic", t.config.InputTopic)
-	if err == nil && input.partitions != t.topics.inputs {
+	if err == nil && (input.partitions != t.topics.inputs || input.id != t.topics.input) {
 		t.end(errTopicsChanged)
 		return errTopicsChanged
 	}

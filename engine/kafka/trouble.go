@@ -68,6 +68,10 @@ func (m *Meter) explain(err error) error {
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return misconfigured("the brokers' certificate is not trusted (%v): check spec.streaming.kafka.tls.caSecretName", untrusted.Err)
 	}
+	if batch, ok := errors.AsType[*kgo.ErrDecompressTooLarge](err); ok {
+		return fmt.Errorf("the batch at offset %d of %v expands to more than %d MiB: raise the memory limit, of which it may take a quarter, and have the senders make smaller batches",
+			batch.Offset, source{batch.Topic, batch.Partition}, m.plan.LargestBatch()>>20)
+	}
 	_, isPlaintext := errors.AsType[tls.RecordHeaderError](err)
 	_, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err)
 	network, isNetwork := errors.AsType[*net.OpError](err)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"metering.dev/dedup/engine/internal/backoff"
 )
@@ -15,7 +16,7 @@ import (
 const looksPerPurge = 12
 
 // watch does a session's chores until ctx ends.
-func (s *session) watch(ctx context.Context) {
+func (s *session) watch(ctx context.Context, member *kgo.Client) {
 	var purging trouble
 	for look := 1; ; look++ {
 		backoff.Sleep(ctx, s.config.pace.look)
@@ -25,7 +26,7 @@ func (s *session) watch(ctx context.Context) {
 			s.end(errTopicsChanged)
 		}
 		if err == nil {
-			err = s.measureLag(ctx)
+			err = cmp.Or(s.measureLag(ctx), s.checkAssignment(ctx, member))
 		}
 		switch {
 		case ctx.Err() != nil:
@@ -36,8 +37,8 @@ func (s *session) watch(ctx context.Context) {
 		}
 		s.trouble.set(nil)
 		s.sweep()
-		if look%looksPerPurge == 0 && !s.config.PartitionedByKey {
-			if err := s.purge(ctx); err != nil && ctx.Err() == nil {
+		if look%looksPerPurge == 0 {
+			if err := s.purge(ctx, s.partitions(), patience); err != nil && ctx.Err() == nil {
 				s.report(&purging, err, s.config.Log.With("doing", "deleting the repartitioned messages that have been judged"))
 			}
 		}
@@ -72,15 +73,32 @@ func (s *session) measureLag(ctx context.Context) error {
 	return err
 }
 
-// purge deletes from the repartition topic what has been judged.
-func (s *session) purge(ctx context.Context) error {
+// checkAssignment asks for a rebalance if a partition is nobody's. A partition moves in two
+// rounds, and a static member that is killed between them comes back without starting the second.
+func (s *session) checkAssignment(ctx context.Context, member *kgo.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	groups, err := kadm.NewClient(s.admin).DescribeGroups(ctx, s.config.Group)
+	group := groups[s.config.Group]
+	if assigned := len(group.AssignedPartitions()[s.config.changelogTopic()]); group.State == "Stable" && assigned < int(s.topics.partitions) {
+		s.config.Log.Info("asking for a rebalance, since not all partitions are assigned", "assigned", assigned)
+		member.ForceRebalance()
+	}
+	return err
+}
+
+// purge deletes from the repartition topic what those partitions have judged.
+func (s *session) purge(ctx context.Context, partitions []*partition, within time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, within)
+	defer cancel()
 	topic, judged := s.config.repartitionTopic(), kadm.Offsets{}
-	for _, p := range s.partitions() {
+	for _, p := range partitions {
 		if offset := p.progress.offsets()[source{topic, p.number}]; offset > 0 {
 			judged.AddOffset(topic, p.number, offset, -1)
 		}
+	}
+	if len(judged) == 0 {
+		return nil
 	}
 	answers, err := kadm.NewClient(s.admin).DeleteRecords(ctx, judged)
 	return onTopic(topic, "Delete", cmp.Or(err, answers.Error()))

@@ -37,8 +37,8 @@ func (f serveFlags) kafkaConfig(d *v1alpha1.Deduplicator) (config kafka.Config, 
 	config = kafka.Config{
 		InputTopic: string(settings.InputTopic), OutputTopic: string(settings.OutputTopic), ErrorTopic: string(settings.ErrorTopic),
 		Group: manifest.ConsumerGroup(d), StartAtLatest: settings.StartFrom == v1alpha1.StartFromLatest, PartitionedByKey: settings.PartitionedByKey,
-		Partitions: int(*cmp.Or(internal.Partitions, new(int32))), ReplicationFactor: int(*cmp.Or(internal.ReplicationFactor, new(int32))),
-		Security: f.kafka,
+		Partitions: *cmp.Or(internal.Partitions, new(int32)), Security: f.kafka,
+		ReplicationFactor: int16(*cmp.Or(internal.ReplicationFactor, new(int32))), //nolint:gosec // Validation has bounded it.
 	}
 	for _, broker := range settings.Brokers {
 		config.Brokers = append(config.Brokers, string(broker))

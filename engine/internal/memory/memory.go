@@ -2,6 +2,8 @@
 // figures come from the crowds of hack/soak, in a memory cgroup.
 package memory
 
+import "math"
+
 const (
 	// Least is the smallest limit that the engine fits.
 	Least = 128 << 20
@@ -51,6 +53,14 @@ func For(limit int64) Plan {
 // TableShare is the TableEntries of each of so many stores. Smaller tables would save
 // little, and cost a sync for every few keys.
 func (p Plan) TableShare(stores int) int { return max(p.TableEntries/stores, 1<<10) }
+
+// LargestBatch is the most that one of Kafka's compressed batches may expand to.
+func (p Plan) LargestBatch() int {
+	if p.Limit == 0 {
+		return math.MaxInt32
+	}
+	return int(min(p.Limit/4, math.MaxInt32))
+}
 
 // ServerHeap is the heap at which a server collects garbage: about what requests hold at
 // their worst, which leaves room for the collector to fall behind and for the pages of the
