@@ -36,7 +36,8 @@ func (m *meter) serveKafka(ctx context.Context, w workload) (state, error) {
 		return m.withWarnings(ready(v1alpha1.ReasonServing, "%[1]d of %[1]d replicas read the topic %[2]s as the group %[3]s",
 			replicas, resources.Kafka(m.d).InputTopic, manifest.ConsumerGroup(m.d)), w.pods), nil
 	default:
-		return m.replicasState(ctx, w)
+		s, err := m.replicasState(ctx, w)
+		return m.withWarnings(s, w.pods), err
 	}
 }
 

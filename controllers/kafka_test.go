@@ -31,6 +31,7 @@ func (f *fixture) launchReplicas() (first, second *corev1.Pod) {
 type mockEngine struct {
 	judging, catchingUp, failing, lagSeconds int
 	whyNotReady                              string
+	outside                                  bool
 }
 
 func (f *fixture) runEngine(podIP string, e mockEngine) {
@@ -45,6 +46,11 @@ func (f *fixture) runEngine(podIP string, e mockEngine) {
 			for labels, value := range series {
 				fmt.Fprintf(w, "dedup_kafka_%s{%s} %d\n", name, labels, value)
 			}
+		}
+		if e.outside {
+			gauge("connected", map[string]int{"": 0})
+			gauge("partitions", map[string]int{`state="judging"`: 0})
+			return
 		}
 		gauge("connected", map[string]int{"": 1})
 		gauge("partitions", map[string]int{`state="judging"`: e.judging, `state="catching_up"`: e.catchingUp, `state="failing"`: e.failing})
@@ -76,7 +82,7 @@ func TestCatchUpAndLagShowInStatus(t *testing.T) {
 
 	// No change of the pod tells of this one.
 	f.runEngine("127.0.1.2", mockEngine{failing: 1, catchingUp: 1, lagSeconds: 301, whyNotReady: "a topic is gone"})
-	f.await("Reconciling", "PodNotReady", "pod meter-1 is not ready: a topic is gone")
+	f.await("Reconciling", "PodNotReady", "pod meter-1 is not ready: a topic is gone; records have waited over 5 minutes")
 
 	f.setPodStatus(second, "{podIP: 127.0.1.2, "+readyEngine+"}")
 	f.setReadyReplicas(2)
@@ -112,6 +118,30 @@ func TestReplicaThatExitsHasTheLastWord(t *testing.T) {
 			time.Now().Add(-attempt.age).Format(time.RFC3339), refusal))
 		f.await(attempt.condition, attempt.reason, "")
 	}
+
+	// An old refusal is not blamed for an engine that cannot be asked.
+	f.setPodStatus(second, fmt.Sprintf("{containerStatuses: [{name: dedup, state: {running: {startedAt: %q}}, lastState: {terminated: %s}}]}",
+		time.Now().Add(-time.Hour).Format(time.RFC3339), refusal))
+	f.await("Reconciling", "PodNotReady", "meter-1")
+}
+
+func TestAReplicaOutsideItsGroupReportsNoLag(t *testing.T) {
+	f := newFixture(t)
+	_, second := f.launchReplicas()
+	f.runEngine("127.0.3.1", mockEngine{outside: true, whyNotReady: "the brokers cannot be reached"})
+	f.setPodStatus(second, "{podIP: 127.0.3.1, containerStatuses: [{name: dedup, state: {running: {}}}]}")
+	f.await("Reconciling", "PodNotReady", "the brokers cannot be reached")
+	f.awaitLag(nil)
+}
+
+func TestAdviceDoesAKafkaMeterNoHarm(t *testing.T) {
+	f := newFixture(t)
+	taken := &corev1.Service{ObjectMeta: f.named(meterName), Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}}
+	f.must(admin.Create(f.Context(), taken))
+	f.setSpec(kafkaSpec("", "replicas: 2, storage: {storageClassName: fsat}", ""))
+	f.await("Stalled", "NameTaken", "another name, with consumerGroup: dedup."+f.namespace+".meter")
+	f.remove(taken)
+	f.await("Reconciling", "ClaimNotBound", "--cascade=orphan statefulset/meter pvc/state-meter-0 pod/meter-0")
 }
 
 func TestKafkaSecrets(t *testing.T) {

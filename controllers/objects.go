@@ -12,6 +12,7 @@ import (
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/controllers/internal/resources"
+	"metering.dev/dedup/engine/manifest"
 )
 
 // object is a pointer to an API type such as corev1.Secret.
@@ -55,17 +56,25 @@ func (m *meter) checkUsable(kind string, o client.Object) error {
 	switch {
 	case m.isForeign(o) && kind == "PersistentVolumeClaim" && metav1.GetControllerOf(o) == nil:
 		return stalled(v1alpha1.ReasonNameTaken,
-			"%s %s exists and does not belong to this Deduplicator: if it holds this meter's state, label it %s=%s %s=%s; if not, give the Deduplicator another name",
-			kind, o.GetName(), resources.LabelManagedBy, resources.Manager, resources.LabelMeter, m.d.Name).polled().err()
+			"%s %s exists and does not belong to this Deduplicator: if it holds this meter's state, label it %s=%s %s=%s; if not, %s",
+			kind, o.GetName(), resources.LabelManagedBy, resources.Manager, resources.LabelMeter, m.d.Name, m.renaming()).polled().err()
 	case m.isForeign(o):
 		return stalled(v1alpha1.ReasonNameTaken,
-			"%s %s exists and does not belong to this Deduplicator: delete it, or give the Deduplicator another name",
-			kind, o.GetName()).polled().err()
+			"%s %s exists and does not belong to this Deduplicator: delete it, or %s", kind, o.GetName(), m.renaming()).polled().err()
 	case m.isLeaving(o):
 		return reconciling(v1alpha1.ReasonAwaitingDeletion, "%s %s is being deleted", kind, o.GetName()).err()
 	default:
 		return nil
 	}
+}
+
+// renaming keeps a Kafka meter in its group, since a new one would bill the input again.
+func (m *meter) renaming() string {
+	const advice = "give the Deduplicator another name"
+	if resources.Kafka(m.d) == nil {
+		return advice
+	}
+	return advice + ", with consumerGroup: " + manifest.ConsumerGroup(m.d)
 }
 
 // isForeign reports whether o was made for anything but a Deduplicator of this

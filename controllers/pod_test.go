@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/controllers/internal/resources"
 )
 
@@ -127,6 +128,10 @@ func TestSettingsThatOnlyTheAPIServerCanFault(t *testing.T) {
 		f.setSpec("{" + fault + "}")
 		f.await("Stalled", "InvalidSpec", "must be less than or equal to cpu limit")
 		equal(f, "the template", f.template(), before)
+		f.createPod()
+		f.eventually(func() (bool, string) {
+			return get[v1alpha1.Deduplicator](f, meterName).Status.Replicas == 1, "the new pod is not counted"
+		})
 	})
 	t.Run("batch", func(t *testing.T) {
 		f := newFixture(t)

@@ -60,14 +60,16 @@ func readEngine(ctx context.Context, url string, isReady bool) (reading, error) 
 	}
 	r := reading{warnings: warningsFrom(g.highest)}
 	const partitions = "dedup_kafka_partitions"
-	if g[partitions] != nil {
+	isConnected := g.highest("dedup_kafka_connected") > 0
+	// A replica that is outside its group knows no lag, and zero would say that there is none.
+	if isConnected || g.sum(partitions) > 0 {
 		r.kafka = &v1alpha1.KafkaStatus{
 			Partitions:      g.sum(partitions),
 			LagMessages:     g.sum("dedup_kafka_lag_messages"),
 			LagSeconds:      int64(g.highest("dedup_kafka_lag_seconds")),
 			CatchUpMessages: g.sum("dedup_kafka_catch_up_messages"),
 		}
-		r.catchingUp = g[partitions]["catching_up"] > 0 && g[partitions]["failing"] == 0 && g.highest("dedup_kafka_connected") > 0
+		r.catchingUp = g[partitions]["catching_up"] > 0 && g[partitions]["failing"] == 0 && isConnected
 	}
 	if !isReady {
 		r.whyNotReady, err = whyNotReady(ctx, url)

@@ -84,6 +84,10 @@ func (m *meter) converge(ctx context.Context) (state, error) {
 	if err := m.followRuns(ctx); err != nil {
 		return state{}, err
 	}
+	pods, err := m.countReplicas(ctx)
+	if err != nil {
+		return state{}, err
+	}
 	rule, err := manifest.Validate(m.d)
 	if err != nil {
 		return state{}, stalled(v1alpha1.ReasonInvalidSpec, "%v", err).err()
@@ -93,5 +97,5 @@ func (m *meter) converge(ctx context.Context) (state, error) {
 	if m.d.Spec.Mode == v1alpha1.ModeBatch {
 		return m.runBatch(ctx, rule.String())
 	}
-	return m.serve(ctx)
+	return m.serve(ctx, pods)
 }

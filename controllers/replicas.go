@@ -34,7 +34,14 @@ func (m *meter) streamingPods(ctx context.Context, from client.Reader) (podsByNa
 
 // countReplicas fills in the status that an autoscaler reads, and the lag. It comes
 // first, so that they stay true of a meter that meets an obstacle.
-func (m *meter) countReplicas(pods podsByName) {
+func (m *meter) countReplicas(ctx context.Context) (podsByName, error) {
+	if m.d.Spec.Mode == v1alpha1.ModeBatch {
+		return podsByName{}, nil
+	}
+	pods, err := m.streamingPods(ctx, m.client)
+	if err != nil {
+		return nil, err
+	}
 	status := &m.d.Status
 	status.Replicas = int32(len(pods)) //nolint:gosec // No cluster holds that many.
 	status.Selector = labels.FormatLabels(resources.PodLabels(m.d))
@@ -44,6 +51,7 @@ func (m *meter) countReplicas(pods podsByName) {
 			status.Kafka = addLag(status.Kafka, r.kafka)
 		}
 	}
+	return pods, nil
 }
 
 func addLag(sum, more *v1alpha1.KafkaStatus) *v1alpha1.KafkaStatus {

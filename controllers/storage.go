@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -96,7 +97,12 @@ func neverBound(claim *corev1.PersistentVolumeClaim) bool {
 }
 
 // replaceClaim names the StatefulSet too, whose template would bring the old claim back.
+// A Kafka meter's other replicas go on meanwhile.
 func (m *meter) replaceClaim(claim *corev1.PersistentVolumeClaim) string {
+	if resources.Kafka(m.d) != nil {
+		pod := m.d.Name + claim.Name[strings.LastIndex(claim.Name, "-"):]
+		return fmt.Sprintf("run kubectl delete -n %s --cascade=orphan statefulset/%s pvc/%s pod/%s", m.d.Namespace, m.d.Name, claim.Name, pod)
+	}
 	return fmt.Sprintf("run kubectl delete -n %s statefulset/%s pvc/%s", m.d.Namespace, m.d.Name, claim.Name)
 }
 

@@ -16,12 +16,7 @@ import (
 )
 
 // serve converges a streaming meter.
-func (m *meter) serve(ctx context.Context) (state, error) {
-	pods, err := m.streamingPods(ctx, m.client)
-	if err != nil {
-		return state{}, err
-	}
-	m.countReplicas(pods)
+func (m *meter) serve(ctx context.Context, pods podsByName) (state, error) {
 	if resources.Replicas(m.d) == 0 {
 		return m.pause(ctx, pods)
 	}

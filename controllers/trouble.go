@@ -91,10 +91,12 @@ func (m *meter) refusalToStart(pod *corev1.Pod) (s state, isStalled bool) {
 	return state{}, false
 }
 
-// failedExit returns how a container that is not ready last failed, or nil.
+// failedExit returns how a container that is not ready last failed, or nil. A start that
+// has lasted a minute has got past that.
 func failedExit(c corev1.ContainerStatus) *corev1.ContainerStateTerminated {
 	exit := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
-	if c.Ready || exit == nil || exit.ExitCode == 0 {
+	running := c.State.Running
+	if c.Ready || running != nil && time.Since(running.StartedAt.Time) > time.Minute || exit == nil || exit.ExitCode == 0 {
 		return nil
 	}
 	return exit

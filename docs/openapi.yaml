@@ -2,7 +2,7 @@ openapi: 3.0.3
 info:
   title: dedup
   version: v1
-  description: The HTTP API of a streaming meter. http.md explains it.
+  description: The HTTP API of a streaming meter. One on Kafka has no route under /v1. http.md explains it.
 security:
   - token: []
   - adminToken: []

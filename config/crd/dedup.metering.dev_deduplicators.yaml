@@ -1715,8 +1715,8 @@ spec:
                         + 1)) <= duration(''30m''))'
                     - fieldPath: .internalTopics.partitions
                       message: 'cannot change, since the keys are divided by it: undo
-                        the change, or write another consumerGroup and raise stateEpoch
-                        to start empty'
+                        the change, or let the lag reach zero and start empty with
+                        another consumerGroup, startFrom: Latest and the next stateEpoch'
                       rule: '(has(self.consumerGroup) ? self.consumerGroup : ''*'')
                         != (has(oldSelf.consumerGroup) ? oldSelf.consumerGroup : ''*'')
                         || (has(self.internalTopics) && has(self.internalTopics.partitions)
@@ -1725,8 +1725,8 @@ spec:
                         : 12)'
                     - fieldPath: .partitionedByKey
                       message: 'cannot change, since the keys are divided by it: undo
-                        the change, or write another consumerGroup and raise stateEpoch
-                        to start empty'
+                        the change, or let the lag reach zero and start empty with
+                        another consumerGroup, startFrom: Latest and the next stateEpoch'
                       rule: '(has(self.consumerGroup) ? self.consumerGroup : ''*'')
                         != (has(oldSelf.consumerGroup) ? oldSelf.consumerGroup : ''*'')
                         || (has(self.partitionedByKey) && self.partitionedByKey) ==

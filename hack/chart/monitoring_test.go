@@ -52,11 +52,12 @@ func TestMonitoring(t *testing.T) {
 		"DedupOutboxOld":              {"late"},
 		"DedupOutboxHeld":             {"held"},
 		"DedupKafkaLagging":           {"lagging"},
+		"DedupKafkaDisconnected":      {"outside"},
 		"DedupKafkaPartitionsFailing": {"failing"},
 		"DedupKafkaInputSkipped":      {"skipping"},
 		// With no kubelet, no streaming meter gets a pod.
 		"DedupMeterNotReady": {
-			"down", "failing", "filling", "full", "healthy", "held", "kafka", "lagging", "late", "nearly", "sidecar", "skipping", "unusable",
+			"down", "failing", "filling", "full", "healthy", "held", "kafka", "lagging", "late", "nearly", "outside", "sidecar", "skipping", "unusable",
 		},
 	}
 	rules := shippedRules(t, all)
@@ -159,6 +160,7 @@ func (c cluster) streamingMeters(t *testing.T, troubled *atomic.Bool) (targets [
 		{"kafka", kafkaSpec, kafka.edited(t, troubled, set(lagSeconds, 290), set(`dedup_kafka_partitions\{state="catching_up"\}`, 1))},
 		{"lagging", kafkaSpec, kafka.edited(t, troubled, set(lagSeconds, 310))},
 		{"failing", kafkaSpec, kafka.edited(t, troubled, set(`dedup_kafka_partitions\{state="failing"\}`, 1))},
+		{"outside", kafkaSpec, kafka.edited(t, troubled, set("dedup_kafka_connected", 0))},
 		{"skipping", kafkaSpec, kafka.edited(t, troubled, set("dedup_kafka_skipped_messages_total", 7))},
 	} {
 		c.apply(t, meter(t, "billing", m.name, m.spec))

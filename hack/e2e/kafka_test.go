@@ -48,8 +48,13 @@ func testKafka(u user) {
 	u.scaleKafka(flow, 2)
 	equal(u, "the first pod after scaling", u.pod(kafkaMeter).UID, first)
 
-	u.replacePod(kafkaMeter, func() { u.kubectl("delete", "pvc/state-kafka-0", "pod/kafka-0") })
+	// This is the command that the status gives for a claim of the wrong class.
+	second := u.kafkaReplicas()["kafka-1"]
+	u.replacePod(kafkaMeter, func() {
+		u.kubectl("delete", "--cascade=orphan", "statefulset/kafka", "pvc/state-kafka-0", "pod/kafka-0")
+	})
 	u.awaitProgress(flow)
+	equal(u, "the second pod after the first was replaced", u.kafkaReplicas()["kafka-1"], second)
 
 	u.edit(kafkaMeter, "{streaming: {kafka: {outputTopic: misspelt}}}")
 	u.await(kafkaMeter, v1alpha1.ReasonStartRefused, "misspelt")

@@ -180,6 +180,16 @@
       {{ $value | humanizeDuration }} to be judged. If the meter is Ready and the lag
       grows, raise spec.streaming.replicas.
 
+- alert: DedupKafkaDisconnected
+  expr: max by (namespace, deduplicator) (dedup_kafka_connected{job="METERS_JOB"}) == 0
+  for: 5m
+  labels: {severity: critical}
+  annotations:
+    summary: A meter cannot work with its brokers.
+    description: >-
+      No replica of {{ $labels.namespace }}/{{ $labels.deduplicator }} has been in its
+      group for 5 minutes, so its lag is unknown. Its Ready condition says why.
+
 - alert: DedupKafkaPartitionsFailing
   expr: sum by (namespace, deduplicator) (dedup_kafka_partitions{job="METERS_JOB", state="failing"}) > 0
   for: 5m
