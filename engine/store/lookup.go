@@ -14,6 +14,7 @@ func (tx *Tx) Prefetch(keys []Key) iter.Seq2[int, Key] {
 	return func(yield func(int, Key) bool) {
 		const stride = 32
 		ahead := &tx.store.ahead
+		tx.replaced = slices.Grow(tx.replaced, len(keys))
 		defer func() { tx.hint = nil }()
 		for i := range keys {
 			if i%stride == 0 {

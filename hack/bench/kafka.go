@@ -51,7 +51,7 @@ func (b *bench) drainRates(ctx context.Context) ([]row, error) {
 		b.drainer(ctx, "dedup serve, repartitioning", traffic.Flow{Input: input}, judged, b.startReplica),
 	}
 	// A broker is slow until Java has compiled it.
-	if _, err := race(1, contenders[0]); err != nil {
+	if _, err := race(1, contenders...); err != nil {
 		return nil, err
 	}
 	results, err := race(b.rounds, contenders...)

@@ -13,6 +13,7 @@ import (
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/memory"
 	"metering.dev/dedup/engine/kafka"
 	"metering.dev/dedup/engine/manifest"
 	"metering.dev/dedup/engine/server"
@@ -97,6 +98,6 @@ func (f serveFlags) serveKafka(ctx context.Context, d *v1alpha1.Deduplicator, ru
 	both, ctx := errgroup.WithContext(ctx)
 	both.Go(func() error { return meter.Run(ctx) })
 	both.Go(func() error { return server.NewMonitor(meter, f.server).Serve(ctx, listener) })
-	watchIndex(ctx, meter.Stats, plan, log)
+	watchIndex(ctx, meter.Stats, plan, memory.KafkaGrowthPercent, log)
 	return both.Wait()
 }

@@ -53,12 +53,12 @@ func logMemory(log *slog.Logger, plan memory.Plan, noLimit error) {
 }
 
 // watchIndex follows the one part of a meter's memory that grows, until ctx ends.
-func watchIndex(ctx context.Context, stats func() (engine.Stats, error), plan memory.Plan, log *slog.Logger) {
+func watchIndex(ctx context.Context, stats func() (engine.Stats, error), plan memory.Plan, growth func(index int64) int, log *slog.Logger) {
 	var warned time.Time
 	for ticks := time.Tick(10 * time.Second); ctx.Err() == nil; {
 		if stats, err := stats(); err == nil {
 			index := stats.Storage.IndexBytes
-			limitGrowth(memory.GrowthPercent(index))
+			limitGrowth(growth(index))
 			if limitHeap(plan.ServerHeap(index)); plan.IsTight(index) && time.Since(warned) >= time.Hour {
 				warned = time.Now()
 				log.Warn("the index of keys is nearing the memory limit, so a large request may get the meter killed: raise spec.pod.resources.limits.memory",

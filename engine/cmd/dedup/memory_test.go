@@ -31,7 +31,7 @@ func TestTheHeapFollowsTheIndexUpToTheLimit(t *testing.T) {
 				return engine.Stats{}, store.ErrDamaged
 			}
 			return engine.Stats{Storage: engine.StorageStats{IndexBytes: index.Load()}}, nil
-		}, memory.For(128<<20), slog.New(slog.NewTextHandler(&log, nil)))
+		}, memory.For(128<<20), memory.GrowthPercent, slog.New(slog.NewTextHandler(&log, nil)))
 		for _, step := range []struct {
 			index, heap int64
 			passes      time.Duration

@@ -14,6 +14,7 @@ import (
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/memory"
 	"metering.dev/dedup/engine/internal/webhook"
 	"metering.dev/dedup/engine/kafka"
 	"metering.dev/dedup/engine/server"
@@ -127,7 +128,7 @@ func (f serveFlags) serveHTTP(ctx context.Context, spec v1alpha1.DeduplicatorSpe
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer stop()
-	running.Go(func() { watchIndex(background, meter.Stats, plan, log) })
+	running.Go(func() { watchIndex(background, meter.Stats, plan, memory.GrowthPercent, log) })
 	if output := settings.Output; output != nil {
 		running.Go(func() { meter.Deliver(background, f.receiver(output)) })
 	}

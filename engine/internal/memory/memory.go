@@ -45,7 +45,7 @@ func For(limit int64) Plan {
 		PoolUnits:    int(between(64, 256)),
 		Unit:         between(32, 64) << 10,
 		TableEntries: int(between(1<<15, 1<<18)),
-		FetchBytes:   between(256, 2048) << 10,
+		FetchBytes:   between(256, 4096) << 10,
 		MessageBytes: between(8, 64) << 20,
 	}
 }
@@ -78,6 +78,10 @@ func GrowthPercent(index int64) int {
 	const rest = 48 << 20
 	return int(max(1, 100*rest/(rest+index)))
 }
+
+// KafkaGrowthPercent is more, since all that is fetched soon becomes garbage, and collecting
+// it would take a fifth of the time. [Plan.ServerHeap] still bounds the heap.
+func KafkaGrowthPercent(index int64) int { return 4 * GrowthPercent(index) }
 
 // BatchGrowthPercent is less than Go's own, since most of a run's heap is tables that it keeps.
 const BatchGrowthPercent = 40
