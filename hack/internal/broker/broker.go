@@ -88,6 +88,9 @@ func (b *Broker) java(ctx context.Context, args ...string) *exec.Cmd {
 	if b.options.Fast {
 		flags = []string{"-Xms1g", "-Xmx1g", "-XX:+UseG1GC"}
 	}
+	// At each SASL login, a network thread looks up the name of the broker's own address (KAFKA-19919).
+	// Where no DNS server answers, that stalls every client of the thread.
+	flags = append(flags, "-Djdk.net.hosts.file=/etc/hosts")
 	flags = append(flags, "-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true", "-Djava.io.tmpdir="+b.dir,
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", filepath.Join(b.options.Jars, "*"))
 	cmd := exec.CommandContext(ctx, "java", append(flags, args...)...) //nolint:gosec // The test names the jars.
