@@ -67,16 +67,17 @@ func TestAStartNamesWhatIsAmiss(t *testing.T) {
 
 func TestAStartNeedsNoTrafficToMissARight(t *testing.T) {
 	t.Parallel()
+	var everything []kfake.ACL
+	for _, kind := range []kmsg.ACLResourceType{kmsg.ACLResourceTypeTopic, kmsg.ACLResourceTypeGroup, kmsg.ACLResourceTypeTransactionalId} {
+		everything = append(everything, kfake.ACL{Resource: kind, Name: "*", Pattern: kmsg.ACLResourcePatternTypeLiteral, Operation: kmsg.ACLOperationAll, Allow: true})
+	}
 	for _, c := range []struct {
 		topic string
 		right
 	}{{"in", toRead}, {"out", toWrite}, {"errors", toWrite}, {"g.changelog", toRead}, {"g.repartition", toWrite}} {
 		t.Run(c.topic, func(t *testing.T) {
-			acls := []kfake.ACL{{Resource: kmsg.ACLResourceTypeTopic, Name: c.topic, Pattern: kmsg.ACLResourcePatternTypeLiteral, Operation: c.operation}}
-			for _, kind := range []kmsg.ACLResourceType{kmsg.ACLResourceTypeTopic, kmsg.ACLResourceTypeGroup, kmsg.ACLResourceTypeTransactionalId} {
-				acls = append(acls, kfake.ACL{Resource: kind, Name: "*", Pattern: kmsg.ACLResourcePatternTypeLiteral, Operation: kmsg.ACLOperationAll, Allow: true})
-			}
-			r := newRig(t, false, kfake.EnableSASL(), kfake.EnableACLs(), kfake.User("PLAIN", "meter", "meter", acls...))
+			denied := kfake.ACL{Resource: kmsg.ACLResourceTypeTopic, Name: c.topic, Pattern: kmsg.ACLResourcePatternTypeLiteral, Operation: c.operation}
+			r := newRig(t, false, kfake.EnableSASL(), kfake.EnableACLs(), kfake.User("PLAIN", "meter", "meter", append([]kfake.ACL{denied}, everything...)...))
 			login := filepath.Join(t.TempDir(), "login")
 			must(t, os.WriteFile(login, []byte("meter"), 0o600))
 			r.config.Security = Security{Mechanism: "PLAIN", UsernameFile: login, PasswordFile: login}
