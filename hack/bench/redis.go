@@ -4,10 +4,11 @@ import (
 	"bufio"
 	"context"
 	"fmt"
-	"net"
 	"os/exec"
 	"strings"
 	"syscall"
+
+	"metering.dev/dedup/hack/internal/port"
 )
 
 // The ways in which Redis keeps its keys. Neither takes snapshots.
@@ -19,16 +20,12 @@ const (
 func (b *bench) redisWith(persistence string) starter {
 	return func(ctx context.Context, state string) (server, error) {
 		// Redis cannot choose a port itself.
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+		address, err := port.Reserve("127.0.0.1")
 		if err != nil {
 			return server{}, err
 		}
-		address := listener.Addr().String()
-		listener.Close()
-		host, port, _ := strings.Cut(address, ":")
-
 		cmd := exec.CommandContext(ctx, b.redis, "-") //nolint:gosec // It is the redis-server on the PATH.
-		cmd.Dir, cmd.Stdin = state, strings.NewReader(fmt.Sprintf("bind %s\nport %s\nsave \"\"\n%s\n", host, port, persistence))
+		cmd.Dir, cmd.Stdin = state, strings.NewReader(fmt.Sprintf("bind %s\nport %d\nsave \"\"\n%s\n", address.IP, address.Port, persistence))
 		// SIGKILL would orphan a child that is rewriting the log.
 		p, err := start(cmd, syscall.SIGTERM)
 		if err != nil {
@@ -39,7 +36,7 @@ func (b *bench) redisWith(persistence string) starter {
 			return server{}, err
 		}
 		p.ignoreOutput()
-		return server{p, address}, nil
+		return server{p, address.String()}, nil
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"metering.dev/dedup/hack/internal/port"
 )
 
 const (
@@ -116,10 +117,9 @@ func start(t *testing.T, env []string, path string, args ...string) (stop func()
 
 func freeAddress(t *testing.T) string {
 	t.Helper()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	address, err := port.Reserve("127.0.0.1")
 	must(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
+	return address.String()
 }
 
 func writeFile(t *testing.T, name, text string) (path string) {

@@ -3,10 +3,11 @@ package broker
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"metering.dev/dedup/hack/internal/port"
 )
 
 const settingsFile = "server.properties"
@@ -52,13 +53,11 @@ func (b *Broker) configure() error {
 	}
 	var addresses, protocols []string
 	for _, l := range listeners {
-		// Each port is held until all are chosen, so that they differ.
-		held, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(ip)})
+		address, err := port.Reserve(ip)
 		if err != nil {
 			return err
 		}
-		defer held.Close()
-		*l.addr = held.Addr().String()
+		*l.addr = address.String()
 		addresses = append(addresses, l.name+"://"+*l.addr)
 		protocols = append(protocols, l.name+":"+l.protocol)
 	}

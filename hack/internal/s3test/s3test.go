@@ -4,11 +4,9 @@ package s3test
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"testing"
 	"time"
 
@@ -16,6 +14,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/s3blob"
+
+	"metering.dev/dedup/hack/internal/port"
 )
 
 // Bucket is the name of the server's one bucket.
@@ -46,10 +46,15 @@ func Start(t *testing.T, weed, ip string) *Server {
 		"-master.telemetry=false", "-master.volumeSizeLimitMB=256", "-volume.max=32",
 		"-filer.localSocket", filepath.Join(dir, "f"), "-s3.localSocket", filepath.Join(dir, "s"),
 	}
-	flags := []string{"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc"}
-	ports := freePorts(t, len(flags))
-	for i, flag := range flags {
-		args = append(args, "-"+flag+"="+ports[i])
+	reserve := func(flag, ip string) (address string) {
+		reserved, err := port.Reserve(ip)
+		must(t, err)
+		args = append(args, fmt.Sprintf("-%s=%d", flag, reserved.Port))
+		return reserved.String()
+	}
+	s := &Server{Endpoint: "http://" + reserve("s3.port", ip)}
+	for _, flag := range []string{"s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc"} {
+		reserve(flag, "127.0.0.1")
 	}
 	log, err := os.Create(filepath.Join(dir, "log"))
 	must(t, err)
@@ -59,7 +64,6 @@ func Start(t *testing.T, weed, ip string) *Server {
 	must(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // It has been killed.
 
-	s := &Server{Endpoint: "http://" + net.JoinHostPort(ip, ports[0])}
 	// The server fails some of its first writes, while it makes volumes.
 	s.Client = s3.New(s3.Options{
 		BaseEndpoint: &s.Endpoint, Region: region, RetryMaxAttempts: 8, DisableLogOutputChecksumValidationSkipped: true,
@@ -103,17 +107,6 @@ func (s *Server) Env() map[string]string {
 		"AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
 		"AWS_EC2_METADATA_DISABLED":   "true",
 	}
-}
-
-func freePorts(t *testing.T, n int) (ports []string) {
-	t.Helper()
-	for range n {
-		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		must(t, err)
-		defer listener.Close()
-		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)) //nolint:forcetypeassert // It is a TCP listener.
-	}
-	return ports
 }
 
 func must(t *testing.T, err error) {
