@@ -1,6 +1,9 @@
 package server
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -60,7 +63,8 @@ func (s *Server) checkBody(r *http.Request) error {
 // readRecords frames a whole body before any of it is judged, so that a request
 // that fails leaves nothing behind.
 func (s *Server) readRecords(w http.ResponseWriter, r *http.Request, a *account) ([]record.Record, error) {
-	records, err := s.frame(&pacedBody{ReadCloser: r.Body, control: http.NewResponseController(w)}, formatOf(r), a)
+	records, err := s.receive(&pacedBody{ReadCloser: r.Body, control: http.NewResponseController(w)}, r, a)
+	err = cmp.Or(a.refusal, err)
 	if p, ok := errors.AsType[*problem](err); ok {
 		return nil, p
 	}
@@ -76,8 +80,55 @@ func (s *Server) readRecords(w http.ResponseWriter, r *http.Request, a *account)
 	return records, nil
 }
 
-func (s *Server) frame(wire io.ReadCloser, format record.Format, a *account) ([]record.Record, error) {
-	body, err := record.DecompressWithin(http.MaxBytesReader(nil, wire, s.budget.BodyBytes), zstdWindow, func() error { return a.spend(zstdCost) })
+// receive frames a body in a slot if it is small, and otherwise in the pool.
+func (s *Server) receive(wire io.Reader, r *http.Request, a *account) ([]record.Record, error) {
+	body := bufio.NewReaderSize(wire, 16)
+	// A sender takes no memory until its body begins, unless it waits to be asked for it.
+	if r.Header.Get("Expect") == "" {
+		if _, err := body.Peek(1); err != nil && !errors.Is(err, io.EOF) {
+			return nil, fmt.Errorf("reading the body: %w", err)
+		}
+	}
+	start, whole, err := s.buffer(body, r.ContentLength, a)
+	if err != nil {
+		return nil, err
+	}
+	if whole {
+		if err := a.takeSlot(); err != nil {
+			return nil, err
+		}
+		records, err := s.frame(bytes.NewReader(start), formatOf(r), a)
+		if !errors.Is(a.refusal, errNotSmall) {
+			return records, err
+		}
+	}
+	if err := a.joinPool(); err != nil {
+		return nil, err
+	}
+	return s.frame(io.MultiReader(bytes.NewReader(start), body), formatOf(r), a)
+}
+
+// buffer reads as much of a body as it takes to tell whether it fits in one unit. The
+// length is negative if the sender has not stated it.
+func (s *Server) buffer(body io.Reader, length int64, a *account) (start []byte, whole bool, err error) {
+	if length > s.budget.Unit {
+		return nil, false, nil
+	}
+	if length < 0 {
+		length = s.budget.Unit
+	}
+	if err := a.takeBuffer(length); err != nil {
+		return nil, false, err
+	}
+	start, err = io.ReadAll(io.LimitReader(body, length+1))
+	if err != nil {
+		return nil, false, fmt.Errorf("reading the body: %w", err)
+	}
+	return start, int64(len(start)) <= length, nil
+}
+
+func (s *Server) frame(wire io.Reader, format record.Format, a *account) ([]record.Record, error) {
+	body, err := record.DecompressWithin(http.MaxBytesReader(nil, io.NopCloser(wire), s.budget.BodyBytes), zstdWindow, func() error { return a.spend(zstdCost) })
 	if err != nil {
 		return nil, err
 	}

@@ -46,12 +46,12 @@ func TestZstdBodies(t *testing.T) {
 
 func TestAZstdWindowIsPaidFor(t *testing.T) {
 	s := &Server{meter: openMeter(t), budget: newBudget(memory.For(memory.Least))}
-	a, err := s.budget.open(httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", nil))
-	must(t, err)
+	r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(zstdOf(t, "{}")))
+	a := s.budget.open(r)
 	defer a.close()
-	_, err = s.frame(io.NopCloser(strings.NewReader(zstdOf(t, "{}"))), record.JSON, a)
-	if must(t, err); a.spent < zstdWindow || !a.inLane {
-		t.Errorf("spent %d, in the lane: %t", a.spent, a.inLane)
+	_, err := s.receive(r.Body, r, a)
+	if must(t, err); a.spent < zstdWindow || !a.share.exclusive {
+		t.Errorf("spent %d, in the exclusive slot: %t", a.spent, a.share.exclusive)
 	}
 }
 

@@ -3,21 +3,19 @@ package server
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"time"
+
+	xsync "golang.org/x/sync/semaphore"
 
 	"metering.dev/dedup/engine/internal/memory"
 )
 
 // What a request holds in memory is not known until it has been read, so it pays as
 // it goes: the bytes of its body after decompression, recordCost for each record and
-// columnCost for each column of a CSV header.
-//
-// The first unit comes with its slot, so small requests never wait for large ones.
-// Further units come from a pool. If requests could only wait for each other's units
-// they would deadlock, so one at a time may take the lane instead, in which it is free
-// to run to the limits of a request.
+// columnCost for each column of a CSV header. It is small if that comes to one unit.
 const (
 	recordCost = 512
 	columnCost = 128
@@ -29,108 +27,143 @@ const (
 	longestWait = 15 * time.Second
 )
 
-var errBusy = refuse(http.StatusServiceUnavailable, "the meter is busy with other requests")
-
-// semaphore is full when all its places are taken.
-type semaphore chan struct{}
-
-func (s semaphore) acquire(ctx context.Context) error {
-	_, err := acquireEither(ctx, longestWait, s, nil)
-	return err
-}
-
-func (s semaphore) release() { <-s }
-
-// acquireEither takes a place in preferred or, if that is full, in whichever has one first.
-func acquireEither(ctx context.Context, wait time.Duration, preferred, other semaphore) (semaphore, error) {
-	select {
-	case preferred <- struct{}{}:
-		return preferred, nil
-	default:
-	}
-	select {
-	case preferred <- struct{}{}:
-		return preferred, nil
-	case other <- struct{}{}:
-		return other, nil
-	case <-time.After(wait):
-		return nil, errBusy
-	case <-ctx.Done():
-		return nil, errBusy
-	}
-}
+var (
+	errBusy     = refuse(http.StatusServiceUnavailable, "the meter is busy with other requests")
+	errNotSmall = errors.New("the request does not fit in a slot")
+)
 
 // budget bounds the memory of all requests together.
+//
+// A body that may be small is first received into a buffer, and only then takes a slot. A
+// request in a slot waits neither for its client nor for more memory, so slots are soon
+// free again. Any other request, and one that outgrows its slot, is read in the pool.
+//
+// Requests cannot deadlock, since none waits for a buffer once it has a slot or has
+// joined the pool, and the [pool] always lets one of its own finish.
 type budget struct {
 	memory.Plan
-	slots, pool, lane semaphore
+	// buffers counts bytes.
+	buffers, slots *xsync.Weighted
+	pool           *pool
 }
 
 func newBudget(plan memory.Plan) *budget {
-	return &budget{Plan: plan, slots: make(semaphore, plan.Slots), pool: make(semaphore, plan.PoolUnits), lane: make(semaphore, 1)}
+	return &budget{
+		Plan:    plan,
+		buffers: xsync.NewWeighted(plan.BufferBytes), slots: xsync.NewWeighted(int64(plan.Slots)), pool: newPool(int64(plan.PoolUnits)),
+	}
 }
 
-// mostUnits is how much of the pool one request may hold.
-func (b *budget) mostUnits() int64 { return int64(b.PoolUnits) / 4 }
-
-// account is one request's share of a budget.
+// account is what one request holds of a budget.
 type account struct {
 	budget  *budget
 	request *http.Request
-	spent   int64
-	units   int64
-	inLane  bool
-	waited  time.Duration
+
+	buffered int64
+	inSlot   bool
+	share    *share
+
+	spent  int64
+	waited time.Duration
+	// refusal is why the request may spend no more. A parser may report it as another error.
+	refusal error
 }
 
-func (b *budget) open(r *http.Request) (*account, error) {
-	a := &account{budget: b, request: r}
-	// One that is known to need the lane waits for it with nothing else in hand.
-	if a.inLane = r.ContentLength > b.mostUnits()*b.Unit; a.inLane {
-		if err := b.lane.acquire(r.Context()); err != nil {
-			return nil, err
-		}
-	}
-	if err := b.slots.acquire(r.Context()); err != nil {
-		if a.inLane {
-			b.lane.release()
-		}
-		return nil, err
-	}
-	return a, nil
-}
+func (b *budget) open(r *http.Request) *account { return &account{budget: b, request: r} }
 
-func (a *account) spend(n int) error {
-	for a.spent += int64(n); !a.inLane && a.spent > (1+a.units)*a.budget.Unit; {
-		pool := a.budget.pool
-		if a.units == a.budget.mostUnits() {
-			pool = nil
-		}
-		start := time.Now()
-		from, err := acquireEither(a.request.Context(), longestWait-a.waited, pool, a.budget.lane)
-		if a.waited += time.Since(start); err != nil {
-			return err
-		}
-		if a.inLane = from == a.budget.lane; a.inLane {
-			a.releaseUnits()
-		} else {
-			a.units++
-		}
+// wait gives acquire what is left of the request's time in queues.
+func (a *account) wait(acquire func(context.Context) error) error {
+	start := time.Now()
+	ctx, cancel := context.WithTimeout(a.request.Context(), longestWait-a.waited)
+	defer cancel()
+	err := acquire(ctx)
+	a.waited += time.Since(start)
+	if err != nil {
+		return errBusy
 	}
 	return nil
 }
 
-func (a *account) releaseUnits() {
-	for ; a.units > 0; a.units-- {
-		a.budget.pool.release()
+func (a *account) acquire(from *xsync.Weighted, n int64) error {
+	if from.TryAcquire(n) {
+		return nil
+	}
+	return a.wait(func(ctx context.Context) error { return from.Acquire(ctx, n) })
+}
+
+func (a *account) takeBuffer(size int64) error {
+	err := a.acquire(a.budget.buffers, size)
+	if err == nil {
+		a.buffered = size
+	}
+	return err
+}
+
+func (a *account) takeSlot() error {
+	err := a.acquire(a.budget.slots, 1)
+	a.inSlot = err == nil
+	return err
+}
+
+// joinPool starts the account afresh, and waits for its first unit. A request that is known
+// to need the exclusive slot waits for that instead, so that it holds no units meanwhile.
+func (a *account) joinPool() error {
+	a.releaseSlot()
+	a.share, a.spent, a.refusal = a.budget.pool.join(), 0, nil
+	first := a.budget.Unit
+	if a.request.ContentLength > a.budget.pool.most*a.budget.Unit {
+		first = a.request.ContentLength
+	}
+	defer a.releaseBuffer()
+	return a.cover(first)
+}
+
+func (a *account) spend(n int) error {
+	a.spent += int64(n)
+	if a.refusal == nil {
+		a.refusal = a.cover(a.spent)
+	}
+	return a.refusal
+}
+
+// cover returns once the request holds so many bytes.
+func (a *account) cover(size int64) error {
+	units := (size + a.budget.Unit - 1) / a.budget.Unit
+	switch {
+	case a.inSlot && units > 1:
+		return errNotSmall
+	case a.inSlot || a.share.exclusive || units <= a.share.units:
+		return nil
+	default:
+		return a.wait(func(ctx context.Context) error { return a.budget.pool.grow(ctx, a.share, units) })
 	}
 }
 
-func (a *account) close() {
-	if a.releaseUnits(); a.inLane {
-		a.budget.lane.release()
+func (a *account) releaseBuffer() {
+	a.budget.buffers.Release(a.buffered)
+	a.buffered = 0
+}
+
+func (a *account) releaseSlot() {
+	if a.inSlot {
+		a.budget.slots.Release(1)
+		a.inSlot = false
 	}
-	a.budget.slots.release()
+}
+
+// beginAnswer frees a small request's memory for others, since its client may never read.
+// Writing blocks only once the kernel has buffered about as much for the connection.
+func (a *account) beginAnswer() {
+	a.releaseSlot()
+	a.releaseBuffer()
+}
+
+func (a *account) close() {
+	a.releaseSlot()
+	a.releaseBuffer()
+	if a.share != nil {
+		a.budget.pool.leave(a.share)
+	}
 }
 
 // paidReader charges an account for what is read.

@@ -40,10 +40,7 @@ func (s *Server) records(action engine.Action) handler {
 		if err = cmp.Or(err, s.checkBody(r)); err != nil {
 			return err
 		}
-		account, err := s.budget.open(r)
-		if err != nil {
-			return err
-		}
+		account := s.budget.open(r)
 		defer account.close()
 		records, err := s.readRecords(w, r, account)
 		if err != nil {
@@ -53,6 +50,7 @@ func (s *Server) records(action engine.Action) handler {
 		if err != nil {
 			return err
 		}
+		account.beginAnswer()
 		if s.judged.count(action, result); result.Replayed {
 			w.Header().Set("Idempotent-Replayed", "true")
 		}

@@ -178,7 +178,11 @@ func (l load) storm(t *testing.T, m *meter) map[int]int {
 		clients.Go(func() {
 			for round := 0; round < 1000 && ctx.Err() == nil; round++ {
 				reader := &stamped{parts: parts[1:], number: fmt.Sprintf("%03d%03d", id, round), pending: [2]string{"", parts[0]}}
-				status := l.post(ctx, m, reader, len(body))
+				size := len(body)
+				if id%2 == 1 {
+					size = -1 // Half of the crowd does not say how much it will send.
+				}
+				status := l.post(ctx, m, reader, size)
 				mu.Lock()
 				if ctx.Err() == nil {
 					statuses[status]++
@@ -197,10 +201,7 @@ func (l load) storm(t *testing.T, m *meter) map[int]int {
 func (l load) post(ctx context.Context, m *meter, body *stamped, size int) (status int) {
 	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, meterURL+"/v1/records", body)
 	request.Header = http.Header{"Idempotency-Key": {body.number}, "Content-Type": {l.contentType}}
-	// Half of the crowd does not say how much it will send.
-	if body.number[2]%2 == 0 {
-		request.ContentLength = int64(size)
-	}
+	request.ContentLength = int64(size)
 	response, err := m.HTTP.Do(request)
 	if err != nil {
 		return cutOff

@@ -18,10 +18,10 @@ type Plan struct {
 	// BodyBytes and Records bound one request.
 	BodyBytes int64
 	Records   int
-	// Slots is how many requests are read at once. Each has Unit bytes of its own, and
-	// they share PoolUnits more units.
-	Slots, PoolUnits int
-	Unit             int64
+	// A small request takes at most Unit bytes. Slots is how many of them are processed at
+	// once, and BufferBytes is for their bodies as they arrive. Others share PoolUnits units.
+	Slots, PoolUnits  int
+	Unit, BufferBytes int64
 	// TableEntries is how many new keys are kept in memory before they are sorted to disk.
 	TableEntries int
 	// FetchBytes is how much is asked of Kafka at once, as it is stored. MessageBytes is
@@ -44,6 +44,7 @@ func For(limit int64) Plan {
 		Slots:        int(between(128, 384)),
 		PoolUnits:    int(between(64, 256)),
 		Unit:         between(32, 64) << 10,
+		BufferBytes:  between(16, 32) << 20,
 		TableEntries: int(between(1<<15, 1<<18)),
 		FetchBytes:   between(256, 4096) << 10,
 		MessageBytes: between(8, 64) << 20,
