@@ -31,17 +31,31 @@ func (w *errorWriter) add(l *ledger, p placed, v Verdict) {
 	e.verdict(v)
 }
 
-// finish evicts the oldest entries, but never the newest, until the log fits in size.
-func (w *errorWriter) finish(size int64) {
+// finish evicts the oldest entries, but never the newest, until the log fits in size. It
+// returns how many of them had not expired.
+func (w *errorWriter) finish(size int64, retention time.Duration) (evicted int64) {
 	if len(w.value) == 0 {
-		return
+		return 0
 	}
 	w.flush()
 	for span := w.tx.Span(w.log); span.Bytes > size && span.Len() > 1; span = w.tx.Span(w.log) {
+		oldest, _ := w.tx.Read(w.log, span.Start)
 		if !w.tx.TrimFirst(w.log) {
-			return
+			break
+		}
+		if w.at.Sub(oldest.At) < retention {
+			evicted += countEntries(oldest)
 		}
 	}
+	return evicted
+}
+
+func countEntries(value store.Value) (n int64) {
+	d := decoder(value.Data)
+	for d.bytes(); d.more(); n++ {
+		_, _, _ = d.int(), d.placed(), d.verdict()
+	}
+	return n
 }
 
 // ErrorEntry is an entry of a streaming meter's error output. Its Source is the

@@ -25,8 +25,9 @@ type ledger struct {
 	// Summary counts all the records ever judged.
 	Summary
 	// LastError is the ID of the newest error entry.
-	LastError int64        `json:"lastError"`
-	Outbox    outboxLedger `json:"outbox"`
+	LastError int64         `json:"lastError"`
+	Outbox    outboxLedger  `json:"outbox"`
+	Evicted   EvictionStats `json:"evicted,omitzero"`
 	// Restore names the restore that made this state, if it had a name.
 	Restore string `json:"restore,omitempty"`
 	// Checkpoint is set for a shard.

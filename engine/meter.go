@@ -64,6 +64,8 @@ type Meter struct {
 	// enqueued wakes the deliverer.
 	enqueued         chan struct{}
 	deliveryFailures atomic.Int64
+
+	duplicateEvictions, invalidEvictions evictionLog
 }
 
 func newMeter(dir string, rule Rule, options Options) *Meter {

@@ -11,10 +11,18 @@ type Stats struct {
 	// Summary counts all the records that the state has ever judged.
 	Summary
 	// Keys counts expired and forgotten keys too, until their space is reclaimed.
-	Keys     int64        `json:"keys"`
-	Receipts int64        `json:"receipts"`
-	Outbox   OutboxStats  `json:"outbox"`
-	Storage  StorageStats `json:"storage"`
+	Keys     int64         `json:"keys"`
+	Receipts int64         `json:"receipts"`
+	Outbox   OutboxStats   `json:"outbox"`
+	Storage  StorageStats  `json:"storage"`
+	Evicted  EvictionStats `json:"evicted"`
+}
+
+// EvictionStats count the error entries that were deleted before they expired, to make
+// room for newer ones.
+type EvictionStats struct {
+	Duplicates int64 `json:"duplicates"`
+	Invalid    int64 `json:"invalid"`
 }
 
 // OutboxStats describe the records that wait for delivery, and those that have left.
@@ -62,6 +70,7 @@ func readStats(tx *store.Tx) Stats {
 	oldest, _ := tx.Read(outboxLog, outbox.Start)
 	stats := Stats{
 		Summary:  l.Summary,
+		Evicted:  l.Evicted,
 		Receipts: int64(receipts.Len()),
 		Outbox: OutboxStats{
 			Records: l.Outbox.Records, Bytes: outbox.Bytes, Oldest: oldest.At,

@@ -15,6 +15,8 @@ type step struct {
 	Answer
 	claims  *claims
 	receipt *receipt
+	// These are the state's totals on either side of the step.
+	evictedBefore, evictedAfter EvictionStats
 }
 
 func (s *step) commit(ctx context.Context) (Answer, error) {
@@ -32,6 +34,7 @@ func (s *step) commit(ctx context.Context) (Answer, error) {
 	if err = cmp.Or(err, refusal); err != nil {
 		return Answer{}, err
 	}
+	s.logEvictions(s.evictedBefore, s.evictedAfter)
 	if s.options.Outbox && s.Action == Judge {
 		s.wakeDeliverer()
 	}
@@ -136,7 +139,9 @@ func (s *step) route(tx *store.Tx, now time.Time) {
 		}
 	}
 	outbox.flush()
-	duplicates.finish(s.options.ErrorSize)
-	invalid.finish(s.options.ErrorSize)
+	s.evictedBefore = l.Evicted
+	l.Evicted.Duplicates += duplicates.finish(s.options.ErrorSize, s.options.ErrorRetention)
+	l.Evicted.Invalid += invalid.finish(s.options.ErrorSize, s.options.ErrorRetention)
+	s.evictedAfter = l.Evicted
 	l.write(tx)
 }
