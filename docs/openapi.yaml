@@ -48,6 +48,7 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Stats"}
+        "400": {$ref: "#/components/responses/Problem"}
         "401": {$ref: "#/components/responses/Problem"}
         "503": {$ref: "#/components/responses/TryAgain"}
   /v1/remember:
@@ -129,6 +130,7 @@ paths:
           content:
             application/octet-stream:
               schema: {type: string, format: binary}
+        "400": {$ref: "#/components/responses/Problem"}
         "401": {$ref: "#/components/responses/Problem"}
         "403": {$ref: "#/components/responses/Problem"}
         "503": {$ref: "#/components/responses/TryAgain"}
@@ -264,7 +266,7 @@ components:
     Stats:
       type: object
       description: The four counts are of all that POST /v1/records has ever judged with this state.
-      required: [records, accepted, duplicates, invalid, keys, receipts, outbox, storage]
+      required: [records, accepted, duplicates, invalid, keys, receipts, outbox, storage, evicted]
       properties:
         records: {$ref: "#/components/schemas/Count"}
         accepted: {$ref: "#/components/schemas/Count"}
@@ -296,3 +298,10 @@ components:
             volumeFreeBytes: {type: integer, format: int64, description: Room outside the file.}
             indexBytes: {type: integer, format: int64, description: The memory that grows with the keys.}
             full: {type: boolean, description: Whether the last write failed for lack of room.}
+        evicted:
+          type: object
+          description: Error entries that were deleted before they expired, to make room for newer ones.
+          required: [duplicates, invalid]
+          properties:
+            duplicates: {$ref: "#/components/schemas/Count"}
+            invalid: {$ref: "#/components/schemas/Count"}

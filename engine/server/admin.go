@@ -53,7 +53,7 @@ type errorPage struct {
 }
 
 func (s *Server) errors(w http.ResponseWriter, r *http.Request) error {
-	query, err := parseErrorQuery(r.URL.RawQuery)
+	query, err := parseErrorQuery(r.URL.Query())
 	if err != nil {
 		return refuse(http.StatusBadRequest, err.Error())
 	}
@@ -73,18 +73,9 @@ func (s *Server) errors(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// parseErrorQuery refuses what it does not know, since a filter that is ignored gives
-// a wrong answer that looks right.
-func parseErrorQuery(raw string) (engine.ErrorQuery, error) {
+func parseErrorQuery(values url.Values) (engine.ErrorQuery, error) {
 	query := engine.ErrorQuery{Limit: defaultPage}
-	values, err := url.ParseQuery(raw)
-	if err != nil {
-		return query, err
-	}
 	for name, given := range values {
-		if len(given) > 1 {
-			return query, fmt.Errorf("%.32q stands twice: write it once", name)
-		}
 		if err := setFilter(&query, name, given[0]); err != nil {
 			return query, fmt.Errorf("%.32q: %w", name, err)
 		}
@@ -112,8 +103,6 @@ func setFilter(q *engine.ErrorQuery, name, value string) (err error) {
 		if q.After, err = strconv.ParseInt(value, 10, 64); err != nil {
 			return errors.New("write the member next of the page before")
 		}
-	default:
-		return errors.New("is not a parameter: write since, until, code, contains, limit or cursor")
 	}
 	return err
 }

@@ -7,7 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync/atomic"
+
+	"metering.dev/dedup/engine/internal/credential"
 )
 
 // role is who may use a route.
@@ -26,7 +27,6 @@ func (s *Server) authorized(needs role, next handler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		switch has, err := s.roleOf(r, needs); {
 		case err != nil:
-			s.options.Log.Error("a token cannot be read", "error", err)
 			return refuse(http.StatusServiceUnavailable, "the meter cannot read its tokens")
 		case has == anyone:
 			w.Header().Set("WWW-Authenticate", "Bearer")
@@ -42,7 +42,7 @@ func (s *Server) authorized(needs role, next handler) handler {
 func (s *Server) roleOf(r *http.Request, needs role) (role, error) {
 	has := anyone
 	if s.options.TokenFile != "" {
-		token, err := s.token.read()
+		token, err := s.token.Get()
 		if err != nil {
 			return anyone, err
 		}
@@ -50,10 +50,10 @@ func (s *Server) roleOf(r *http.Request, needs role) (role, error) {
 			has = sender
 		}
 	}
-	if has >= needs {
+	if has >= needs || s.options.AdminTokenFile == "" {
 		return has, nil
 	}
-	token, err := readAdminToken(s.options.AdminTokenFile)
+	token, err := s.adminToken.Get()
 	if token != "" && bears(r, token) {
 		return admin, nil
 	}
@@ -67,22 +67,17 @@ func bears(r *http.Request, token string) bool {
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
 }
 
-// certificate reads the key pair for each handshake. In the midst of a renewal the two
-// files may not match, and the last good pair serves.
-type certificate struct {
-	options Options
-	last    atomic.Pointer[tls.Certificate]
+func (o Options) readCertificate() (*tls.Certificate, error) {
+	pair, err := tls.LoadX509KeyPair(o.CertFile, o.KeyFile)
+	if err != nil {
+		return nil, fmt.Errorf("reading the TLS certificate: %w", err)
+	}
+	return &pair, nil
 }
 
-func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	pair, err := tls.LoadX509KeyPair(c.options.CertFile, c.options.KeyFile)
-	if err == nil {
-		c.last.Store(&pair)
-		return &pair, nil
-	}
-	if last := c.last.Load(); last != nil {
-		c.options.Log.Warn("the TLS certificate cannot be read, so the last one serves", "error", err)
-		return last, nil
-	}
-	return nil, fmt.Errorf("reading the TLS certificate: %w", err)
+// watch returns a credential whose gauge is among the server's metrics.
+func watch[T any](s *Server, name string, read func() (T, error)) *credential.Source[T] {
+	source := credential.New(name, s.options.Log, read)
+	s.metrics.registry.MustRegister(source)
+	return source
 }

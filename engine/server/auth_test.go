@@ -10,9 +10,13 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 )
@@ -77,11 +81,97 @@ func TestTokensRotate(t *testing.T) {
 	check("s", "401 401")
 	check("a", "401 401")
 	check("s2", "200 403")
+}
 
-	// An emptied file opens nothing, and senders are told to try again.
-	must(t, os.WriteFile(options.TokenFile, nil, 0o600))
-	check("", "503 503")
-	check("s2", "503 503")
+// scrape returns a server's metrics.
+func scrape(t *testing.T, s *Server) string {
+	t.Helper()
+	w := httptest.NewRecorder()
+	s.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+	return w.Body.String()
+}
+
+func wantUsable(t *testing.T, s *Server, credential string, want int) {
+	t.Helper()
+	if line := fmt.Sprintf("dedup_credential_usable{credential=%q} %d\n", credential, want); !strings.Contains(scrape(t, s), line) {
+		t.Errorf("the metrics lack %s", line)
+	}
+}
+
+// fileLog returns a logger, and a function that reads what it has written.
+func fileLog(t *testing.T) (*slog.Logger, func() string) {
+	t.Helper()
+	file, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	must(t, err)
+	t.Cleanup(func() { must(t, file.Close()) })
+	return slog.New(slog.NewTextHandler(file, nil)), func() string {
+		text, err := os.ReadFile(file.Name())
+		must(t, err)
+		return string(text)
+	}
+}
+
+func TestTheLastGoodTokenOutlivesABadFile(t *testing.T) {
+	empty := func(path string) error { return os.WriteFile(path, nil, 0o600) }
+	invalid := func(path string) error { return os.WriteFile(path, []byte("hunter22\nhunter22"), 0o600) }
+	for _, test := range []struct {
+		name, credential string
+		spoil            func(path string) error
+		// access is what the token gives.
+		access string
+	}{
+		{"empty", "token", empty, "200 403"},
+		{"invalid", "token", invalid, "200 403"},
+		{"missing", "token", os.Remove, "200 403"},
+		{"empty", "admin_token", empty, "200 200"},
+		{"invalid", "admin_token", invalid, "200 200"},
+	} {
+		t.Run(test.name+" "+test.credential, func(t *testing.T) {
+			files := map[string]string{"token": writeFile(t, "token"), "admin_token": writeFile(t, "admin_token")}
+			log, logged := fileLog(t)
+			server := New(openMeter(t), Options{TokenFile: files["token"], AdminTokenFile: files["admin_token"], Log: log})
+			listening := httptest.NewServer(server)
+			defer listening.Close()
+			check := func(want map[string]string) {
+				t.Helper()
+				for token, want := range want {
+					if got := (site{t, listening.URL}).access(token); got != want {
+						t.Errorf("%q gets %s, want %s", token, got, want)
+					}
+				}
+			}
+
+			// No request has come yet, so the server must have read the token by itself.
+			must(t, test.spoil(files[test.credential]))
+			wantUsable(t, server, test.credential, 0)
+			check(map[string]string{test.credential: test.access, "": "401 401", "hunter22": "401 401"})
+
+			must(t, os.WriteFile(files[test.credential], []byte("new"), 0o600))
+			check(map[string]string{"new": test.access, test.credential: "401 401"})
+			wantUsable(t, server, test.credential, 1)
+			if text := logged(); strings.Count(text, "\n") != 2 || !strings.Contains(text, files[test.credential]) ||
+				!strings.Contains(text, "can be used again") || strings.Contains(text, "hunter22") {
+				t.Errorf("want one line that names the file and one for the fix, got:\n%s", text)
+			}
+		})
+	}
+}
+
+func TestARemovedAdminTokenDoesNotComeBack(t *testing.T) {
+	options := Options{TokenFile: writeFile(t, "s"), AdminTokenFile: writeFile(t, "a")}
+	s := serve(t, openMeter(t), options)
+	must(t, os.Remove(options.AdminTokenFile))
+	removed := s.access("a")
+	must(t, os.WriteFile(options.AdminTokenFile, nil, 0o600))
+	if got := removed + ", " + s.access("a") + ", " + s.access(""); got != "401 401, 401 401, 401 401" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestATokenThatWasNeverGoodOpensNothing(t *testing.T) {
+	if got := serve(t, openMeter(t), Options{TokenFile: writeFile(t, "")}).access(""); got != "503 503" {
+		t.Errorf("got %s", got)
+	}
 }
 
 // issue writes a new self-signed pair for 127.0.0.1, and returns a pool that trusts only it.
@@ -103,7 +193,8 @@ func issue(t *testing.T, options Options) *x509.CertPool {
 }
 
 func TestCertificatesAreRenewed(t *testing.T) {
-	options := Options{CertFile: writeFile(t, ""), KeyFile: writeFile(t, "")}
+	log, logged := fileLog(t)
+	options := Options{CertFile: writeFile(t, ""), KeyFile: writeFile(t, ""), Log: log}
 	if options.Check() == nil {
 		t.Error("empty files pass for a certificate")
 	}
@@ -126,8 +217,16 @@ func TestCertificatesAreRenewed(t *testing.T) {
 	if trusts(first) || !trusts(second) {
 		t.Error("the renewed certificate is not served")
 	}
-	if must(t, os.WriteFile(options.KeyFile, nil, 0o600)); !trusts(second) {
-		t.Error("a half-written renewal stops the server")
+	wantUsable(t, server, "tls_certificate", 1)
+	must(t, os.WriteFile(options.KeyFile, nil, 0o600))
+	for range 3 {
+		if !trusts(second) {
+			t.Error("a half-written renewal stops the server")
+		}
+	}
+	wantUsable(t, server, "tls_certificate", 0)
+	if text := logged(); strings.Count(text, "PEM") != 1 {
+		t.Errorf("want one line about the key, got:\n%s", text)
 	}
 	stop()
 	must(t, <-served)

@@ -16,6 +16,7 @@ import (
 // metrics take their labels from fixed sets only, never from a request.
 type metrics struct {
 	durations *prometheus.HistogramVec
+	registry  *prometheus.Registry
 	handler   http.Handler
 }
 
@@ -26,7 +27,7 @@ func newMetrics(own ...prometheus.Collector) *metrics {
 	}, []string{"route", "status"})
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(append(own, durations, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))...)
-	return &metrics{durations, promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 16})}
+	return &metrics{durations, registry, promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 16})}
 }
 
 // judged counts the answers to records.
@@ -68,6 +69,8 @@ func (m *metrics) serve(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+var evictedErrors = prometheus.NewDesc("dedup_evicted_errors_total", "Error entries that were deleted before they expired, to make room for newer ones.", []string{"kind"}, nil)
+
 // stateCollector reads the meter's stats once for each scrape.
 type stateCollector struct {
 	stats func() (engine.Stats, error)
@@ -100,6 +103,8 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 	gauge("error_output_bytes", "Size of the stored error entries.", storage.ErrorBytes)
+	out <- prometheus.MustNewConstMetric(evictedErrors, prometheus.CounterValue, float64(stats.Evicted.Duplicates), "duplicate")
+	out <- prometheus.MustNewConstMetric(evictedErrors, prometheus.CounterValue, float64(stats.Evicted.Invalid), "invalid")
 	gauge("receipt_bytes", "Size of the answers that are stored for retries.", storage.ReceiptBytes)
 	gauge("outbox_records", "Records that wait for delivery.", outbox.Records)
 	gauge("outbox_bytes", "Size of the outbox.", outbox.Bytes)

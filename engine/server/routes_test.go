@@ -3,6 +3,7 @@ package server
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -130,5 +131,38 @@ func TestAFullOutboxAndTheMetrics(t *testing.T) {
 	}
 	if strings.Contains(got, "private") {
 		t.Error("a request's text is in the metrics")
+	}
+}
+
+func TestUnknownParametersAreRefused(t *testing.T) {
+	meter := openMeter(t)
+	s := serve(t, meter, Options{})
+	ignoring := []string{"/v1/records", "/healthz", "/readyz", "/metrics"}
+	for _, r := range New(meter, Options{}).routes() {
+		got := s.do(t.Context(), r.method+" "+r.path+"?dryRun=true", strings.NewReader(`{"id":1}`))
+		if !slices.Contains(ignoring, r.path) {
+			got.wantProblem(t, 400, `"dryRun" is not a parameter`)
+		} else if got.status != 200 {
+			t.Errorf("%s: got %d %s", r.path, got.status, got.body)
+		}
+	}
+	if got := s.postTo("lookup?", `{"id":1}`); got.summary().Duplicates != 1 {
+		t.Errorf("a refused request forgot the key, or an empty query is refused: %s", got.body)
+	}
+	s.get("/v1/stats?since=2026-05-18").wantProblem(t, 400, "takes none")
+	s.get("/v1/stats?a;b").wantProblem(t, 400, "semicolon")
+}
+
+func TestEvictionsAreInTheMetrics(t *testing.T) {
+	s := serve(t, openMeterWith(t, engine.Options{ErrorSize: 1}), Options{})
+	for range 3 {
+		s.post(`[{"id":1},{"id":1},{}]`)
+	}
+	if got := s.get("/v1/stats").body; !strings.Contains(got, `"evicted":{"duplicates":3,"invalid":2}`) {
+		t.Errorf("the stats are %s", got)
+	}
+	const want = "\ndedup_evicted_errors_total{kind=\"duplicate\"} 3\ndedup_evicted_errors_total{kind=\"invalid\"} 2\n"
+	if !strings.Contains(s.get("/metrics").body, want) {
+		t.Errorf("the metrics lack %s", want)
 	}
 }

@@ -14,7 +14,10 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/credential"
 	"metering.dev/dedup/engine/internal/memory"
 )
 
@@ -22,7 +25,8 @@ import (
 // for a last delivery.
 const drainTimeout = 25 * time.Second
 
-// Options adjust a server. Its files are read again as they change.
+// Options adjust a server. Its files are read again as they change. While one cannot be
+// used, its last good contents are.
 type Options struct {
 	// TokenFile holds the bearer token of senders. Without one, all may send.
 	TokenFile string
@@ -35,6 +39,8 @@ type Options struct {
 	MemoryLimit int64
 	// Log receives failures, and never a record's contents. The default discards them.
 	Log *slog.Logger
+	// Metrics, if set, is served on /metrics beside the server's own.
+	Metrics prometheus.Collector
 }
 
 // Check reports a file that a server would not be able to use as things stand. The
@@ -49,7 +55,7 @@ func (o Options) Check() error {
 		return err
 	}
 	if o.CertFile != "" || o.KeyFile != "" {
-		_, err := (&certificate{options: o}).get(nil)
+		_, err := o.readCertificate()
 		return err
 	}
 	return nil
@@ -63,7 +69,9 @@ type Server struct {
 	metrics *metrics
 	judged  judged
 	budget  *budget
-	token   tokenFile
+	// Each of these is nil if the options name no file for it.
+	token, adminToken *credential.Source[string]
+	certificate       *credential.Source[*tls.Certificate]
 	// searching and copying admit one search of the errors and one snapshot at a time.
 	searching, copying semaphore
 }
@@ -72,7 +80,13 @@ type Server struct {
 func New(meter *engine.Meter, options Options) *Server {
 	judged := newJudged()
 	s := newServer(options, newMetrics(judged.verdicts, judged.replays, stateCollector{meter.Stats, true}))
-	s.meter, s.judged, s.token = meter, judged, tokenFile{path: options.TokenFile}
+	s.meter, s.judged = meter, judged
+	if options.TokenFile != "" {
+		s.token = watch(s, "token", (&tokenFile{path: options.TokenFile}).read)
+	}
+	if options.AdminTokenFile != "" {
+		s.adminToken = watch(s, "admin_token", func() (string, error) { return readAdminToken(options.AdminTokenFile) })
+	}
 	s.budget, s.searching, s.copying = newBudget(memory.For(options.MemoryLimit)), make(semaphore, 1), make(semaphore, 1)
 	s.mount("records go to POST /v1/records", s.routes())
 	return s
@@ -80,7 +94,14 @@ func New(meter *engine.Meter, options Options) *Server {
 
 func newServer(options Options, metrics *metrics) *Server {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	return &Server{options: options, mux: http.NewServeMux(), metrics: metrics}
+	s := &Server{options: options, mux: http.NewServeMux(), metrics: metrics}
+	if options.CertFile != "" {
+		s.certificate = watch(s, "tls_certificate", options.readCertificate)
+	}
+	if options.Metrics != nil {
+		metrics.registry.MustRegister(options.Metrics)
+	}
+	return s
 }
 
 // mount serves the routes, and answers any other with the hint.
@@ -108,13 +129,15 @@ type route struct {
 
 func (s *Server) routes() []route {
 	return []route{
+		// This route ignores its query: senders do not retry a 400, so their usage would be lost.
 		{http.MethodPost, "/v1/records", sender, s.records(engine.Judge)},
-		{http.MethodPost, "/v1/lookup", sender, s.records(engine.Lookup)},
-		{http.MethodGet, "/v1/stats", sender, s.stats},
-		{http.MethodPost, "/v1/remember", admin, s.records(engine.Remember)},
-		{http.MethodPost, "/v1/forget", admin, s.records(engine.Forget)},
-		{http.MethodGet, "/v1/errors", admin, s.errors},
-		{http.MethodGet, "/v1/snapshot", admin, s.snapshot},
+		{http.MethodPost, "/v1/lookup", sender, withQuery(s.records(engine.Lookup))},
+		{http.MethodGet, "/v1/stats", sender, withQuery(s.stats)},
+		{http.MethodPost, "/v1/remember", admin, withQuery(s.records(engine.Remember))},
+		{http.MethodPost, "/v1/forget", admin, withQuery(s.records(engine.Forget))},
+		{http.MethodGet, "/v1/errors", admin, withQuery(s.errors, "since", "until", "code", "contains", "limit", "cursor")},
+		{http.MethodGet, "/v1/snapshot", admin, withQuery(s.snapshot)},
+		// These ignore it too, since probes and scrapers add parameters of their own.
 		{http.MethodGet, "/healthz", anyone, s.health},
 		{http.MethodGet, "/readyz", anyone, s.health},
 		{http.MethodGet, "/metrics", anyone, s.metrics.serve},
@@ -133,9 +156,10 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		MaxHeaderBytes: 32 << 10,
 		ErrorLog:       slog.NewLogLogger(s.options.Log.Handler(), slog.LevelWarn),
 	}
-	if s.options.CertFile != "" {
+	if s.certificate != nil {
+		certificate := func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.certificate.Get() }
 		// HTTP/2 is not offered: it would buffer bodies outside the budget.
-		listener = tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: (&certificate{options: s.options}).get})
+		listener = tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certificate})
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

@@ -28,7 +28,7 @@ func isPrintable(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
-// readAdminToken returns "" if there is none.
+// readAdminToken returns "" if there is none: removing the file is how the admin routes are closed.
 func readAdminToken(path string) (string, error) {
 	token, err := ReadToken(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -37,7 +37,7 @@ func readAdminToken(path string) (string, error) {
 	return token, err
 }
 
-// tokenFile spares most requests the reading of a file, A rotation still counts at once, or
+// tokenFile spares most requests the reading of a file. A rotation still counts at once, or
 // within a second if it keeps the file and its time of modification.
 type tokenFile struct {
 	path string

@@ -130,7 +130,12 @@ func (f serveFlags) serveHTTP(ctx context.Context, spec v1alpha1.DeduplicatorSpe
 	defer stop()
 	running.Go(func() { watchIndex(background, meter.Stats, plan, memory.GrowthPercent, log) })
 	if output := settings.Output; output != nil {
-		running.Go(func() { meter.Deliver(background, f.receiver(output)) })
+		to := receiver(output)
+		if f.headersDir != "" {
+			to.Headers = webhook.WatchHeaders(f.headersDir, log)
+			f.server.Metrics = to.Headers
+		}
+		running.Go(func() { meter.Deliver(background, to) })
 	}
 	return server.New(meter, f.server).Serve(ctx, listener)
 }
@@ -166,9 +171,9 @@ func (f serveFlags) checkHTTP(settings *v1alpha1.HTTP, address *net.TCPAddr) err
 	return nil
 }
 
-func (f serveFlags) receiver(output *v1alpha1.Output) webhook.Receiver {
+func receiver(output *v1alpha1.Output) webhook.Receiver {
 	return webhook.Receiver{
 		URL: output.URL, Format: webhook.Format(output.Format), WrapIn: output.WrapIn,
-		Limit: int(*cmp.Or(output.MaxRecords, new(int32))), HeadersDir: f.headersDir,
+		Limit: int(*cmp.Or(output.MaxRecords, new(int32))),
 	}
 }

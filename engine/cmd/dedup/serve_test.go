@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"strings"
@@ -79,6 +80,40 @@ func TestAnsweredKeysOutliveTheProcess(t *testing.T) {
 		t.Errorf("another rule got %d: %s", status, stderr)
 	}
 	startServe(t, args).wantAccepted(t, `[{"id":1},{"id":2},{"id":3}]`, 0)
+}
+
+func TestAMeterOutlivesItsEmptiedCredentials(t *testing.T) {
+	enter(t)
+	delivered := make(chan string, 1)
+	output := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { delivered <- r.Header.Get("Authorization") }))
+	defer output.Close()
+	write(t, "output.yaml", meterFile("{streaming: {http: {output: {url: '"+output.URL+"'}}}}"))
+	write(t, "headers/Authorization", "Bearer billing")
+	p := startServe(t, "-f output.yaml --state state --token-file token --output-headers-dir headers")
+	p.wantAccepted(t, `{"id":1}`, 1)
+	<-delivered
+
+	write(t, "token", "")
+	write(t, "headers/Authorization", "")
+	p.wantAccepted(t, `{"id":2}`, 1)
+	if t.Failed() {
+		return
+	}
+	if got := <-delivered; got != "Bearer billing" {
+		t.Errorf("the delivery had the header %q", got)
+	}
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, p.url+"/metrics", nil)
+	must(t, err)
+	response, err := http.DefaultClient.Do(request)
+	must(t, err)
+	defer response.Body.Close()
+	metrics, err := io.ReadAll(response.Body)
+	must(t, err)
+	for _, name := range []string{"token", "output_headers"} {
+		if line := `dedup_credential_usable{credential="` + name + `"} 0`; !strings.Contains(string(metrics), line) {
+			t.Errorf("the metrics lack %s", line)
+		}
+	}
 }
 
 func TestAMeterThatLostItsStateServesNothing(t *testing.T) {

@@ -10,17 +10,15 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/net/http/httpguts"
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/internal/backoff"
+	"metering.dev/dedup/engine/internal/credential"
 )
 
 // Format is the shape of a delivery's body.
@@ -51,9 +49,8 @@ type Receiver struct {
 	WrapIn string
 	// Limit is the most records in a body, if not the default.
 	Limit int
-	// HeadersDir, if set, holds a file for each header, as a mounted Secret does. It
-	// is read for every attempt.
-	HeadersDir string
+	// Headers, if set, are read for every attempt.
+	Headers *credential.Source[http.Header]
 }
 
 // A redirect could turn the POST into a GET that succeeds, or take the headers elsewhere.
@@ -80,7 +77,7 @@ func (r Receiver) Receive(ctx context.Context, delivery engine.Delivery) error {
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })()
 
-	secrets, err := ReadHeaders(r.HeadersDir)
+	secrets, err := r.headers()
 	if err != nil {
 		return err
 	}
@@ -133,32 +130,11 @@ func encode(delivery engine.Delivery) (body []byte, contentType string) {
 	}
 }
 
-// ReadHeaders returns a header for each file in dir, which may be "" for none.
-func ReadHeaders(dir string) (http.Header, error) {
-	header := http.Header{}
-	if dir == "" {
-		return header, nil
+func (r Receiver) headers() (http.Header, error) {
+	if r.Headers == nil {
+		return http.Header{}, nil
 	}
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), ".") { // The kubelet's bookkeeping.
-			continue
-		}
-		path := filepath.Join(dir, entry.Name())
-		data, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		value := strings.TrimSpace(string(data))
-		if !httpguts.ValidHeaderFieldName(entry.Name()) || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, fmt.Errorf("%s is not a header: name the file as the header, and write its value on one line", path)
-		}
-		header.Set(entry.Name(), value)
-	}
-	return header, nil
+	return r.Headers.Get()
 }
 
 func withoutURL(err error) error {

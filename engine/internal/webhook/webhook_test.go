@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -56,25 +57,55 @@ func TestBodies(t *testing.T) {
 }
 
 func TestHeadersAreReadForEachAttempt(t *testing.T) {
-	got := make(chan string, 1)
-	r := Receiver{HeadersDir: t.TempDir(), URL: serve(t, func(_ http.ResponseWriter, r *http.Request) {
+	dir, got := t.TempDir(), make(chan string, 1)
+	var log strings.Builder
+	r := Receiver{Headers: WatchHeaders(dir, slog.New(slog.NewTextHandler(&log, nil))), URL: serve(t, func(_ http.ResponseWriter, r *http.Request) {
 		got <- fmt.Sprint(r.Header["Authorization"], r.Header["Content-Type"], r.Header["Idempotency-Key"])
 	})}
-	write(t, r.HeadersDir, "..data", "\x00")
-	write(t, r.HeadersDir, "content-type", "application/cloudevents-batch+json")
-	write(t, r.HeadersDir, "Idempotency-Key", "fixed")
-	for _, token := range []string{"Bearer first", "Bearer second"} {
-		write(t, r.HeadersDir, "Authorization", token+"\n")
-		if err := r.Receive(t.Context(), delivery); err != nil {
-			t.Fatal(err)
-		}
-		if got, want := <-got, "["+token+"] [application/cloudevents-batch+json] [k]"; got != want {
-			t.Errorf("got %s, want %s", got, want)
+	remove := func(names ...string) {
+		for _, name := range names {
+			if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
+				t.Fatal(err)
+			}
 		}
 	}
-	write(t, r.HeadersDir, "Authorization", "hunter22\r\nX-Other: 1")
-	if err := r.Receive(t.Context(), delivery); err == nil || strings.Contains(err.Error(), "hunter22") || len(got) > 0 {
-		t.Errorf("a value of two lines: got %v", err)
+	write(t, dir, "..data", "\x00")
+	write(t, dir, "content-type", "a/b")
+	write(t, dir, "Idempotency-Key", "fixed")
+	for _, step := range []struct {
+		name     string
+		change   func()
+		want     string
+		warnings int
+	}{
+		{"a token", func() { write(t, dir, "Authorization", "first\n") }, "[first] [a/b] [k]", 0},
+		{"another", func() { write(t, dir, "Authorization", "second\n") }, "[second] [a/b] [k]", 0},
+		{"two lines", func() { write(t, dir, "Authorization", "hunter22\r\nX-Other: 1") }, "[second] [a/b] [k]", 1},
+		{"an empty file", func() { write(t, dir, "Authorization", "\n") }, "[second] [a/b] [k]", 2},
+		{"no change", func() {}, "[second] [a/b] [k]", 2},
+		{"a fix", func() { write(t, dir, "Authorization", "third") }, "[third] [a/b] [k]", 2},
+		{"one header less", func() { remove("content-type") }, "[third] [application/x-ndjson] [k]", 2},
+		{"an empty folder", func() { remove("Authorization", "Idempotency-Key") }, "[third] [application/x-ndjson] [k]", 3},
+		{"no folder", func() { remove("") }, "[third] [application/x-ndjson] [k]", 4},
+	} {
+		step.change()
+		if err := r.Receive(t.Context(), delivery); err != nil {
+			t.Fatalf("after %s: %v", step.name, err)
+		}
+		if got, warnings := <-got, strings.Count(log.String(), "level=WARN"); got != step.want || warnings != step.warnings {
+			t.Errorf("after %s: got %s and %d warnings, want %s and %d", step.name, got, warnings, step.want, step.warnings)
+		}
+	}
+	if strings.Contains(log.String(), "hunter22") {
+		t.Errorf("a value is in the log: %s", &log)
+	}
+}
+
+func TestNothingIsSentWithoutItsHeaders(t *testing.T) {
+	url := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("a delivery was sent") })
+	r := Receiver{URL: url, Headers: WatchHeaders(filepath.Join(t.TempDir(), "absent"), slog.New(slog.DiscardHandler))}
+	if err := r.Receive(t.Context(), delivery); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -94,7 +125,7 @@ func TestAnswers(t *testing.T) {
 			w.WriteHeader(status)
 			_, _ = io.WriteString(w, "no: Bearer hunter22 key=hunter33 "+strings.Repeat("é", 5000))
 		})
-		err := Receiver{URL: url + "/in?key=hunter33", HeadersDir: dir}.Receive(t.Context(), delivery)
+		err := Receiver{URL: url + "/in?key=hunter33", Headers: WatchHeaders(dir, slog.New(slog.DiscardHandler))}.Receive(t.Context(), delivery)
 		got, said := "again", fmt.Sprint(err)
 		if refusal, ok := errors.AsType[*engine.RefusalError](err); ok {
 			if got, said = "refused", refusal.Answer; !strings.Contains(said, "no: Bearer [redacted]") || len(said) > maxAnswer+100 {

@@ -1,0 +1,34 @@
+package server
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// withQuery refuses a query with any parameter but the known ones, or with one of them
+// twice. A filter or an option that is ignored gives a wrong answer that looks right.
+func withQuery(next handler, known ...string) handler {
+	hint := "this route takes none"
+	if len(known) > 0 {
+		hint = "write one of " + strings.Join(known, ", ")
+	}
+	return func(w http.ResponseWriter, r *http.Request) error {
+		values, err := url.ParseQuery(r.URL.RawQuery)
+		if err != nil {
+			return refuse(http.StatusBadRequest, err.Error())
+		}
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			if !slices.Contains(known, name) {
+				return refuse(http.StatusBadRequest, fmt.Sprintf("%.32q is not a parameter: %s", name, hint))
+			}
+			if len(values[name]) > 1 {
+				return refuse(http.StatusBadRequest, fmt.Sprintf("%q stands twice: write it once", name))
+			}
+		}
+		return next(w, r)
+	}
+}
