@@ -46,7 +46,44 @@ func startKafkaEngine(t *testing.T) (endpoint, string) {
 	return serve(t, spec, nil), spec
 }
 
-func serve(t *testing.T, spec string, keys *keyPair) endpoint {
+// startEngineWithToken runs "dedup serve" with a token file, whose path it returns. Until
+// the test ends, it is sent rounds of requests with the right token and with a wrong one.
+func startEngineWithToken(t *testing.T, right, wrong int) (endpoint, string) {
+	t.Helper()
+	file := writeFile(t, "token", "right")
+	e := serve(t, "{}", nil, "--token-file", file)
+	post := func(token string, want int) {
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+e.address+"/v1/records", nil)
+		request.Header.Set("Authorization", "Bearer "+token)
+		response, err := e.client.Do(request)
+		if err != nil {
+			if t.Context().Err() == nil {
+				t.Error(err)
+			}
+			return
+		}
+		defer response.Body.Close()
+		_, _ = io.Copy(io.Discard, response.Body)
+		if response.StatusCode != want {
+			t.Errorf("the %s token got %s", token, response.Status)
+		}
+	}
+	var sending sync.WaitGroup
+	t.Cleanup(sending.Wait)
+	sending.Go(func() {
+		for ; t.Context().Err() == nil && !t.Failed(); time.Sleep(500 * time.Millisecond) {
+			for range right {
+				post("right", http.StatusOK)
+			}
+			for range wrong {
+				post("wrong", http.StatusUnauthorized)
+			}
+		}
+	})
+	return e, file
+}
+
+func serve(t *testing.T, spec string, keys *keyPair, flags ...string) endpoint {
 	t.Helper()
 	manifest, err := meter(t, "billing", "engine", spec)[0].MarshalJSON()
 	must(t, err)
@@ -61,7 +98,7 @@ func serve(t *testing.T, spec string, keys *keyPair) endpoint {
 		e.scheme = "https"
 		e.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: certificateName}}}
 	}
-	start(t, []string{}, path, args...)
+	start(t, []string{}, path, append(args, flags...)...)
 	eventually(t, func() error {
 		_, err := e.do(t, http.MethodGet, "/readyz", "", "")
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -47,6 +48,8 @@ func TestMonitoring(t *testing.T) {
 		"DedupVolumeFillingUp":        {"filling"},
 		"DedupVolumeFull":             {"full"},
 		"DedupRequestsFailing":        {"full"},
+		"DedupSendersUnauthorized":    {"unauthorized"},
+		"DedupCredentialUnusable":     {"emptied"},
 		"DedupRecordsInvalid":         {"sidecar"},
 		"DedupRecordsRefused":         {"sidecar"},
 		"DedupOutboxOld":              {"late"},
@@ -57,7 +60,8 @@ func TestMonitoring(t *testing.T) {
 		"DedupKafkaInputSkipped":      {"skipping"},
 		// With no kubelet, no streaming meter gets a pod.
 		"DedupMeterNotReady": {
-			"down", "failing", "filling", "full", "healthy", "held", "kafka", "lagging", "late", "nearly", "outside", "sidecar", "skipping", "unusable",
+			"down", "emptied", "failing", "filling", "full", "healthy", "held", "kafka", "lagging", "late", "nearly", "outside", "sidecar", "skipping",
+			"unauthorized", "unusable",
 		},
 	}
 	rules := shippedRules(t, all)
@@ -120,7 +124,7 @@ func checkRunsAgeOut(t *testing.T, p prometheus, rules []rule) {
 	}
 }
 
-// streamingMeters returns the pods that the operator asks for. Three real engines stand
+// streamingMeters returns the pods that the operator asks for. Five real engines stand
 // behind them, most of them through edits.
 func (c cluster) streamingMeters(t *testing.T, troubled *atomic.Bool) (targets []target) {
 	t.Helper()
@@ -136,6 +140,11 @@ func (c cluster) streamingMeters(t *testing.T, troubled *atomic.Bool) (targets [
 	healthy.sendUsage(t, 72, 24, 4)
 	refused.sendUsage(t, 1, 14, 1)
 
+	unauthorized, _ := startEngineWithToken(t, 0, 1)
+	// One request in 40 with a wrong token is too few for an alert.
+	emptied, tokenFile := startEngineWithToken(t, 39, 1)
+	must(t, os.Truncate(tokenFile, 0))
+
 	kafka, kafkaSpec := startKafkaEngine(t)
 
 	broken := httptest.NewServer(http.NotFoundHandler())
@@ -150,6 +159,8 @@ func (c cluster) streamingMeters(t *testing.T, troubled *atomic.Bool) (targets [
 	for _, m := range []struct{ name, spec, address string }{
 		{"healthy", "{streaming: {http: {tlsSecretName: tls}}}", healthy.address},
 		{"sidecar", "{streaming: {meter: {containers: [{name: own, image: own, ports: [{name: http, containerPort: 9000}]}]}}}", refused.address},
+		{"unauthorized", "{}", unauthorized.address},
+		{"emptied", "{}", emptied.address},
 		{"down", "{}", broken.Listener.Addr().String()},
 		{"nearly", "{}", with(append(volume(1, 20), set("dedup_outbox_age_seconds", 890))...)},
 		{"filling", "{}", with(volume(10, 9)...)},

@@ -120,6 +120,31 @@
       {{ $value | humanizePercentage }} of requests with 429 or 5xx. Look at its outbox,
       volume and memory.
 
+- alert: DedupSendersUnauthorized
+  expr: |-
+    sum by (namespace, deduplicator) (rate(dedup_request_duration_seconds_count{job="METERS_JOB", route="/v1/records", status="401"}[5m]))
+      / sum by (namespace, deduplicator) (rate(dedup_request_duration_seconds_count{job="METERS_JOB", route="/v1/records"}[5m]))
+      > 0.05
+  for: 10m
+  labels: {severity: critical}
+  annotations:
+    summary: A meter refuses its senders' token.
+    description: >-
+      {{ $labels.namespace }}/{{ $labels.deduplicator }} answers
+      {{ $value | humanizePercentage }} of requests with 401, so their records are not
+      billed. If its token has changed, give senders the new one.
+
+- alert: DedupCredentialUnusable
+  expr: min by (namespace, deduplicator, credential) (dedup_credential_usable{job="METERS_JOB"}) == 0
+  for: 5m
+  labels: {severity: warning}
+  annotations:
+    summary: A meter's token, certificate or output headers cannot be used.
+    description: >-
+      {{ $labels.namespace }}/{{ $labels.deduplicator }} cannot use its new
+      {{ $labels.credential }}, and keeps the last good value only until it restarts. The
+      pod's log says why. Fix the Secret.
+
 - alert: DedupRecordsInvalid
   expr: |-
     sum by (namespace, deduplicator) (rate(dedup_verdicts_total{job="METERS_JOB", code!~"ACCEPTED|DUPLICATE"}[15m]))
