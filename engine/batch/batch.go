@@ -77,7 +77,8 @@ type Result struct {
 	HistoryFiles int
 	// UnmatchedHistory lists the patterns of the history that gave no file.
 	UnmatchedHistory []string
-	// Warnings tell of what is allowed, and is more often a mistake.
+	// Warnings tell of what is allowed but often a mistake, such as a skipped row. If there
+	// are many, the last one counts those that are left out.
 	Warnings []string
 	// TitleRows counts the rows above the files' headers, which are not records.
 	TitleRows int
@@ -88,6 +89,7 @@ type Result struct {
 }
 
 // Judge gives verdicts, as an [engine.Meter] does. It must not keep the records.
+// If it also has a method Warnings() []string, the run adds those to its own at the end.
 type Judge interface {
 	CheckHeader(header *record.Header) error
 	Prepare(ctx context.Context, records []record.Record) (judge func() ([]engine.Verdict, error))
@@ -126,7 +128,8 @@ func RunWith(ctx context.Context, judge Judge, job Job) (result Result, err erro
 	if err != nil {
 		return result, err
 	}
-	r := run{files: f, meter: judge, history: newHistory(job, inputs), result: Result{UnmatchedHistory: unmatched}}
+	r := run{files: f, meter: judge, result: Result{UnmatchedHistory: unmatched}}
+	r.history = newHistory(job, inputs, &r.warnings)
 	err = r.do(ctx, inputs)
 	return r.result, err
 }

@@ -74,7 +74,7 @@ func TestStateCoversAllFilesInOrder(t *testing.T) {
 		if output, err := io.ReadAll(unzipped); err != nil || string(output) != "id,n\r\nc,3\r\na,1\r\nb,2\r\n" {
 			t.Errorf("the output is %q (%v)", output, err)
 		}
-		if want := `{"records":5,"accepted":3,"duplicates":2,"invalid":0}` + "\n"; got["summary.json"] != want || len(got) != 7 {
+		if want := `{"records":5,"accepted":3,"duplicates":2,"invalid":0,"warnings":["in/0.csv: the input has no records"]}` + "\n"; got["summary.json"] != want || len(got) != 7 {
 			t.Errorf("the folder holds %q", got)
 		}
 	}

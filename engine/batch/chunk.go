@@ -5,6 +5,7 @@ import (
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/internal/parquetfile"
+	"metering.dev/dedup/engine/internal/warning"
 	"metering.dev/dedup/engine/record"
 )
 
@@ -14,8 +15,7 @@ const (
 	chunkBytes   = 1 << 20
 )
 
-// chunk is consecutive records of one input. An input that has a layout gives at
-// least one, even with no records.
+// chunk is consecutive records of one input. Every input gives at least one.
 type chunk struct {
 	input
 	room
@@ -25,6 +25,10 @@ type chunk struct {
 	// read is how many bytes of the input have been read.
 	read   int64
 	isLast bool
+	// isBlank is set if the input has no layout, so that the chunk holds only warnings.
+	isBlank bool
+	// warnings are those of the whole input, and come with its last chunk.
+	warnings []warning.Warning
 	// doubt is set for CSV history whose first row may not be its header.
 	doubt error
 	judge func() ([]engine.Verdict, error)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/warning"
 	"metering.dev/dedup/engine/key"
 	"metering.dev/dedup/engine/record"
 )
@@ -31,6 +32,9 @@ type history struct {
 	fileHasKey bool
 	keyless    []string
 	doubted    []doubted
+	// unconfirmed are warnings of headers, which are dropped if the inputs have the same columns.
+	unconfirmed []headerWarning
+	warnings    *warning.List
 
 	// shapes are dropped once a record of the inputs fits one of them.
 	shapes []example
@@ -45,8 +49,13 @@ type doubted struct {
 	err     error
 }
 
-func newHistory(job Job, inputs []input) *history {
-	h := &history{mayMeetCSV: slices.ContainsFunc(inputs, func(in input) bool {
+type headerWarning struct {
+	columns string
+	warning warning.Warning
+}
+
+func newHistory(job Job, inputs []input, warnings *warning.List) *history {
+	h := &history{warnings: warnings, mayMeetCSV: slices.ContainsFunc(inputs, func(in input) bool {
 		format := cmp.Or(job.Format, formatOf(in.name))
 		return !in.isHistory && (format == record.CSV || format == record.Detect)
 	})}
@@ -75,6 +84,17 @@ func (h *history) keyed(c *chunk, verdicts []engine.Verdict) iter.Seq[record.Rec
 				return
 			}
 		}
+	}
+}
+
+// warn passes on a warning of a history file, unless an earlier run's output could have caused it.
+// Such an output has no records if they were all duplicates.
+func (h *history) warn(c *chunk, w warning.Warning) {
+	switch header := c.layout.Header(); {
+	case w.Kind != warning.NoRecords && w.Kind != warning.DoubtfulHeader:
+		h.warnings.Add(w)
+	case header != nil:
+		h.unconfirmed = append(h.unconfirmed, headerWarning{listNames(header.Keys()), w})
 	}
 }
 
@@ -117,12 +137,22 @@ func (h *history) remember(c *chunk, verdicts []engine.Verdict) error {
 
 // compare holds a chunk of the inputs against the history.
 func (h *history) compare(c *chunk, verdicts []engine.Verdict) error {
+	lacks := func(columns string) bool {
+		header := c.layout.Header()
+		return header == nil || listNames(header.Keys()) != columns
+	}
 	for _, file := range h.doubted {
-		if header := c.layout.Header(); header == nil || listNames(header.Keys()) != file.columns {
+		if lacks(file.columns) {
 			return file.err
 		}
 	}
-	if h.doubted = nil; len(h.shapes) == 0 || len(h.shapes) > maxShapes {
+	for _, file := range h.unconfirmed {
+		if lacks(file.columns) {
+			h.warnings.Add(file.warning)
+		}
+	}
+	h.doubted, h.unconfirmed = nil, nil
+	if len(h.shapes) == 0 || len(h.shapes) > maxShapes {
 		return nil
 	}
 	for rec := range h.keyed(c, verdicts) {
@@ -150,8 +180,8 @@ func (h *history) conclude(result *Result) error {
 	result.History, result.HistoryFiles = h.total, h.files
 	// This is no failure, since the rule lets a night's output be such a file.
 	if len(h.keyless) > 0 {
-		result.Warnings = append(result.Warnings, fmt.Sprintf(
-			"no record has the match fields in %d of the history's %d files, such as %s, so their repeats pass", len(h.keyless), h.files, h.keyless[0]))
+		h.warnings.Add(warning.Warning{Kind: warning.KeylessHistory, Message: fmt.Sprintf(
+			"no record has the match fields in %d of the history's %d files, such as %s, so their repeats pass", len(h.keyless), h.files, h.keyless[0])})
 	}
 	return nil
 }

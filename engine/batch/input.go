@@ -51,10 +51,14 @@ func (f *files) read(ctx context.Context, c chunk, fill filler) error {
 	}
 
 	reader, err := record.NewReader(content, options)
-	if err != nil || reader.Empty() {
+	if err != nil {
 		return err
 	}
+	c.isBlank = reader.Empty()
 	return fill(c, func(c *chunk) error {
+		if c.isBlank {
+			return io.EOF
+		}
 		if len(c.records) == 0 {
 			reader.Use(c.text)
 		}
@@ -63,7 +67,12 @@ func (f *files) read(ctx context.Context, c chunk, fill filler) error {
 			c.records = append(c.records, rec)
 		}
 		return err
-	}, func(c *chunk) { c.layout, c.read = reader.Layout(), counted.bytes })
+	}, func(c *chunk) {
+		c.layout, c.read = reader.Layout(), counted.bytes
+		if c.isLast {
+			c.warnings = reader.Warnings()
+		}
+	})
 }
 
 type countingReader struct {

@@ -32,12 +32,14 @@ var (
 	scheduledTimeSyntax = regexp.MustCompile(`^(\d{4}-\d\d-\d\d(T\d\d:\d\d)?)?$`)
 )
 
-// marker says that a run has succeeded. Its name and form must never change: a
-// marker that is not found makes a billed run happen again.
+// marker says that a run has succeeded. Its name must never change, and a new member must
+// be optional: a marker that is not found makes a billed run happen again.
 type marker struct {
 	engine.Summary
 	Once
 	Finished time.Time `json:"finished"`
+	// Warnings are kept for the summary of a retry, which reads no input.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // name is fit for a file. Some file systems refuse a colon.
@@ -100,7 +102,7 @@ func (f *files) findMarker(ctx context.Context) (*marker, error) {
 
 // mark leaves the run's own marker last, so that a retry makes up for the other.
 func (r *run) mark(ctx context.Context) error {
-	finished := time.Now().UTC().Truncate(time.Second)
+	finished, warnings := time.Now().UTC().Truncate(time.Second), r.summarize().Warnings
 	if r.AlsoMark != "" {
 		other := r.Job
 		other.Once = &Once{Key: r.AlsoMark, ScheduledTime: r.Once.ScheduledTime}
@@ -108,11 +110,11 @@ func (r *run) mark(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(publishJSON(ctx, file, marker{r.result.Summary, *other.Once, finished}), file.discard()); err != nil {
+		if err := errors.Join(publishJSON(ctx, file, marker{r.result.Summary, *other.Once, finished, warnings}), file.discard()); err != nil {
 			return err
 		}
 	}
-	return publishJSON(ctx, r.marker, marker{r.result.Summary, *r.Once, finished})
+	return publishJSON(ctx, r.marker, marker{r.result.Summary, *r.Once, finished, warnings})
 }
 
 // recall answers for a run that was made before, and writes only the summary.
@@ -120,15 +122,12 @@ func (f *files) recall(ctx context.Context, m *marker) (result Result, err error
 	if err := f.checkOutputs(f.Inputs); err != nil {
 		return result, err
 	}
-	summary, err := f.create(ctx, f.Summary)
+	file, err := f.create(ctx, f.Summary)
 	if err != nil {
 		return result, err
 	}
-	err = publishJSON(ctx, summary, struct {
-		engine.Summary
-		Finished time.Time `json:"finished"`
-	}{m.Summary, m.Finished})
-	return Result{Summary: m.Summary, FinishedBefore: m.Finished}, errors.Join(err, summary.discard())
+	err = publishJSON(ctx, file, summary{m.Summary, m.Finished, m.Warnings})
+	return Result{Summary: m.Summary, Warnings: m.Warnings, FinishedBefore: m.Finished}, errors.Join(err, file.discard())
 }
 
 func publishJSON[T any](ctx context.Context, o *output, value T) error {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"metering.dev/dedup/engine/internal/parquetfile"
+	"metering.dev/dedup/engine/internal/warning"
 	"metering.dev/dedup/engine/record"
 )
 
@@ -57,6 +58,9 @@ func readParquet(c chunk, file io.Reader, content io.Reader, fill filler) (err e
 	defer func() { err = errors.Join(err, reader.Close()) }()
 
 	c.schema = reader.Schema()
+	if reader.Rows() == 0 {
+		c.warnings = []warning.Warning{{Kind: warning.NoRecords, Message: "the input has a schema and no records"}}
+	}
 	return fill(c, func(c *chunk) error {
 		rec, row, err := reader.Read()
 		if err == nil {

@@ -76,7 +76,9 @@ func (p pipeline) filler(ctx context.Context) filler {
 			}
 			finish(&c)
 			isLarge := slices.ContainsFunc(c.records, func(r record.Record) bool { return len(r.Bytes) >= largeRecord })
-			c.judge = p.meter.Prepare(ctx, c.records)
+			if !c.isBlank {
+				c.judge = p.meter.Prepare(ctx, c.records)
+			}
 			p.chunks <- c // It has a place for each room.
 			if isLarge {
 				if err := p.drain(ctx); err != nil {

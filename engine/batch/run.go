@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/warning"
 	"metering.dev/dedup/engine/record"
 )
 
@@ -24,6 +26,7 @@ type run struct {
 	rejected *jsontext.Encoder
 	result   Result
 	history  *history
+	warnings warning.List
 	// isAdmitted is set from a file's first chunk to its last.
 	isAdmitted bool
 }
@@ -38,12 +41,13 @@ func (r *run) do(ctx context.Context, inputs []input) (err error) {
 	var done int64
 	total := totalSize(inputs)
 	for c, err := range r.readAhead(ctx, inputs) {
-		if err == nil {
+		if err == nil && !c.isBlank {
 			err = r.judge(&c)
 		}
 		if err != nil {
 			return err
 		}
+		r.warn(&c)
 		if r.OnProgress != nil {
 			r.OnProgress(done+c.read, total)
 		}
@@ -119,6 +123,17 @@ func (r *run) judge(c *chunk) error {
 	return r.accepted.Flush()
 }
 
+func (r *run) warn(c *chunk) {
+	for _, w := range c.warnings {
+		w.Source = c.source()
+		if c.isHistory {
+			r.history.warn(c, w)
+		} else {
+			r.warnings.Add(w)
+		}
+	}
+}
+
 // admit fails if a file lacks a column that the rule reads, or does not fit the output.
 func (r *run) admit(c *chunk) (err error) {
 	if err := r.checkFields(c); err != nil || c.isHistory {
@@ -128,7 +143,7 @@ func (r *run) admit(c *chunk) (err error) {
 		if r.accepted, err = newWriter(r.output, nameOf(r.Output), c); err != nil {
 			return err
 		}
-		r.result.Warnings = r.misnamed(c)
+		r.warnings.Add(r.misnamed(c)...)
 	}
 	return r.accepted.admit(c)
 }
@@ -174,6 +189,12 @@ func (r *run) finish(ctx context.Context) error {
 	if err := r.history.conclude(&r.result); err != nil {
 		return err
 	}
+	if remote, ok := r.meter.(interface{ Warnings() []string }); ok {
+		for _, text := range remote.Warnings() {
+			r.warnings.Add(warning.Warning{Kind: warning.FromMeter, Source: "the meter", Message: text})
+		}
+	}
+	r.result.Warnings = r.warnings.Texts(warning.Full)
 	if r.accepted == nil && formatOf(nameOf(r.Output)) == Parquet {
 		return fmt.Errorf("%w: the input is empty, and gives %s no schema", ErrBadPath, nameOf(r.Output))
 	}
@@ -199,10 +220,22 @@ func (r *run) finish(ctx context.Context) error {
 	}
 	// The summary comes last, so that whoever sees it can rely on the others. In a pod it
 	// would also hide the reason for a failure.
-	if err := publishJSON(ctx, r.summary, r.result.Summary); err != nil {
+	if err := publishJSON(ctx, r.summary, r.summarize()); err != nil {
 		return err
 	}
 	return refusal
+}
+
+// summary is a Job's termination message too, so it must stay well under 4 KiB.
+type summary struct {
+	engine.Summary
+	// Finished is set if the run was made before.
+	Finished time.Time `json:"finished,omitzero"`
+	Warnings []string  `json:"warnings,omitempty"`
+}
+
+func (r *run) summarize() summary {
+	return summary{Summary: r.result.Summary, Warnings: r.warnings.Texts(warning.Brief)}
 }
 
 func checkInvalidShare(s engine.Summary, maxPercent *int32) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"metering.dev/dedup/engine/internal/parquetfile"
+	"metering.dev/dedup/engine/internal/warning"
 	"metering.dev/dedup/engine/record"
 )
 
@@ -34,9 +35,10 @@ func newWriter(out *output, name string, first *chunk) (writer, error) {
 }
 
 // misnamed warns of the outputs whose endings promise another format than they have.
-func (j Job) misnamed(first *chunk) (warnings []string) {
+func (j Job) misnamed(first *chunk) (warnings []warning.Warning) {
 	warn := func(path, content, ending string) {
-		warnings = append(warnings, fmt.Sprintf("%s holds %s: write the ending %s", nameOf(path), content, ending))
+		message := fmt.Sprintf("%s holds %s: write the ending %s", nameOf(path), content, ending)
+		warnings = append(warnings, warning.Warning{Kind: warning.MisnamedOutput, Message: message})
 	}
 	switch named, format := formatOf(nameOf(j.Output)), first.format(); {
 	case format == Parquet && record.IsCompressed(nameOf(j.Output)):

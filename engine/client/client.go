@@ -59,6 +59,8 @@ type Answer struct {
 	Forgotten  int         `json:"forgotten"`
 	Unknown    int         `json:"unknown"`
 	Rejected   []Rejection `json:"rejected"`
+	// Warnings tell of what the meter allowed but is often a mistake, such as a skipped row. Log them.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Rejection says why a record was not accepted.

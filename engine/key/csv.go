@@ -2,7 +2,6 @@ package key
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 
 	"metering.dev/dedup/engine/record"
@@ -33,14 +32,11 @@ func (e *Extractor) Bind(header *record.Header) error {
 	}
 	columns := csvColumns{header: header}
 	for _, path := range e.paths {
-		switch found := header.Find(path.name); len(found) {
-		case 0:
-			return fmt.Errorf("there is no column %q; the columns are %v. If that is a title, write csv.headerColumn in the manifest", path, header)
-		case 1:
-			columns.positions = append(columns.positions, found[0])
-		default:
-			return fmt.Errorf("%d columns go by the name %q; the columns are %v", len(found), path, header)
+		position, err := header.Column(path.name)
+		if err != nil {
+			return err
 		}
+		columns.positions = append(columns.positions, position)
 	}
 	if e.fields == 0 {
 		columns.compareAllBut(e.ignore)

@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,8 +15,10 @@ const separators = ",;\t|"
 // line breaks in cells included, and bounds the memory that a row can take.
 type csvFramer struct {
 	*source
-	header    *Header
-	titleRows int
+	header  *Header
+	opening opening
+	// emptyRows counts the skipped rows that have separators and no text. A blank line is no row.
+	emptyRows, firstEmptyLine int
 	// splits marks the separator, or all candidates until the header has chosen one.
 	splits [256]bool
 }
@@ -92,8 +95,16 @@ func (f *csvFramer) row() (Record, rowScan, error) {
 			}
 			return row, scan, nil
 		}
+		f.countEmpty(scan, line)
 	}
 	return Record{}, rowScan{}, io.EOF
+}
+
+func (f *csvFramer) countEmpty(scan rowScan, line int) {
+	if scan.separators != [len(separators)]int{} {
+		f.emptyRows++
+		f.firstEmptyLine = cmp.Or(f.firstEmptyLine, line)
+	}
 }
 
 // collect reads up to and including the end of a row.

@@ -27,6 +27,8 @@ type Header struct {
 	declared bool
 	// absent is set if the input has no header, and the names come from the settings.
 	absent bool
+	// namedBelow holds, for each needed column that the header lacks, an early line that has its name.
+	namedBelow map[string]int
 }
 
 var errNUL = errors.New("there is a NUL byte, so this is not CSV, or is UTF-16 without a byte order mark")
@@ -154,6 +156,22 @@ func (h *Header) Find(name string) []int {
 		return exact
 	}
 	return loose
+}
+
+// Column returns the position of the one column that [Header.Find] gives for a name, or
+// an error that tells the user why there is no such column.
+func (h *Header) Column(name string) (int, error) {
+	switch found := h.Find(name); {
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) > 1:
+		return 0, fmt.Errorf("%d columns go by the name %q; the columns are %v", len(found), name, h)
+	case h.namedBelow[name] > 0:
+		return 0, fmt.Errorf("there is no column %q; the columns are %v. Line %d has that name: if it is the header, write as csv.headerColumn in the manifest a name that no row above it has",
+			name, h, h.namedBelow[name])
+	default:
+		return 0, fmt.Errorf("there is no column %q; the columns are %v", name, h)
+	}
 }
 
 // String lists the names of the columns.

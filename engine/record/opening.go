@@ -26,11 +26,17 @@ var sepLine = regexp.MustCompile(`^"?(?i:sep)=([^\r\n])(` + headerNext + `|"?[,;
 // opening is what comes before the records of a CSV input.
 type opening struct {
 	// titleRows does not count empty rows.
-	titleRows int
-	separator byte
-	hasHeader bool
-	// headerLine is 0 where nothing but empty rows can come before the header.
+	titleRows  int
+	firstTitle Record
+	separator  byte
+	hasHeader  bool
+	// headerLine is 0 until it is known, and until then only empty rows are skipped.
 	headerLine int
+	// isGuess is set if neither the settings nor the rule's columns confirm the header, and
+	// mayBeRecord if it also resembles the rows below it.
+	isGuess, mayBeRecord bool
+	// namedBelow is as in [Header].
+	namedBelow map[string]int
 }
 
 // readHeader reads the first rows twice: to learn how the input opens, and then in
@@ -54,10 +60,11 @@ func (f *csvFramer) readHeader(unread io.Reader, options CSVOptions) (*Header, e
 		return nil, err
 	}
 	f.restart(io.MultiReader(seen, unread))
-	f.titleRows = open.titleRows
+	f.opening, f.emptyRows, f.firstEmptyLine = open, 0, 0
 	f.header, err = f.open(open, options.Columns)
 	if f.header != nil {
 		f.header.declared = declared.length > 0 && !declared.headerNext
+		f.header.namedBelow = open.namedBelow
 	}
 	return f.header, err
 }
@@ -106,10 +113,15 @@ func (f *csvFramer) open(open opening, columns []string) (*Header, error) {
 		return headerOf(columns, open.separator)
 	}
 	for f.line < open.headerLine && len(f.peek(1)) > 0 {
-		if _, err := f.collect(); err != nil {
+		line := f.line
+		scan, err := f.collect()
+		if err != nil {
 			return nil, err
 		}
 		f.drop()
+		if !scan.hasText {
+			f.countEmpty(scan, line)
+		}
 	}
 	f.splitOn(string(open.separator))
 	row, _, err := f.row()
@@ -119,6 +131,7 @@ func (f *csvFramer) open(open opening, columns []string) (*Header, error) {
 	if err != nil {
 		return nil, err
 	}
+	f.opening.headerLine = row.Line
 	header, err := newHeader(row.Bytes, open.separator)
 	if err = cmp.Or(row.Err, err); err != nil {
 		return nil, &FramingError{Line: row.Line, Err: fmt.Errorf("in the header: %w", err)}

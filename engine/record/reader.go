@@ -16,6 +16,9 @@ type Reader struct {
 	layout Layout
 	empty  bool
 	frame  func() (Record, error)
+	// rows is nil for JSON.
+	rows       *csvFramer
+	hasRecords bool
 }
 
 // NewReader reads as far into the input as it takes to learn its layout. A byte
@@ -32,10 +35,10 @@ func NewReader(in io.Reader, options Options) (*Reader, error) {
 	}
 	var err error
 	if format == CSV {
-		rows := &csvFramer{source: s}
-		r.layout.header, err = rows.readHeader(decoded, options.CSV)
-		r.layout.titleRows = rows.titleRows
-		r.frame, r.empty = rows.next, r.layout.header == nil
+		r.rows = &csvFramer{source: s}
+		r.layout.header, err = r.rows.readHeader(decoded, options.CSV)
+		r.layout.titleRows = r.rows.opening.titleRows
+		r.frame, r.empty = r.rows.next, r.layout.header == nil
 	} else {
 		if endsLinesWithReturns(s.head()) {
 			s.restart(returnsAsFeeds{io.MultiReader(bytes.NewReader(bytes.Clone(s.peek(1))), decoded)})
@@ -68,6 +71,7 @@ func (r *Reader) Read() (record Record, err error) {
 	if err != nil {
 		return Record{}, err
 	}
+	r.hasRecords = true
 	return record, nil
 }
 

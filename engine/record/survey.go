@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // maxNamedTitleRows is how far down csv.headerColumn is sought.
@@ -15,33 +16,57 @@ func (f *csvFramer) survey(declared declaration, options CSVOptions) (opening, e
 	if len(rows) == 0 {
 		return opening{}, err
 	}
-	first, open := rows[0], opening{}
+	var found split
+	first, isGuess := rows[0], false
 	switch {
 	case declared.headerNext:
-		open = opening{separator: declared.candidates[0], hasHeader: true}
-		err = checkForwarded(first, open.separator, options)
+		found = split{table: rows, separator: declared.candidates[0]}
+		err = checkForwarded(first, found.separator, options)
 	case bytes.IndexByte(first.Bytes, 0) >= 0:
 		err = errNUL
 	case jsonStart.Match(first.Bytes):
 		err = errors.New("this is JSON, and its name or content type says CSV")
 	case len(options.Columns) > 0:
-		open, err = rows.openWithColumns(declared.candidates, options.Columns)
+		var open opening
+		if open, err = rows.openWithColumns(declared.candidates, options.Columns); err == nil {
+			return open, nil
+		}
 	case options.HeaderColumn != "":
-		open, err = f.openAtColumn(rows, declared.candidates, options.HeaderColumn)
+		found, err = f.splitAtColumn(rows, declared.candidates, options.HeaderColumn)
 	default:
-		var found split
 		if found, err = rows.findHeader(declared.candidates, options.Needed); found.tie != nil {
 			first, err = *found.header(), found.tie
 		} else if err != nil && options.OnDoubt != nil {
 			options.OnDoubt(&FramingError{Line: first.Line, Err: err})
 			err = nil
 		}
-		open = opening{len(found.title), found.separator, true, found.header().Line}
+		isGuess = !found.has(options.Needed)
 	}
 	if err != nil {
-		return open, &FramingError{Line: first.Line, Err: err}
+		return opening{}, &FramingError{Line: first.Line, Err: err}
 	}
-	return open, nil
+	open := opening{
+		titleRows: len(found.title), separator: found.separator, hasHeader: true, headerLine: found.header().Line,
+		isGuess: isGuess, mayBeRecord: isGuess && found.headerMayBeRecord(), namedBelow: found.findBelow(options.Needed),
+	}
+	if len(found.title) > 0 {
+		open.firstTitle = first.Record
+	}
+	return open, found.checkTitle()
+}
+
+// findBelow returns the first line below the header that has each name that the header lacks.
+func (s split) findBelow(names []string) map[string]int {
+	if len(names) == 0 || s.has(names) {
+		return nil
+	}
+	lines := map[string]int{}
+	for _, name := range names {
+		if i := slices.IndexFunc(s.table, func(row sampleRow) bool { return row.named(s.separator, []string{name}) > 0 }); i > 0 {
+			lines[name] = s.table[i].Line
+		}
+	}
+	return lines
 }
 
 // sample fills rows up. An error only ends the sample: it is met again when the rows are read in earnest.
@@ -88,23 +113,24 @@ func (s sample) openWithColumns(candidates string, columns []string) (opening, e
 	return open, nil
 }
 
-// openAtColumn searches beyond the sample, for a title of any usual length.
-func (f *csvFramer) openAtColumn(rows sample, candidates, column string) (opening, error) {
+// splitAtColumn searches beyond the sample, for a title of any usual length.
+func (f *csvFramer) splitAtColumn(rows sample, candidates, column string) (split, error) {
+	var title sample
 	names, more := []string{column}, len(rows) == sampleRows
-	for titleRows := 0; len(rows) > 0 && titleRows <= maxNamedTitleRows; titleRows++ {
+	for len(rows) > 0 && len(title) <= maxNamedTitleRows {
 		if at := rows.splitAt(0, candidates); at.has(names) && at.tie == nil {
-			return opening{titleRows, at.separator, true, rows[0].Line}, nil
+			return split{title: title, table: rows, separator: at.separator}, nil
 		}
 		for _, separator := range []byte(candidates) {
 			if rows[0].width(separator) > 1 && rows[0].named(separator, names) > 0 {
-				return opening{titleRows, separator, true, rows[0].Line}, nil
+				return split{title: title, table: rows, separator: separator}, nil
 			}
 		}
-		if rows = rows[1:]; more {
+		if title, rows = append(title, rows[0]), rows[1:]; more {
 			var err error
 			rows, err = f.sample(rows)
 			more = err == nil
 		}
 	}
-	return opening{}, fmt.Errorf("csv.headerColumn is %.64q, and none of the first rows has a cell of that name", column)
+	return split{}, fmt.Errorf("csv.headerColumn is %.64q, and none of the first rows has a cell of that name: correct the name, or move the header to the first line", column)
 }

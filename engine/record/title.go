@@ -28,7 +28,7 @@ func (s split) has(names []string) bool {
 	return len(names) > 0 && s.header().named(s.separator, names) == len(names)
 }
 
-// findHeader passes over a title only on good evidence, as what it passes over is in
+// findHeader skips a title only on good evidence, as what it skips is in
 // neither output. Where the evidence points both ways, it fails.
 func (s sample) findHeader(candidates string, needed []string) (split, error) {
 	top := s.splitAt(0, candidates)

@@ -14,6 +14,7 @@ import (
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/client"
+	"metering.dev/dedup/engine/internal/warning"
 	"metering.dev/dedup/engine/key"
 	"metering.dev/dedup/engine/record"
 )
@@ -59,7 +60,11 @@ type remote struct {
 	id       string
 	requests int
 	timeout  time.Duration
+	warnings warning.List
 }
+
+// Warnings returns those of the meter's answers, each once.
+func (r *remote) Warnings() []string { return r.warnings.Texts(warning.Full) }
 
 func (r *remote) Prepare(ctx context.Context, records []record.Record) func() ([]engine.Verdict, error) {
 	return func() ([]engine.Verdict, error) { return r.judge(ctx, records) }
@@ -79,6 +84,10 @@ func (r *remote) judge(ctx context.Context, records []record.Record) ([]engine.V
 			sent = append(sent, &verdicts[i])
 		}
 	}
+	if len(sent) == 0 {
+		// The meter would warn of a request with no records.
+		return verdicts, nil
+	}
 
 	ctx, cancel := context.WithTimeoutCause(ctx, r.timeout, fmt.Errorf("there was no answer within %v", r.timeout))
 	defer cancel()
@@ -88,6 +97,9 @@ func (r *remote) judge(ctx context.Context, records []record.Record) ([]engine.V
 	}
 	if answer.Records != len(sent) {
 		return nil, fmt.Errorf("the meter answered for %d of %d records", answer.Records, len(sent))
+	}
+	for _, text := range answer.Warnings {
+		r.warnings.Add(warning.Warning{Kind: warning.FromMeter, Message: text})
 	}
 	for _, entry := range answer.Rejected {
 		if entry.Index < 0 || entry.Index >= len(sent) {

@@ -7,17 +7,14 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/batch"
+	"metering.dev/dedup/engine/internal/warning"
 	"metering.dev/dedup/engine/record"
 )
 
@@ -81,8 +78,8 @@ func (r *reporter) finish(result batch.Result, job batch.Job, err error) {
 	if err != nil && !errors.Is(err, batch.ErrTooManyInvalid) {
 		return
 	}
-	for _, warning := range result.Warnings {
-		r.line("warning: %s", warning)
+	for _, text := range result.Warnings {
+		r.line("warning: %s", text)
 	}
 	for _, pattern := range result.UnmatchedHistory {
 		r.line("history: no file matches %s", pattern)
@@ -133,16 +130,4 @@ func (r *reporter) line(format string, args ...any) {
 }
 
 // escapeControls keeps a record or a file's name from moving the cursor or forging a line.
-func escapeControls(text string) string {
-	var escaped strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
-			escaped.WriteString(text[:size])
-		} else {
-			escaped.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
-		}
-		text = text[size:]
-	}
-	return escaped.String()
-}
+func escapeControls(text string) string { return warning.Escape(text) }

@@ -85,7 +85,7 @@ func addJobFlags(cmd *cobra.Command, job *batch.Job) {
 	flags := cmd.Flags()
 	flags.StringVarP(&job.Output, "output", "o", "", "the `FILE` for the accepted records")
 	flags.StringVar(&job.Errors, "errors", "", "the `FILE` for all other records, as JSON lines")
-	flags.StringVar(&job.Summary, "summary", "", "the `FILE` for the counts, as JSON")
+	flags.StringVar(&job.Summary, "summary", "", "the `FILE` for the counts and warnings, as JSON")
 	flags.StringVar((*string)(&job.Format), "format", "", "the inputs' `FORMAT`, where their names do not say: ndjson, json, csv or parquet")
 	// This fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))

@@ -1,0 +1,85 @@
+package warning
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Sizes for [List.Texts], in bytes.
+const (
+	// Brief fits beside the counts in a container's termination message, which Kubernetes cuts
+	// at 4 KiB, and in the 4 KiB that a proxy such as nginx allows a response's headers.
+	Brief = 2 << 10
+	// Full is for standard error.
+	Full = 64 << 10
+)
+
+// keptOfEachKind bounds a List's memory. Further warnings are only counted.
+const keptOfEachKind = 100
+
+// List collects warnings. The zero value is empty.
+type List struct {
+	// groups are in the order in which their kinds first came.
+	groups []group
+}
+
+type group struct {
+	kind  Kind
+	texts []string
+	count int
+}
+
+// Add adds warnings, except those that the list already shows.
+func (l *List) Add(warnings ...Warning) {
+	for _, w := range warnings {
+		i := slices.IndexFunc(l.groups, func(g group) bool { return g.kind == w.Kind })
+		if i < 0 {
+			i, l.groups = len(l.groups), append(l.groups, group{kind: w.Kind})
+		}
+		g, text := &l.groups[i], w.String()
+		if slices.Contains(g.texts, text) {
+			continue
+		}
+		g.count++
+		if len(g.texts) < keptOfEachKind {
+			g.texts = append(g.texts, text)
+		}
+	}
+}
+
+// Texts returns the warnings that fit in about size bytes of JSON or of an HTTP header,
+// grouped by kind, or nil if there are none. A last text counts the rest by kind.
+func (l *List) Texts(size int) []string {
+	var texts, omitted []string
+	for i, shown := range l.share(size) {
+		g := l.groups[i]
+		texts = append(texts, g.texts[:shown]...)
+		if shown < g.count {
+			omitted = append(omitted, fmt.Sprintf("%d %s", g.count-shown, g.kind))
+		}
+	}
+	if omitted != nil {
+		texts = append(texts, "more warnings are not shown: "+strings.Join(omitted, ", "))
+	}
+	return texts
+}
+
+// share returns how many texts of each group fit. The groups take turns, so that a
+// frequent kind cannot hide a rare one.
+func (l *List) share(size int) []int {
+	shown := make([]int, len(l.groups))
+	for grew := true; grew; {
+		grew = false
+		for i, g := range l.groups {
+			if shown[i] == len(g.texts) {
+				continue
+			}
+			// No encoding of a text is longer than this one.
+			if cost := len(QuoteASCII(g.texts[shown[i]])) + len(", "); cost <= size {
+				size, shown[i], grew = size-cost, shown[i]+1, true
+			}
+		}
+	}
+	return shown
+}

@@ -1,0 +1,102 @@
+// Package warning describes what the engine allows although it is often a mistake, such
+// as a file with no records. A warning never changes a verdict.
+//
+// To add a warning, give it a [Kind] and describe that in docs/rules.md.
+package warning
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Kind classifies warnings. It is a metric's label, so a released name must not change.
+type Kind string
+
+// The kinds that any input can have.
+const (
+	TitleRows      Kind = "title_rows"
+	EmptyRows      Kind = "empty_rows"
+	DoubtfulHeader Kind = "doubtful_header"
+	NoRecords      Kind = "no_records"
+)
+
+// The kinds that only a batch has.
+const (
+	MisnamedOutput Kind = "misnamed_output"
+	KeylessHistory Kind = "keyless_history"
+	// FromMeter is a running meter's warning to a batch that sends it records.
+	FromMeter Kind = "from_meter"
+)
+
+// StreamingKinds lists the kinds that a streaming meter counts.
+func StreamingKinds() []Kind { return []Kind{TitleRows, EmptyRows, DoubtfulHeader, NoRecords} }
+
+// The most characters that are shown of each part of a warning.
+const (
+	maxSource  = 200
+	maxMessage = 400
+	maxExcerpt = 64
+)
+
+// Warning is one thing to tell the user.
+type Warning struct {
+	Kind Kind
+	// Source names the file, if there is one.
+	Source string
+	// Message is logged, so it must not quote the input.
+	Message string
+	// Excerpt is the text that the warning is about, if any, and Line is where it starts.
+	Excerpt string
+	Line    int
+}
+
+// Quoting returns the warning with an excerpt, of which it keeps only what can be shown.
+func (w Warning) Quoting(line int, text []byte) Warning {
+	w.Line, w.Excerpt = line, string(text[:min(len(text), utf8.UTFMax*(maxExcerpt+1))])
+	return w
+}
+
+// String is one line of printable UTF-8, of bounded length.
+func (w Warning) String() string {
+	text := shorten(w.Message, maxMessage)
+	if w.Source != "" {
+		text = shorten(w.Source, maxSource) + ": " + text
+	}
+	if w.Excerpt != "" {
+		text += fmt.Sprintf(" (line %d: %q)", w.Line, shorten(w.Excerpt, maxExcerpt))
+	}
+	return Escape(text)
+}
+
+func shorten(text string, characters int) string {
+	if start := fmt.Sprintf("%.*s", characters, text); start != text {
+		return start + "..."
+	}
+	return text
+}
+
+// Escape keeps a record or a file's name from moving the cursor or forging a line.
+func Escape(text string) string { return escapeUnless(unicode.IsGraphic, text) }
+
+// QuoteASCII returns a warning's text as an HTTP header can hold it. The result is both a
+// JSON string and a string of RFC 9651.
+func QuoteASCII(text string) string {
+	return strconv.Quote(escapeUnless(func(r rune) bool { return ' ' <= r && r <= '~' }, text))
+}
+
+func escapeUnless(isSafe func(rune) bool, text string) string {
+	var escaped strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if isSafe(r) && (r != utf8.RuneError || size > 1) {
+			escaped.WriteString(text[:size])
+		} else {
+			escaped.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
+		}
+		text = text[size:]
+	}
+	return escaped.String()
+}

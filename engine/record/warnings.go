@@ -1,0 +1,54 @@
+package record
+
+import (
+	"fmt"
+
+	"metering.dev/dedup/engine/internal/warning"
+)
+
+const ifNoHeader = "if the input has no header, write csv.columns in the manifest"
+
+// Warnings tells of the rows that were skipped or may have been misread, and of an input
+// with no records. It is complete once [Reader.Read] has returned [io.EOF].
+func (r *Reader) Warnings() []warning.Warning {
+	var warnings []warning.Warning
+	if r.rows != nil {
+		warnings = r.rows.warnings()
+	}
+	if r.hasRecords {
+		return warnings
+	}
+	none := warning.Warning{Kind: warning.NoRecords, Message: "the input has no records"}
+	if header := r.layout.header; header != nil && !header.absent {
+		none.Message = "the input has a header and no records"
+		if r.rows.opening.isGuess {
+			none.Message += ": " + ifNoHeader
+		}
+		none = none.Quoting(r.rows.opening.headerLine, header.line)
+	}
+	return append(warnings, none)
+}
+
+func (f *csvFramer) warnings() (warnings []warning.Warning) {
+	open := f.opening
+	if open.titleRows > 0 {
+		message := fmt.Sprintf("skipped %s above the header on line %d as a title", countRows(open.titleRows), open.headerLine)
+		warnings = append(warnings, warning.Warning{Kind: warning.TitleRows, Message: message}.Quoting(open.firstTitle.Line, open.firstTitle.Bytes))
+	}
+	if open.mayBeRecord && f.header != nil {
+		message := "the row that was taken for the header resembles the records: " + ifNoHeader + "; if it has one, write csv.headerColumn"
+		warnings = append(warnings, warning.Warning{Kind: warning.DoubtfulHeader, Message: message}.Quoting(open.headerLine, f.header.line))
+	}
+	if f.emptyRows > 0 {
+		message := fmt.Sprintf("skipped %s with only empty cells, starting on line %d", countRows(f.emptyRows), f.firstEmptyLine)
+		warnings = append(warnings, warning.Warning{Kind: warning.EmptyRows, Message: message})
+	}
+	return warnings
+}
+
+func countRows(n int) string {
+	if n == 1 {
+		return "1 row"
+	}
+	return fmt.Sprintf("%d rows", n)
+}
