@@ -108,7 +108,7 @@ func Open(dir string, rule engine.Rule, config Config) (_ *Meter, err error) {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	if err := checkFormerState(dir, rule, config.Log); err != nil {
+	if err := checkFormerState(dir, config.Log); err != nil {
 		return nil, err
 	}
 	dir = filepath.Join(dir, "kafka")

@@ -1,0 +1,39 @@
+package kafka
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/record"
+)
+
+func TestAnHTTPMetersStateIsOnlyRead(t *testing.T) {
+	r := newRig(t, false)
+	for _, owes := range []bool{true, false} {
+		dir, earlier := t.TempDir(), r.rule
+		earlier.Epoch++
+		// The invalid record's error entry is past the default retention, but not its own.
+		then := func() time.Time { return time.Now().AddDate(0, 0, -20) }
+		former, err := engine.Open(dir, earlier, engine.Options{Outbox: owes, ErrorRetention: 90 * 24 * time.Hour, Now: then})
+		must(t, err)
+		_, err = former.Judge(t.Context(), []record.Record{{Bytes: []byte(`{"id":1}`)}, {Bytes: []byte(`{`)}})
+		must(t, errors.Join(err, former.Close()))
+		before, err := os.ReadFile(filepath.Join(dir, "state.db"))
+		must(t, err)
+
+		if meter, err := Open(dir, r.rule, r.config); !owes {
+			must(t, err)
+			must(t, meter.Close())
+		} else if !errors.Is(err, engine.ErrNoOutput) {
+			t.Errorf("got %v, want %v", err, engine.ErrNoOutput)
+		}
+		if after, err := os.ReadFile(filepath.Join(dir, "state.db")); err != nil || !bytes.Equal(before, after) {
+			t.Errorf("with undelivered records %t, the state was changed (%v)", owes, err)
+		}
+	}
+}
