@@ -1,6 +1,12 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
@@ -13,15 +19,75 @@ func inspectCommand() *cobra.Command {
 		Use:   "inspect FILE|DIR",
 		Short: "Check a state file or snapshot, and print what is in it",
 		Long: `Verify every page and checksum of a snapshot, or of state that is not in use, and print
-its rule, counts and sizes as JSON. Nothing is changed. The exit status is 1 if it is damaged.`,
+its rule, counts and sizes as JSON. For a Kafka meter's folder, do so for each partition.
+Nothing is changed. The exit status is 1 if it is damaged.`,
 		Example: "  dedup inspect backup.db\n  dedup inspect ./state",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			report, err := engine.Inspect(args[0])
+			report, err := inspect(args[0])
 			if err != nil {
 				return err
 			}
 			return json.MarshalEncode(jsontext.NewEncoder(cmd.OutOrStdout(), jsontext.WithIndent("  ")), report)
 		},
 	}
+}
+
+// inspection has both parts for a meter that has moved from HTTP to Kafka.
+type inspection struct {
+	HTTP       *engine.Report    `json:",inline"`
+	Partitions []partitionReport `json:"partitions,omitzero"`
+}
+
+// partitionReport leaves out what only an HTTP meter stores, such as the counts of verdicts.
+type partitionReport struct {
+	Folder    string              `json:"folder"`
+	Epoch     int                 `json:"epoch"`
+	Identity  string              `json:"identity"`
+	EventTime string              `json:"eventTime"`
+	Keys      int64               `json:"keys"`
+	Storage   engine.StorageStats `json:"storage"`
+}
+
+func inspect(path string) (found inspection, err error) {
+	if found.Partitions, err = inspectPartitions(filepath.Join(path, "kafka")); err != nil {
+		return found, err
+	}
+	report, err := engine.Inspect(path)
+	switch {
+	case !errors.Is(err, fs.ErrNotExist):
+		found.HTTP = &report
+		return found, err
+	case found.Partitions == nil && isFolder(path):
+		return found, fmt.Errorf("%s holds no state: name the folder that dedup serve has as --state, or a snapshot", path)
+	case found.Partitions == nil:
+		return found, err
+	}
+	return found, nil
+}
+
+// inspectPartitions returns nil if there is no such folder, and an empty list if it has no partition.
+func inspectPartitions(dir string) ([]partitionReport, error) {
+	if !isFolder(dir) {
+		return nil, nil
+	}
+	files, err := fs.Glob(os.DirFS(dir), "*/state.db")
+	if err != nil {
+		return nil, err
+	}
+	partitions := []partitionReport{}
+	for _, file := range files {
+		folder := filepath.Join(dir, filepath.Dir(file))
+		r, err := engine.Inspect(folder)
+		if err != nil {
+			return nil, err
+		}
+		partitions = append(partitions, partitionReport{folder, r.Epoch, r.Identity, r.EventTime, r.Keys, r.Storage})
+	}
+	return partitions, nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

@@ -94,6 +94,7 @@ func TestServingKafka(t *testing.T) {
 	p.await(t, http.MethodGet, "/healthz", http.StatusOK, "ok")
 	must(t, p.Process.Signal(syscall.SIGTERM))
 	must(t, p.Wait())
+	expect(t, "inspect state", 0, `"keys": 1,`)
 
 	must(t, cluster.CreateTopic("out", 1, nil))
 	must(t, cluster.DeleteTopic("dedup.default.meter.changelog"))
