@@ -10,8 +10,8 @@ import (
 	"metering.dev/dedup/engine/store"
 )
 
-// Snapshot writes a consistent copy of a streaming meter's state, to the writer that
-// start returns when told the copy's size. The meter goes on working meanwhile.
+// Snapshot writes a consistent copy of a streaming meter's state, without its free space, to
+// the writer that start returns when told the copy's size. The meter goes on working meanwhile.
 func (m *Meter) Snapshot(start func(size int64) io.Writer) error { return m.store.Snapshot(start) }
 
 // Report is what a state file holds.

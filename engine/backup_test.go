@@ -95,6 +95,38 @@ func TestARefusedRestoreChangesNothing(t *testing.T) {
 	}
 }
 
+func TestAStateFileThatIsMostlyFreeShrinksAtTheNextStart(t *testing.T) {
+	m := start(t, engine.Options{Outbox: true})
+	m.expect(engine.Judge, "request", mixed, "OK DUPLICATE MISSING_FIELD")
+	before := m.stats()
+	must(t, errors.Join(m.Close(), os.Truncate(filepath.Join(m.dir, "state.db"), 200<<20), m.open()))
+	after := m.stats()
+	if after.Storage.FileBytes > 1<<20 {
+		t.Errorf("the file has %d bytes", after.Storage.FileBytes)
+	}
+	if after.Storage = before.Storage; after != before {
+		t.Errorf("got %+v, want %+v", after, before)
+	}
+	if !m.expect(engine.Judge, "request", mixed, "OK DUPLICATE MISSING_FIELD").Replayed || len(m.errors(engine.ErrorQuery{})) != 2 {
+		t.Error("the idempotency record or the error entries are lost")
+	}
+}
+
+func TestABatchHasStatsAndNoSnapshot(t *testing.T) {
+	meter := engine.OpenBatch(ruleOf(t, "{}"), engine.Options{})
+	defer meter.Close()
+	judge(t, meter, `{"id":1}`)
+	if stats, err := meter.Stats(); err != nil || stats.Keys != 1 {
+		t.Errorf("got %+v (%v)", stats, err)
+	}
+	if entries, _, err := meter.Errors(t.Context(), engine.ErrorQuery{}); err != nil || len(entries) > 0 {
+		t.Errorf("got %+v (%v)", entries, err)
+	}
+	if err := meter.Snapshot(func(int64) io.Writer { return io.Discard }); err == nil || meter.Err() != nil {
+		t.Errorf("a snapshot gave %v, and the meter's error is %v", err, meter.Err())
+	}
+}
+
 // The file was written with tiny thresholds so that it has runs
 // at several depths as well as a journal. It must never be written again: every later
 // version has to open it, whole.

@@ -80,10 +80,11 @@ func newMeter(dir string, rule Rule, options Options) *Meter {
 // [ErrRuleChanged] if the state holds keys of another kind under the same epoch, and
 // with [ErrNoOutput] if it holds undelivered records and the options have no outbox.
 func Open(dir string, rule Rule, options Options) (*Meter, error) {
-	return open(dir, rule, 1, options)
+	return open(dir, rule, options, store.Options{TableEntries: memory.For(options.MemoryLimit).TableShare(1), Shrink: true})
 }
 
-func open(dir string, rule Rule, shards int, options Options) (*Meter, error) {
+// open completes the store's options, which say only how it uses memory and space.
+func open(dir string, rule Rule, options Options, storage store.Options) (*Meter, error) {
 	if rule.ArrivalTime != nil {
 		return nil, errors.New("only a batch can replay arrival times")
 	}
@@ -96,17 +97,15 @@ func open(dir string, rule Rule, shards int, options Options) (*Meter, error) {
 	options.OutboxSize = cmp.Or(options.OutboxSize, min(volume/8, maxLogSize), maxLogSize)
 	options.ErrorSize = cmp.Or(options.ErrorSize, min(volume/16, maxLogSize), maxLogSize)
 	options.ErrorRetention = cmp.Or(options.ErrorRetention, defaultErrorRetention)
-	retention := map[store.Log]time.Duration{receiptLog: receiptLifetime}
+	storage.Retention = map[store.Log]time.Duration{receiptLog: receiptLifetime}
 	for _, log := range errorLogs {
-		retention[log] = options.ErrorRetention
+		storage.Retention[log] = options.ErrorRetention
 	}
 
 	m := newMeter(filepath.Clean(dir), rule, options)
+	storage.Now, storage.Log, storage.Relabel, storage.MustExist = m.options.Now, m.options.Log, m.admit, options.HadState
 	var err error
-	m.store, err = store.Open(filepath.Join(dir, stateFile), store.Options{
-		Now: m.options.Now, Log: m.options.Log, Retention: retention, Relabel: m.admit, MustExist: options.HadState,
-		TableEntries: memory.For(options.MemoryLimit).TableShare(shards),
-	})
+	m.store, err = store.Open(filepath.Join(dir, stateFile), storage)
 	if options.HadState && errors.Is(err, fs.ErrNotExist) {
 		return nil, m.stateLost()
 	}

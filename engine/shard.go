@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"metering.dev/dedup/engine/internal/memory"
 	"metering.dev/dedup/engine/key"
 	"metering.dev/dedup/engine/record"
 	"metering.dev/dedup/engine/store"
@@ -39,7 +40,9 @@ type Checkpoint struct {
 
 // OpenShard is [Open] for one of count shards, which divide one meter's memory among them.
 func OpenShard(dir string, rule Rule, count int, options Options) (*Shard, error) {
-	meter, err := open(dir, rule, count, Options{MemoryLimit: options.MemoryLimit, Now: options.Now, Log: options.Log})
+	// The file is not shrunk, since that would hold up a takeover.
+	storage := store.Options{TableEntries: memory.For(options.MemoryLimit).TableShare(count)}
+	meter, err := open(dir, rule, Options{Now: options.Now, Log: options.Log}, storage)
 	if err != nil {
 		return nil, err
 	}

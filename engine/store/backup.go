@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -12,26 +11,6 @@ import (
 
 	"metering.dev/dedup/engine/internal/durable"
 )
-
-// Snapshot writes a copy of the file as of the last commit, to the writer that start
-// returns when told the copy's size. Commits go on meanwhile, but cannot reuse freed
-// pages until it ends.
-func (s *Store) Snapshot(start func(size int64) io.Writer) error {
-	if err := s.Err(); err != nil {
-		return err
-	}
-	s.file.snapshots.Add(1)
-	defer s.file.snapshots.Add(-1)
-	// Under mu, no commit is visible that is not yet synced.
-	s.mu.Lock()
-	tx, err := s.file.db.Begin(false)
-	s.mu.Unlock()
-	if err != nil {
-		return err
-	}
-	_, err = tx.WriteTo(start(tx.Size()))
-	return errors.Join(err, tx.Rollback())
-}
 
 // Inspect verifies every page and value of a file that is not in use, changing
 // nothing, and then lets fn read it.

@@ -2,42 +2,13 @@ package store
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
-	"hash/fnv"
 	"os"
 )
 
 // This file reads bbolt's own structure before bbolt does. It trusts its pages, so
 // damage there could make it loop, exhaust memory, overwrite a page that is in use,
 // or quietly go back one commit.
-
-type metaPage struct {
-	Magic, Version, PageSize, Flags uint32
-	Root, Sequence, Freelist        uint64
-	Pages, Commit, Checksum         uint64
-}
-
-// readMeta returns the newer meta page, and insists that both are sound. Each lies
-// within one sector, so no power cut tears it.
-func readMeta(handle *os.File) (newest metaPage, err error) {
-	for page := range int64(2) {
-		var meta metaPage
-		data := make([]byte, binary.Size(meta))
-		if _, err := handle.ReadAt(data, page*pageSize+pageHeaderSize); err != nil {
-			return meta, fmt.Errorf("%w: it is empty or cut off: %w", ErrDamaged, err)
-		}
-		hash := fnv.New64a()
-		hash.Write(data[:len(data)-8])
-		if _, err := binary.Decode(data, native, &meta); err != nil || hash.Sum64() != meta.Checksum {
-			return meta, fmt.Errorf("%w, or is another program's: meta page %d fails its checksum", ErrDamaged, page)
-		}
-		if meta.Commit >= newest.Commit {
-			newest = meta
-		}
-	}
-	return newest, nil
-}
 
 // pageWalk checks that each page is well formed and has exactly one owner.
 type pageWalk struct {
@@ -47,33 +18,35 @@ type pageWalk struct {
 	// counted, and their values' checksums must do.
 	leaves  int
 	skipped bool
+	free    int64
 }
 
-func checkPages(handle *os.File, leaves int) error {
+// checkPages returns the bytes on the list of free pages.
+func checkPages(handle *os.File, leaves int) (free int64, err error) {
 	meta, err := readMeta(handle)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	info, err := handle.Stat()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if want := int64(meta.Pages) * pageSize; info.Size() < want {
-		return fmt.Errorf("%w: it is cut off at %d of %d bytes", ErrDamaged, info.Size(), want)
+		return 0, fmt.Errorf("%w: it is cut off at %d of %d bytes", ErrDamaged, info.Size(), want)
 	}
 	w := pageWalk{handle: handle, owned: make([]bool, meta.Pages), leaves: leaves}
-	if _, err := w.tree(meta.Root); err != nil {
-		return err
+	if _, err := w.tree(meta.Root, nil); err != nil {
+		return 0, err
 	}
 	if err := w.freelist(meta.Freelist); err != nil {
-		return err
+		return 0, err
 	}
 	for id := 2; id < len(w.owned) && !w.skipped; id++ {
 		if !w.owned[id] {
-			return badPage(uint64(id), "is neither in use nor free")
+			return 0, badPage(uint64(id), "is neither in use nor free")
 		}
 	}
-	return nil
+	return w.free, nil
 }
 
 func (w *pageWalk) own(id uint64) error {
@@ -96,10 +69,15 @@ func (w *pageWalk) read(id uint64) (page, error) {
 }
 
 // tree checks the pages under one, and reports whether that is a leaf of plain values.
-func (w *pageWalk) tree(id uint64) (plain bool, err error) {
+// Unless it is a root, its parent lists it under a key.
+func (w *pageWalk) tree(id uint64, listedAs []byte) (plain bool, err error) {
 	p, err := w.read(id)
 	if err != nil {
 		return false, err
+	}
+	// bbolt finds a changed page in its parent by the page's first key.
+	if listedAs != nil && !bytes.Equal(p.firstKey(), listedAs) {
+		return false, badPage(id, "does not start with the key that its parent has for it")
 	}
 	if !p.is(branchPage) || p.count() == 0 {
 		w.leaves--
@@ -114,7 +92,7 @@ func (w *pageWalk) tree(id uint64) (plain bool, err error) {
 		case plain && w.leaves <= 0:
 			w.skipped, err = true, w.own(child)
 		default:
-			plain, err = w.tree(child)
+			plain, err = w.tree(child, key)
 		}
 		if err != nil {
 			return false, err
@@ -154,7 +132,7 @@ func (w *pageWalk) bucket(id uint64, value []byte) (err error) {
 	case native.Uint64(value) == 0:
 		_, err = w.leaf(id, value[headerSize:])
 	default:
-		_, err = w.tree(native.Uint64(value))
+		_, err = w.tree(native.Uint64(value), nil)
 	}
 	return err
 }
@@ -171,6 +149,7 @@ func (w *pageWalk) freelist(id uint64) error {
 	if p.kind() != freelistPage || count > uint64(len(ids)/8) {
 		return badPage(id, "is malformed")
 	}
+	w.free = int64(count) * pageSize
 	for i := range count {
 		if err := w.own(native.Uint64(ids[8*i:])); err != nil {
 			return err

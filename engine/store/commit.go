@@ -115,10 +115,7 @@ func (s *Store) commit(need need, updates ...func(*Tx)) error {
 	}
 	s.note = tx.Note()
 	if s.active.commit(tx.firstWritten()); len(s.active.items) >= s.sizes.table {
-		select {
-		case s.wake <- struct{}{}:
-		default:
-		}
+		s.wakeUp()
 	}
 	return nil
 }

@@ -2,10 +2,13 @@ package store
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"flag"
+	"hash/fnv"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
@@ -60,6 +63,37 @@ func TestADamagedFileIsRefusedUntouched(t *testing.T) {
 			must(t, os.WriteFile(f.path, data, 0o600))
 			wantRefusedUntouched(t, f.path, Options{}, ErrDamaged)
 		})
+	}
+}
+
+// bbolt itself would fall back on the other meta page, and so lose a commit, or believe the page size.
+func TestAMetaPageOfAnotherKindIsRefusedByName(t *testing.T) {
+	f, sound := closedFixture(t)
+	for name, test := range map[string]struct {
+		change func(*metaPage)
+		want   error
+	}{
+		"magic number":    {func(m *metaPage) { m.Magic++ }, ErrDamaged},
+		"bbolt's version": {func(m *metaPage) { m.Version++ }, ErrNewerFormat},
+		"page size":       {func(m *metaPage) { m.PageSize *= 2 }, ErrDamaged},
+	} {
+		for _, at := range []int{pageHeaderSize, pageSize + pageHeaderSize} {
+			data := bytes.Clone(sound)
+			var meta metaPage
+			_, err := binary.Decode(data[at:], native, &meta)
+			must(t, err)
+			test.change(&meta)
+			hash := fnv.New64a()
+			must(t, binary.Write(hash, native, [...]uint32{meta.Magic, meta.Version, meta.PageSize, meta.Flags}))
+			must(t, binary.Write(hash, native, [...]uint64{meta.Root, meta.Sequence, meta.Freelist, meta.Pages, meta.Commit}))
+			meta.Checksum = hash.Sum64()
+			_, err = binary.Encode(data[at:], native, meta)
+			must(t, errors.Join(err, os.WriteFile(f.path, data, 0o600)))
+			if err := Inspect(f.path, func([]byte, *Tx) {}); err == nil || !strings.Contains(err.Error(), name) {
+				t.Errorf("want the %s named, got %v", name, err)
+			}
+			wantRefusedUntouched(t, f.path, Options{}, test.want)
+		}
 	}
 }
 
@@ -204,23 +238,15 @@ func TestInspectionFindsABranchWithAnEmptyKey(t *testing.T) {
 func TestAQuickCheckSkipsLeavesButNotTheFreelist(t *testing.T) {
 	f := testFixture(t)
 	must(t, f.Update(func(tx *Tx) { tx.Append(1, Value{Data: make([]byte, 100*pageSize)}) }))
-	must(t, checkPages(f.file.handle, 0))
+	_, err := checkPages(f.file.handle, 0)
+	must(t, err)
 
 	meta, err := readMeta(f.file.handle)
 	must(t, err)
 	inUse := native.AppendUint64(nil, meta.Pages/2)
 	_, err = f.file.handle.WriteAt(inUse, int64(meta.Freelist)*pageSize+pageHeaderSize)
 	must(t, err)
-	if err := checkPages(f.file.handle, 0); !errors.Is(err, ErrDamaged) {
+	if _, err := checkPages(f.file.handle, 0); !errors.Is(err, ErrDamaged) {
 		t.Errorf("a leaf on the freelist: got %v", err)
 	}
-}
-
-func TestAPanicInAWriteStopsTheStoreAndFreesTheFile(t *testing.T) {
-	f := testFixture(t)
-	err := f.write(ordinary, 0, func(*bolt.Tx, *head) error { panic("page 7 already freed") })
-	if !errors.Is(err, ErrDamaged) || f.Err() == nil {
-		t.Errorf("got %v, and the store's error is %v", err, f.Err())
-	}
-	f.reopen(small)
 }

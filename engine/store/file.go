@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -53,11 +52,12 @@ type file struct {
 	size, used int64
 	// Once spare bytes are free, runs that are done with stay where they are. They take spent bytes.
 	spare, spent int64
-	snapshots    atomic.Int32
+	// checkedFree is the bytes on the list of free pages when a read-only file was opened.
+	checkedFree int64
 	// full is whether the last ordinary write failed for lack of room.
 	full bool
 	// mapped is how much has been read since the mapping was last released.
-	mapped int64
+	mapped atomic.Int64
 }
 
 func openFile(path string, mustExist bool) (*file, error) {
@@ -94,7 +94,7 @@ func openFile(path string, mustExist bool) (*file, error) {
 // On Windows a file is as long as its mapping, and bbolt must size both.
 const isSizedByMapping = runtime.GOOS == "windows"
 
-// ampleMapping spares a file from being mapped anew, which waits for every reader, a snapshot too.
+// ampleMapping spares a file from being mapped anew, which waits for every reader.
 func ampleMapping(size int64) int {
 	if isSizedByMapping || math.MaxInt == math.MaxInt32 {
 		return 0
@@ -109,15 +109,20 @@ func openChecked(path string, leaves int) (*file, error) {
 	if errors.Is(opening, ErrLocked) {
 		return nil, opening
 	}
+	var free int64
 	handle, err := os.Open(path)
 	if err == nil {
 		defer handle.Close()
-		err = checkPages(handle, leaves)
+		free, err = checkPages(handle, leaves)
 	}
-	if err != nil && opening == nil {
+	if opening != nil {
+		return nil, cmp.Or(err, opening)
+	}
+	if err != nil {
 		return nil, errors.Join(err, f.close())
 	}
-	return f, cmp.Or(err, opening)
+	f.checkedFree = free
+	return f, nil
 }
 
 // createFile never shows a half-made file at path, not even after a power cut.
@@ -182,6 +187,10 @@ func openBolt(path string, options bolt.Options) (*file, error) {
 		_, err = f.measure()
 		return err
 	})
+	// While this process waited for the lock, its holder may have put another file at the path.
+	if err == nil && !f.isAt(path) {
+		return nil, errors.Join(ErrLocked, f.close())
+	}
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, ErrLocked
 	}
@@ -190,6 +199,12 @@ func openBolt(path string, options bolt.Options) (*file, error) {
 		return nil, err
 	}
 	return f, nil
+}
+
+func (f *file) isAt(path string) bool {
+	opened, openedErr := f.handle.Stat()
+	named, namedErr := os.Stat(path)
+	return openedErr == nil && namedErr == nil && os.SameFile(opened, named)
 }
 
 // measure updates size and used, and returns the number of the last commit.
@@ -204,17 +219,6 @@ func (f *file) measure() (commit int, err error) {
 		return nil
 	})
 	return commit, err
-}
-
-// guard turns into an error the panic or memory fault with which bbolt meets a damaged page.
-func guard(fn func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v", ErrDamaged, cause)
-		}
-	}()
-	return fn()
 }
 
 // view runs fn in a read transaction, which is nil if there is no file yet.

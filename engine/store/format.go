@@ -27,6 +27,9 @@ const (
 	noteCell    cell = "note"
 )
 
+// cells are in key order.
+var cells = [...]cell{headCell, labelCell, noteCell, versionCell}
+
 func putMeta(tx *bolt.Tx, c cell, data []byte) error {
 	return tx.Bucket(metaBucket).Put([]byte(c), seal(slices.Clip(data), c.address()))
 }
@@ -57,7 +60,7 @@ const (
 )
 
 func (a address) String() string {
-	for _, c := range []cell{versionCell, headCell, labelCell, noteCell} {
+	for _, c := range cells {
 		if a == c.address() {
 			return "the " + string(c)
 		}

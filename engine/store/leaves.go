@@ -28,8 +28,13 @@ type blockReader struct {
 
 func (b *blockReader) pages() uint64 { return uint64(b.tx.Size() / pageSize) }
 
+// bucket returns nil if the run is lost.
 func (b *blockReader) bucket(r *run) *bolt.Bucket {
-	return b.tx.Bucket(runsBucket).Bucket(uint64Key(r.ID))
+	bucket := b.tx.Bucket(runsBucket).Bucket(uint64Key(r.ID))
+	if bucket == nil && b.tx.Bucket(pinnedBucket) != nil {
+		return b.tx.Bucket(pinnedBucket).Bucket(uint64Key(r.ID))
+	}
+	return bucket
 }
 
 // read returns a block, verified. It is valid until the next call.

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"encoding/binary"
+	"iter"
 	"slices"
 	"time"
 
@@ -42,7 +43,7 @@ func (l Log) address(number uint64) address { return address{kindLog, number, ui
 
 func (l Log) append(tx *bolt.Tx, span *Span, value Value) error {
 	sealed := seal(binary.LittleEndian.AppendUint64(value.Data, uint64(value.At.UnixMicro())), l.address(span.End))
-	err := putParts(tx.Bucket(l.bucket()), uint64Key(span.End), sealed)
+	_, err := putAll(tx.Bucket(l.bucket()), parts(uint64Key(span.End), sealed))
 	span.End++
 	span.Bytes += value.size()
 	return err
@@ -57,20 +58,26 @@ func (l Log) read(tx *bolt.Tx, number uint64) (Value, error) {
 	return Value{At: time.UnixMicro(int64(binary.LittleEndian.Uint64(data[n:]))).UTC(), Data: data[:n]}, nil
 }
 
-// trim deletes the values before end.
-func (l Log) trim(tx *bolt.Tx, span *Span, end uint64) error {
+// trim takes the values before end out of the log, and deletes those that no snapshot holds.
+func (l Log) trim(tx *bolt.Tx, span *Span, end uint64, pins pins) error {
 	if end <= span.Start {
 		return nil
 	}
-	bucket, last := tx.Bucket(l.bucket()), uint64Key(end)
+	bucket, last, unpinned := tx.Bucket(l.bucket()), uint64Key(end), uint64Key(pins.span(l).End)
 	// A cursor skips keys if they are deleted under it.
 	var keys [][]byte
 	cursor := bucket.Cursor()
 	for key, part := cursor.Seek(uint64Key(span.Start)); key != nil && bytes.Compare(key, last) < 0; key, part = cursor.Next() {
-		keys = append(keys, key)
+		if bytes.Compare(key, unpinned) >= 0 {
+			keys = append(keys, key)
+		}
 		span.Bytes -= int64(len(part))
 	}
 	span.Start = end
+	return deleteKeys(bucket, keys)
+}
+
+func deleteKeys(bucket *bolt.Bucket, keys [][]byte) error {
 	for _, key := range keys {
 		if err := bucket.Delete(key); err != nil {
 			return err
@@ -83,16 +90,29 @@ func (l Log) trim(tx *bolt.Tx, span *Span, end uint64) error {
 // free pages, and be copied whenever its neighbour changed.
 const partSize = 2012
 
-func putParts(bucket *bolt.Bucket, prefix, data []byte) error {
-	bucket.FillPercent = 1
-	var n uint32
-	for part := range slices.Chunk(data, partSize) {
-		if err := bucket.Put(binary.BigEndian.AppendUint32(slices.Clip(prefix), n), part); err != nil {
-			return err
+// parts yields the parts of a value, with their keys.
+func parts(prefix, data []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, part []byte) bool) {
+		var n uint32
+		for part := range slices.Chunk(data, partSize) {
+			if !yield(binary.BigEndian.AppendUint32(slices.Clip(prefix), n), part) {
+				return
+			}
+			n++
 		}
-		n++
 	}
-	return nil
+}
+
+// putAll fills pages to the brim, since keys come in order. It returns the size of the values.
+func putAll(bucket *bolt.Bucket, pairs iter.Seq2[[]byte, []byte]) (size uint64, err error) {
+	bucket.FillPercent = 1
+	for key, value := range pairs {
+		if err := bucket.Put(key, value); err != nil {
+			return 0, err
+		}
+		size += uint64(len(value))
+	}
+	return size, nil
 }
 
 func getParts(bucket *bolt.Bucket, prefix []byte) []byte {

@@ -7,10 +7,9 @@ const mostMapped = 16 << 20
 
 // noteRead keeps the file from swelling the process. A page that has been read through the
 // mapping counts as the process's memory from then on, though it is seldom read again.
-// The caller holds the store's lock.
 func (f *file) noteRead(tx *bolt.Tx, bytes int64) {
-	if f.mapped += bytes; f.mapped >= mostMapped {
-		f.mapped = 0
+	if f.mapped.Add(bytes) >= mostMapped {
+		f.mapped.Store(0)
 		releaseMapping(tx)
 	}
 }

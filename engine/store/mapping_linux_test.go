@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -37,6 +38,7 @@ func TestLogsThatHaveBeenReadLeaveMemory(t *testing.T) {
 			}
 		}))
 	}
+	must(t, s.Snapshot(func(int64) io.Writer { return io.Discard }))
 	if resident := residentBytes(t, filepath.Base(path)); resident > 2*mostMapped {
 		t.Errorf("%d MiB of the file are resident", resident>>20)
 	}

@@ -2,12 +2,14 @@ package store
 
 import (
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	bolt "go.etcd.io/bbolt"
 	"pgregory.net/rapid"
 )
 
@@ -25,6 +27,16 @@ type model struct {
 	values  []string
 	trimmed int
 	note    string
+
+	// snapshots are still being read, each with the model as it was at its start.
+	snapshots []modelSnapshot
+	newDir    func() string
+}
+
+type modelSnapshot struct {
+	*slowSnapshot
+	then model
+	at   time.Time
 }
 
 var (
@@ -129,6 +141,11 @@ func (m *model) checkLog(t *rapid.T) {
 	}
 }
 
+func (m *model) unpinnedRuns() (ids []uint64) {
+	must(m.t, m.file.view(func(tx *bolt.Tx) error { ids = m.findUnpinned(tx).runs; return nil }))
+	return ids
+}
+
 func (m *model) upkeep(t *rapid.T) {
 	for range rapid.IntRange(1, 30).Draw(t, "steps") {
 		expired, stale, fullest := m.survey(m.beginStep())
@@ -136,6 +153,7 @@ func (m *model) upkeep(t *rapid.T) {
 			"a table is frozen":    m.frozen != nil,
 			"a run is spent":       m.file.spent > 0,
 			"a run is recycled":    m.file.needsRecycling(),
+			"a run is unpinned":    len(m.unpinnedRuns()) > 0,
 			"a run expires":        len(expired) > 0,
 			"a run half expires":   stale != nil,
 			"a pile is full":       len(fullest.runs) >= m.sizes.pile,
@@ -149,6 +167,44 @@ func (m *model) upkeep(t *rapid.T) {
 		_, err := m.step()
 		must(t, err)
 	}
+}
+
+func (m *model) startSnapshot(t *rapid.T) {
+	if len(m.snapshots) == 2 {
+		t.Skip("two overlap already")
+	}
+	then := *m
+	then.entries, then.values = maps.Clone(m.entries), slices.Clone(m.values)
+	m.snapshots = append(m.snapshots, modelSnapshot{m.beginSnapshot(), then, m.now})
+}
+
+func (m *model) endSnapshot(t *rapid.T) {
+	if len(m.snapshots) == 0 {
+		t.Skip("there is none")
+	}
+	i := rapid.IntRange(0, len(m.snapshots)-1).Draw(t, "snapshot")
+	snapshot := m.snapshots[i]
+	m.snapshots = slices.Delete(m.snapshots, i, i+1)
+	then := snapshot.then
+	then.fixture = m.restore(snapshot.slowSnapshot, m.newDir())
+	then.now = snapshot.at
+	then.check(t)
+	must(t, then.Close())
+}
+
+// restart cuts the snapshots off, so that the file is left with what was pinned for them.
+func (m *model) restart(t *rapid.T) {
+	m.reopen(anySizes.Draw(t, "sizes"))
+	m.abandonSnapshots(t)
+}
+
+func (m *model) abandonSnapshots(t *rapid.T) {
+	for _, snapshot := range m.snapshots {
+		if err := snapshot.finish(); err != nil && !errors.Is(err, ErrClosed) {
+			t.Fatal(err)
+		}
+	}
+	m.snapshots = nil
 }
 
 func (m *model) check(t *rapid.T) {
@@ -176,22 +232,25 @@ func (m *model) check(t *rapid.T) {
 func TestAStoreAgreesWithAMap(t *testing.T) {
 	newDir, seen := t.TempDir, map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
-		m := &model{fixture: newFixture(t, newDir(), anySizes.Draw(t, "sizes")), entries: map[int]Entry{}, seen: seen}
-		defer func() { must(t, errors.Join(m.Close(), Inspect(m.path, func([]byte, *Tx) {}))) }()
+		m := &model{fixture: newFixture(t, newDir(), anySizes.Draw(t, "sizes")), entries: map[int]Entry{}, seen: seen, newDir: newDir}
+		defer func() { must(t, errors.Join(m.Close(), verifyFile(m.path))) }()
+		defer m.abandonSnapshots(t)
 		t.Repeat(map[string]func(*rapid.T){
-			"":            m.check,
-			"write":       m.write,
-			"write again": m.write,
-			"log":         m.changeLog,
-			"upkeep":      m.upkeep,
-			"reopen":      func(t *rapid.T) { m.reopen(anySizes.Draw(t, "sizes")) },
-			"time passes": func(t *rapid.T) { m.pass(anySpan.Draw(t, "span")) },
+			"":              m.check,
+			"write":         m.write,
+			"write again":   m.write,
+			"log":           m.changeLog,
+			"upkeep":        m.upkeep,
+			"reopen":        m.restart,
+			"snapshot":      m.startSnapshot,
+			"snapshot ends": m.endSnapshot,
+			"time passes":   func(t *rapid.T) { m.pass(anySpan.Draw(t, "span")) },
 			"clock jumps": func(t *rapid.T) {
 				m.now = m.latest.Add(time.Duration(rapid.IntRange(-60, 600).Draw(t, "minutes")) * time.Minute)
 			},
 		})
 	})
-	if len(seen) != 8 {
+	if len(seen) != 9 {
 		t.Errorf("some paths never ran; these did: %v", seen)
 	}
 }

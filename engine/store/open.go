@@ -16,7 +16,7 @@ func (s *Store) open(path string, options Options) (err error) {
 	if s.file, err = openFile(path, options.MustExist); err != nil {
 		return err
 	}
-	s.file.spare = s.sizes.spare
+	s.file.spare, s.mayHaveUnpinned = s.sizes.spare, true
 	var label []byte
 	err = s.file.view(func(tx *bolt.Tx) (err error) {
 		label, err = s.load(tx)
@@ -45,7 +45,7 @@ func (s *Store) load(tx *bolt.Tx) (label []byte, err error) {
 	if err := s.loadRuns(tx); err != nil {
 		return nil, err
 	}
-	if err := checkSpent(tx); err != nil {
+	if err := errors.Join(checkSetAside(tx, spentBucket), checkSetAside(tx, pinnedBucket)); err != nil {
 		return nil, err
 	}
 	s.file.spent = spentBytes(tx)
@@ -76,6 +76,9 @@ const loadersAtOnce = 16
 func (s *Store) loadRuns(tx *bolt.Tx) error {
 	var ids []uint64
 	err := tx.Bucket(runsBucket).ForEach(func(name, _ []byte) error {
+		if len(name) != 8 {
+			return fmt.Errorf("%w: %x is no run's ID", ErrDamaged, name)
+		}
 		id := binary.BigEndian.Uint64(name)
 		if len(ids) > 0 && id <= ids[len(ids)-1] {
 			return fmt.Errorf("%w: run %d is listed out of order", ErrDamaged, id)

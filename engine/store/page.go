@@ -13,6 +13,7 @@ const (
 
 	branchPage   = 0x01
 	leafPage     = 0x02
+	metaPageKind = 0x04
 	freelistPage = 0x10
 	// bucketElement marks an element of a leaf that is a bucket.
 	bucketElement = 0x01
@@ -72,6 +73,19 @@ func (p page) child(i int) (firstKey []byte, id uint64, ok bool) {
 		return nil, 0, false
 	}
 	return element[start:end], native.Uint64(element[8:]), true
+}
+
+// firstKey returns nil if the page is empty or malformed.
+func (p page) firstKey() (key []byte) {
+	switch {
+	case p.count() == 0:
+	case p.is(branchPage):
+		key, _, _ = p.child(0)
+	case p.is(leafPage):
+		first, _ := p.pair(0)
+		key = first.key
+	}
+	return key
 }
 
 // pair is an element of a leaf.

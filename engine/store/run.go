@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
@@ -77,25 +78,28 @@ func (d draft) put(tx *bolt.Tx, id uint64) error {
 	if err != nil {
 		return err
 	}
-	bucket.FillPercent = 1
+	sealed := make([][]byte, len(d.blocks))
 	for i, block := range d.blocks {
-		if err := bucket.Put(slotKey(uint32(i)), seal(block, d.address(uint32(i)))); err != nil {
-			return err
+		sealed[i] = seal(block, d.address(uint32(i)))
+	}
+	size, err := putAll(bucket, d.pairs(sealed))
+	return errors.Join(err, bucket.SetSequence(size))
+}
+
+// pairs yields what a run's bucket holds, in key order: its sealed blocks, then its index.
+func (r *run) pairs(blocks [][]byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		for i, block := range blocks {
+			if !yield(slotKey(uint32(i)), block) {
+				return
+			}
 		}
+		index, _ := binary.Append(nil, binary.LittleEndian, r.runHeader) // It fails only for a type of no fixed size.
+		for _, fence := range r.fences {
+			index = append(index, fence[:]...)
+		}
+		parts(slotKey(indexSlot), seal(append(index, r.filter...), r.address(indexSlot)))(yield)
 	}
-	index, err := binary.Append(nil, binary.LittleEndian, d.runHeader)
-	if err != nil {
-		return err
-	}
-	for _, fence := range d.fences {
-		index = append(index, fence[:]...)
-	}
-	index = seal(append(index, d.filter...), d.address(indexSlot))
-	size := len(index)
-	for _, block := range d.blocks {
-		size += len(block)
-	}
-	return errors.Join(putParts(bucket, slotKey(indexSlot), index), bucket.SetSequence(uint64(size)))
 }
 
 func loadRun(blocks *blockReader, id uint64) (*run, error) {

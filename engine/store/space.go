@@ -31,9 +31,8 @@ func (f *file) update(need need, extraReserve int64, fn func(*bolt.Tx) error) er
 		return f.commit(fn)
 	}
 	for step := min(max(f.size/8, 1<<20), 8<<20); ; {
-		// Some paths through the tree, and two copies of the list of free pages at its longest.
-		reserve := 1<<20 + f.size/256 + extraReserve
-		limit, recycling := f.size, f.mayRecycle()
+		reserve := f.reserve() + extraReserve
+		limit, recycling := f.size, f.spent > 0
 		if need == ordinary {
 			limit -= reserve
 		}
@@ -61,6 +60,9 @@ func (f *file) update(need need, extraReserve int64, fn func(*bolt.Tx) error) er
 		}
 	}
 }
+
+// reserve is room for some paths through the tree, and two copies of the list of free pages at its longest.
+func (f *file) reserve() int64 { return 1<<20 + f.size/256 }
 
 // free returns the bytes that the file can take without growing or recycling.
 func (f *file) free() int64 { return f.listed() + f.size - f.used }

@@ -92,6 +92,28 @@ func TestAFullDiskNeverWearsOutItsReserve(t *testing.T) {
 	must(t, f.Update(func(tx *Tx) { tx.Append(1, Value{Data: make([]byte, 1<<20)}) }))
 }
 
+func TestAFullDiskGivesASnapshotAndRecoversAfterIt(t *testing.T) {
+	if ranApart(t) {
+		return
+	}
+	f := sizedFixture(t, defaultSizes)
+	limitFiles(t, 3<<20)
+	next := f.exhaust(0)
+	snapshot := f.beginSnapshot()
+	// As refused deliveries do, these move values to another log. Under the snapshot that frees nothing.
+	for err := error(nil); !errors.Is(err, ErrFull); {
+		err = f.Release(func(tx *Tx) { tx.TrimFirst(1); tx.Append(2, Value{Data: make([]byte, 1000)}) })
+	}
+	restored := f.restore(snapshot, t.TempDir())
+	defer restored.Close()
+	if got := restored.stats().Entries; got != int64(next) {
+		t.Errorf("the snapshot has %d of %d keys", got, next)
+	}
+	f.emptyLog(1)
+	f.settle()
+	f.appendValues(1, 1, 1<<20)
+}
+
 func TestAFullDiskStillReclaimsExpiredKeys(t *testing.T) {
 	if ranApart(t) {
 		return

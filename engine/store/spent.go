@@ -16,29 +16,67 @@ import (
 var spentBucket = []byte("spent")
 
 // listed returns the bytes on bbolt's list of free pages.
-func (f *file) listed() int64 { return int64(f.db.Stats().FreeAlloc) }
+func (f *file) listed() int64 {
+	if f.db.IsReadOnly() { // Then bbolt has not read the list.
+		return f.checkedFree
+	}
+	stats := f.db.Stats()
+	return int64(stats.FreePageN+stats.PendingPageN) * pageSize
+}
 
-// retire takes runs out of the store, and frees them until twice the spare room is free.
-func (f *file) retire(tx *bolt.Tx, old []*run) error {
-	runs, free := tx.Bucket(runsBucket), f.listed()
-	for ; len(old) > 0 && (free < 2*f.spare || !f.confined); old = old[1:] {
-		size, err := f.delete(tx, runs, uint64Key(old[0].ID))
+// retire takes runs out of a bucket, and frees them until twice the spare room is free.
+func (f *file) retire(tx *bolt.Tx, from *bolt.Bucket, ids []uint64) error {
+	for free := f.listed(); len(ids) > 0 && (free < 2*f.spare || !f.confined); ids = ids[1:] {
+		size, err := f.delete(tx, from, uint64Key(ids[0]))
 		if err != nil {
 			return err
 		}
 		free += size
 	}
-	for _, r := range old {
+	for _, id := range ids {
 		spent, err := tx.CreateBucketIfNotExists(spentBucket)
 		if err != nil {
 			return err
 		}
-		sum := spent.Sequence() + uint64(sizeOf(runs, uint64Key(r.ID)))
-		if err := errors.Join(runs.MoveBucket(uint64Key(r.ID), spent), spent.SetSequence(sum)); err != nil {
+		sum := spent.Sequence() + uint64(sizeOf(from, uint64Key(id)))
+		if err := errors.Join(from.MoveBucket(uint64Key(id), spent), spent.SetSequence(sum)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// fillerSize is large enough that each filler takes more pages than its commit frees.
+func (f *file) fillerSize() int64 { return max(f.spare/2, 32*pageSize) }
+
+// hasLongFreelist reports whether much more than the spare room has been freed at once, as when
+// a long log is emptied. On a full disk the reserve must stay on the list.
+func (s *Store) hasLongFreelist() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f := s.file
+	return f != nil && f.confined && min(f.listed(), f.free()-f.reserve()-s.head.Reserve) > 8*f.fillerSize()
+}
+
+// shortenFreelist takes pages off the list by filling them with a spent run of zeros.
+func (s *Store) shortenFreelist() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	size := uint64(s.file.fillerSize())
+	zeros := make([]byte, size/pageSize*2*partSize)
+	return s.write(ordinary, s.head.Reserve, func(tx *bolt.Tx, next *head) error {
+		spent, err := tx.CreateBucketIfNotExists(spentBucket)
+		if err != nil {
+			return err
+		}
+		filler, err := spent.CreateBucket(uint64Key(next.NextRun))
+		if err != nil {
+			return err
+		}
+		next.NextRun++
+		_, err = putAll(filler, parts(nil, zeros))
+		return errors.Join(err, filler.SetSequence(size), spent.SetSequence(spent.Sequence()+size))
+	})
 }
 
 func sizeOf(parent *bolt.Bucket, name []byte) int64 {
@@ -61,21 +99,18 @@ func spentBytes(tx *bolt.Tx) int64 {
 	return 0
 }
 
-// mayRecycle is false during a snapshot, which would keep the freed pages from being used.
-func (f *file) mayRecycle() bool { return f.spent > 0 && f.snapshots.Load() == 0 }
-
 // needsRecycling may be called on nil.
-func (f *file) needsRecycling() bool { return f != nil && f.mayRecycle() && f.listed() < f.spare }
+func (f *file) needsRecycling() bool { return f != nil && f.spent > 0 && f.listed() < f.spare }
 
-// checkSpent makes sure that each spent run can be found when its turn comes.
-func checkSpent(tx *bolt.Tx) error {
-	spent := tx.Bucket(spentBucket)
-	if spent == nil {
+// checkSetAside makes sure that each spent or pinned run can be found when its turn comes.
+func checkSetAside(tx *bolt.Tx, name []byte) error {
+	runs := tx.Bucket(name)
+	if runs == nil {
 		return nil
 	}
-	return spent.ForEach(func(name, _ []byte) error {
-		if spent.Bucket(name) == nil {
-			return fmt.Errorf("%w: the spent run %x cannot be found", ErrDamaged, name)
+	return runs.ForEach(func(id, _ []byte) error {
+		if len(id) != 8 || runs.Bucket(id) == nil {
+			return fmt.Errorf("%w: the %s run %x cannot be found", ErrDamaged, name, id)
 		}
 		return nil
 	})

@@ -14,10 +14,13 @@ type Stats struct {
 	Full bool
 }
 
-// Stats returns the sizes of a store that has a file.
+// Stats returns the store's sizes.
 func (tx *Tx) Stats() Stats {
 	s := tx.store
-	stats := Stats{Format: formatVersion, Entries: int64(s.active.keys), FileBytes: s.file.size, FreeBytes: s.file.free() + s.file.spent, Full: s.file.full}
+	stats := Stats{Format: formatVersion, Entries: int64(s.active.keys)}
+	if f := s.file; f != nil {
+		stats.FileBytes, stats.FreeBytes, stats.Full = f.size, f.free()+f.spent, f.full
+	}
 	if s.frozen != nil {
 		stats.Entries += int64(s.frozen.keys)
 	}

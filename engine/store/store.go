@@ -50,6 +50,8 @@ var (
 type Options struct {
 	// MustExist makes [Open] fail, rather than create a file that is not there.
 	MustExist bool
+	// Shrink makes [Open] rewrite a file that is mostly free space, if that is quick and the disk has room.
+	Shrink bool
 	// Relabel is given the label and the note that the file carries, nil for a new
 	// file, and returns the label to carry from now on. Its error refuses the file.
 	Relabel func(label, note []byte) ([]byte, error)
@@ -107,11 +109,15 @@ type Store struct {
 
 	// mu is held for each write to the file, and guards what follows. The fields from
 	// frozen on change only under upkeep too, so either lock lets them be read.
-	mu     sync.Mutex
-	clock  reclaimClock
-	head   head
-	note   []byte
-	ahead  lookahead
+	mu    sync.Mutex
+	clock reclaimClock
+	head  head
+	note  []byte
+	ahead lookahead
+	pins  pins
+	// mayHaveUnpinned is set until all that ended snapshots held is freed.
+	mayHaveUnpinned bool
+
 	active *table
 	frozen *table
 	root   node
@@ -153,6 +159,9 @@ func Open(path string, options Options) (*Store, error) {
 	if err := s.open(path, options); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	if options.Shrink && s.file.isMostlyFree() {
+		return s.openShrunk(path, options)
+	}
 	if !options.manual {
 		s.stopped.Go(s.keepUp)
 	}
@@ -187,7 +196,7 @@ func (s *Store) Err() error {
 
 // failed returns err, having stopped the store if err is of a kind that does not pass.
 func (s *Store) failed(err error) error {
-	if errors.Is(err, ErrDamaged) || errors.Is(err, errOutcomeUnknown) {
+	if errors.Is(err, ErrDamaged) || errors.Is(err, errOutcomeUnknown) || errors.Is(err, errBug) {
 		s.failure.CompareAndSwap(nil, &err)
 	}
 	return err
@@ -205,6 +214,10 @@ func (s *Store) write(need need, reserve int64, change func(tx *bolt.Tx, next *h
 			return err
 		}
 		s.file = file
+	}
+	// What a snapshot holds is not freed, so nothing might give the reserve back.
+	if len(s.pins) > 0 {
+		need = ordinary
 	}
 	var next head
 	err := s.file.update(need, reserve, func(tx *bolt.Tx) error {

@@ -1,10 +1,8 @@
 package store
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -94,10 +92,17 @@ func (f *fixture) settle() {
 }
 
 // fill stores the keys from one number up to another, 50 a commit.
-func (f *fixture) fill(from, to int, lifetime time.Duration) {
-	for ; from < to; from += 50 {
+func (f *fixture) fill(from, to int, lifetime time.Duration) { f.store(from, to, 50, lifetime) }
+
+// load is fill with a whole table in each commit.
+func (f *fixture) load(from, to int, lifetime time.Duration) {
+	f.store(from, to, f.sizes.table, lifetime)
+}
+
+func (f *fixture) store(from, to, perCommit int, lifetime time.Duration) {
+	for ; from < to; from += perCommit {
 		must(f.t, f.Update(func(tx *Tx) {
-			for n := from; n < min(from+50, to); n++ {
+			for n := from; n < min(from+perCommit, to); n++ {
 				tx.Put(keyOf(n), Entry{FirstSeen: f.now, Expires: f.now.Add(lifetime)})
 			}
 		}))
@@ -184,8 +189,7 @@ func TestExpiredRunsAreFreedOnlyAsTheirPagesAreNeeded(t *testing.T) {
 	f.pass(2 * day)
 	f.settle()
 	f.reopen(thresholds)
-	var stats Stats
-	must(t, f.View(func(tx *Tx) { stats = tx.Stats() }))
+	stats := f.stats()
 	if listed := f.file.listed(); listed > full*pageSize/4 || stats.FreeBytes < stats.FileBytes*8/10 || stats.Entries > 0 || stats.IndexBytes > 0 {
 		t.Errorf("of %d pages, %d are on the list that each commit writes: %+v", full, listed/pageSize, stats)
 	}
@@ -293,26 +297,6 @@ func TestAClockThatWasBehindExpiresNoEarlierValue(t *testing.T) {
 	}
 }
 
-func TestCommitsGoOnDuringASnapshot(t *testing.T) {
-	f := testFixture(t)
-	f.fill(0, 1000, day)
-	var snapshot bytes.Buffer
-	var announced int64
-	must(t, f.Snapshot(func(size int64) io.Writer {
-		f.fill(1000, 5000, day)
-		announced = size
-		return &snapshot
-	}))
-	must(t, f.Close())
-	if int64(snapshot.Len()) != announced {
-		t.Errorf("the snapshot has %d of %d bytes", snapshot.Len(), announced)
-	}
-	must(t, os.WriteFile(f.path, snapshot.Bytes(), 0o600))
-	f.open(small)
-	f.wantCount(0, 1000, 1000)
-	f.wantCount(1000, 5000, 0)
-}
-
 func TestOneOfConcurrentWritersWins(t *testing.T) {
 	const writers, keys = 8, 3000
 	s, err := Open(filepath.Join(t.TempDir(), "state.db"), Options{sizes: small, Now: func() time.Time { return start }})
@@ -377,8 +361,8 @@ func TestScratchTouchesDiskOnlyWhenFullAndLeavesNothing(t *testing.T) {
 	f := &fixture{t: t, now: start}
 	f.Store = scratch(dir, f.options(small))
 	defer f.Close()
-	if f.fill(0, small.table-1, day); f.file != nil {
-		t.Error("a store that fits in memory made a file")
+	if f.fill(0, small.table-1, day); f.file != nil || f.stats().Entries != int64(small.table-1) {
+		t.Errorf("a store that fits in memory has %+v", f.stats())
 	}
 	f.fill(0, 5000, day)
 	f.pass(10 * day)

@@ -167,7 +167,7 @@ func (tx *Tx) save(out *bolt.Tx, next *head) error {
 				return err
 			}
 		}
-		if err := log.trim(out, &next.Logs[log], tx.Span(log).Start); err != nil {
+		if err := log.trim(out, &next.Logs[log], tx.Span(log).Start, tx.store.pins); err != nil {
 			return err
 		}
 	}

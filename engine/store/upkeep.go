@@ -41,6 +41,13 @@ func (s *Store) keepUp() {
 	}
 }
 
+func (s *Store) wakeUp() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
 // again is always ready.
 var again = func() chan struct{} {
 	c := make(chan struct{})
@@ -61,6 +68,9 @@ func (s *Store) step() (worked bool, err error) {
 	if recycled, err := s.recycle(); recycled && !errors.Is(err, ErrFull) {
 		return true, err
 	}
+	if freed, err := s.freeUnpinned(); freed && !errors.Is(err, ErrFull) {
+		return true, err
+	}
 	if trimmed, err := s.trimLogs(horizon); trimmed || err != nil {
 		return trimmed, err
 	}
@@ -77,6 +87,7 @@ func (s *Store) step() (worked bool, err error) {
 		}},
 		{len(fullest.runs) >= s.sizes.pile, mergePile},
 		{stale != nil, func() error { return s.merge([]*run{stale}, horizon) }},
+		{s.hasLongFreelist(), s.shortenFreelist},
 	} {
 		// A task that finds no room must not keep a later one from making some.
 		if task.due {
@@ -227,7 +238,11 @@ func (s *Store) replace(old []*run, drafts []draft, flushed *table) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	err := s.write(needOf(old, drafts, flushed), s.head.Reserve, func(tx *bolt.Tx, next *head) error {
-		if err := s.file.retire(tx, old); err != nil {
+		unpinned, err := s.pins.pinRuns(tx, old)
+		if err != nil {
+			return err
+		}
+		if err := s.file.retire(tx, tx.Bucket(runsBucket), unpinned); err != nil {
 			return err
 		}
 		next.Runs -= uint64(len(old))
@@ -239,7 +254,7 @@ func (s *Store) replace(old []*run, drafts []draft, flushed *table) error {
 			next.Runs++
 		}
 		if flushed != nil {
-			return journal.trim(tx, &next.Logs[journal], flushed.journalEnd)
+			return journal.trim(tx, &next.Logs[journal], flushed.journalEnd, s.pins)
 		}
 		return nil
 	})

@@ -1,0 +1,53 @@
+package store
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"path/filepath"
+
+	"metering.dev/dedup/engine/internal/durable"
+)
+
+// mostShrunk is the most live data that is worth holding up a start for, a few seconds' worth.
+const mostShrunk = 1 << 30
+
+// isMostlyFree ignores a file that is so small that its size does not matter.
+func (f *file) isMostlyFree() bool {
+	free := f.free() + f.spent
+	live := f.size - free
+	return free > max(live, 8*f.spare) && live <= mostShrunk
+}
+
+// openShrunk closes the store, and opens a smaller file in its place, or else the same one.
+func (s *Store) openShrunk(path string, options Options) (*Store, error) {
+	log := s.log.With("fileBytes", s.file.size, "freeBytes", s.file.free()+s.file.spent)
+	if err := s.replaceBySnapshot(path); err != nil {
+		log.Warn("the state file is mostly free space and cannot be shrunk; its free space is still reused", "error", err)
+	} else {
+		log.Info("shrank the state file, which was mostly free space")
+	}
+	if err := s.Close(); err != nil {
+		return nil, err
+	}
+	// The label has been accepted already.
+	options.Shrink, options.Relabel = false, nil
+	return Open(path, options)
+}
+
+// replaceBySnapshot leaves one whole file or the other at the path, whenever it is cut short.
+func (s *Store) replaceBySnapshot(path string) error {
+	copied, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+UnfinishedSuffix+"*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(copied.Name())
+	err = s.Snapshot(func(int64) io.Writer { return copied })
+	if err = cmp.Or(err, copied.Sync(), copied.Close()); err != nil {
+		return err
+	}
+	if err := Inspect(copied.Name(), func([]byte, *Tx) {}); err != nil {
+		return err
+	}
+	return durable.Rename(copied.Name(), path)
+}

@@ -1,0 +1,108 @@
+//go:build unix
+
+package store
+
+import (
+	"bytes"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// bloated returns a store of 1,000 keys and a few values, and 8 MiB of free pages.
+func bloated(t *testing.T) *fixture {
+	t.Helper()
+	f := testFixture(t)
+	f.appendValues(2, 8, 1<<20)
+	f.load(0, 1000, day)
+	f.appendValues(1, 3, 5000)
+	f.emptyLog(2)
+	return f
+}
+
+func (f *fixture) reopenToShrink() (log string) {
+	must(f.t, f.Close())
+	var logged bytes.Buffer
+	options := f.options(small)
+	options.Shrink, options.Log = true, slog.New(slog.NewTextHandler(&logged, nil))
+	s, err := Open(f.path, options)
+	must(f.t, err)
+	f.Store = s
+	if files, err := os.ReadDir(filepath.Dir(f.path)); len(files) != 1 {
+		f.t.Fatal("the folder holds", files, err)
+	}
+	if f.wantCount(0, 2000, 1000); f.head.Logs[1].Len() != 3 {
+		f.t.Fatal("the log is", f.head.Logs[1])
+	}
+	return logged.String()
+}
+
+func TestALongFreelistIsShortenedAndItsPagesAreStillReused(t *testing.T) {
+	f := bloated(t)
+	pages, used := f.pages(), f.usedBytes()
+	f.reopen(small)
+	if f.settle(); f.file.listed() > 2<<20 || f.usedBytes() > used+400<<10 {
+		t.Errorf("%d bytes are on the list that each commit writes, and those in use went from %d to %d", f.file.listed(), used, f.usedBytes())
+	}
+	if f.appendValues(2, 7, 1<<20); f.pages() > pages+16 {
+		t.Errorf("the file grew from %d pages to %d", pages, f.pages())
+	}
+	f.wantCount(0, 2000, 1000)
+}
+
+func TestFreeSpaceIsKnownBeforeTheFirstCommit(t *testing.T) {
+	f := bloated(t)
+	want := f.stats()
+	must(t, f.Close())
+	var inspected Stats
+	must(t, Inspect(f.path, func(_ []byte, tx *Tx) { inspected = tx.Stats() }))
+	if f.open(small); f.stats() != want || inspected != want {
+		t.Errorf("got %+v, and on inspection %+v, want %+v", f.stats(), inspected, want)
+	}
+}
+
+func TestAFileThatIsMostlyFreeShrinksWhenOpened(t *testing.T) {
+	f := bloated(t)
+	f.settle()
+	if log := f.reopenToShrink(); f.stats().FileBytes > 1<<20 || !strings.Contains(log, "shrank") {
+		t.Errorf("the file has %d bytes, and the log says %q", f.stats().FileBytes, log)
+	}
+	f.appendValues(2, 16, 1<<20)
+	if log := f.reopenToShrink(); log != "" {
+		t.Errorf("of a file that is mostly in use, the log says %q", log)
+	}
+}
+
+func TestAFileWithNoRoomToShrinkOpensAsItIs(t *testing.T) {
+	if ranApart(t) {
+		return
+	}
+	f := bloated(t)
+	limitFiles(t, 4*pageSize)
+	if log := f.reopenToShrink(); f.stats().FileBytes < 8<<20 || !strings.Contains(log, "cannot be shrunk") {
+		t.Errorf("the file has %d bytes, and the log says %q", f.stats().FileBytes, log)
+	}
+}
+
+// Two processes would otherwise serve at once, one of them from a file that has lost its name.
+func TestAFileThatIsReplacedWhileItsLockIsAwaitedIsNotUsed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, other := testFixture(t), testFixture(t)
+		opened := make(chan error)
+		go func() {
+			_, err := openBolt(f.path, bolt.Options{})
+			opened <- err
+		}()
+		synctest.Wait() // bbolt has opened the file, and sleeps between its tries for the lock.
+		must(t, errors.Join(os.Rename(other.path, f.path), f.Close()))
+		if err := <-opened; !errors.Is(err, ErrLocked) {
+			t.Errorf("got %v, want %v", err, ErrLocked)
+		}
+	})
+}
