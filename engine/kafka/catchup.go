@@ -19,11 +19,11 @@ func (t *tenure) catchUp(ctx context.Context, log span, committed map[source]kad
 	if t.checkpoint.Offset > log.end {
 		return 0, errAheadOfLog
 	}
-	t.logEnd = log.end
+	t.readUpTo = log.end
 	next, missed := max(t.checkpoint.Offset, log.start), t.checkpoint.Offset < log.start
 	if next < log.end {
 		topic := t.config.changelogTopic()
-		reader, err := t.connectReader(t.plan.FetchBytes/int64(t.topics.partitions),
+		reader, err := t.connectReader(t.plan.FetchBytes/int64(t.topics.partitions), kgo.SeedBrokers(t.brokers...),
 			kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {t.number: kgo.NewOffset().At(next)}}))
 		if err != nil {
 			return 0, err

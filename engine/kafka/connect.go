@@ -6,15 +6,20 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"metering.dev/dedup/engine/internal/backoff"
 )
 
 // patience bounds each exchange with the brokers, a whole transaction included. It is less
@@ -61,12 +66,16 @@ func (s Security) tlsConfig() (*tls.Config, error) {
 	return config, nil
 }
 
-func (s Security) dialTLS(ctx context.Context, network, address string) (net.Conn, error) {
+func (s Security) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	tcp := &net.Dialer{Timeout: patience / 2}
+	if !s.TLS {
+		return tcp.DialContext(ctx, network, address)
+	}
 	config, err := s.tlsConfig()
 	if err != nil {
 		return nil, err
 	}
-	return (&tls.Dialer{NetDialer: &net.Dialer{Timeout: patience / 2}, Config: config}).DialContext(ctx, network, address)
+	return (&tls.Dialer{NetDialer: tcp, Config: config}).DialContext(ctx, network, address)
 }
 
 func (s Security) credentials() (username, password string, err error) {
@@ -112,13 +121,11 @@ func (s Security) mechanism() (sasl.Mechanism, error) {
 // connect returns a client with the settings that all of a meter's share.
 func (m *Meter) connect(own ...kgo.Opt) (*kgo.Client, error) {
 	options := []kgo.Opt{
-		kgo.SeedBrokers(m.config.Brokers...), kgo.ClientID("dedup"), kgo.DisableClientMetrics(), kgo.MetadataMinAge(250 * time.Millisecond),
+		kgo.SeedBrokers(m.config.Brokers...), kgo.Dialer(m.dialer.dial), kgo.ClientID("dedup"), kgo.DisableClientMetrics(),
+		// A client finds a new leader only when it tries again, so it does so often. Timeouts end the retries.
+		kgo.MetadataMinAge(250 * time.Millisecond), kgo.RetryBackoffFn(retryDelay), kgo.RequestRetries(math.MaxInt32),
 	}
-	security := m.config.Security
-	if security.TLS {
-		options = append(options, kgo.Dialer(security.dialTLS))
-	}
-	if security.Mechanism != "" {
+	if security := m.config.Security; security.Mechanism != "" {
 		mechanism, err := security.mechanism()
 		if err != nil {
 			return nil, err
@@ -132,11 +139,45 @@ func (m *Meter) connect(own ...kgo.Opt) (*kgo.Client, error) {
 	return client, nil
 }
 
+// retryDelay grows from a quarter of a second to about one.
+func retryDelay(failures int) time.Duration { return backoff.Delay(min(failures, 3)+2, nil) }
+
+func (m *Meter) newDialer() *dialer {
+	open := m.config.Security.dial
+	return &dialer{
+		open: open, seeds: m.config.Brokers, log: m.config.Log, endpoints: map[string]*endpoint{},
+		newProber: func(address string) (*kgo.Client, error) {
+			return m.connect(kgo.SeedBrokers(address), kgo.Dialer(open))
+		},
+	}
+}
+
+// liveBrokers returns the seeds for a short-lived client: the brokers that the cluster has now, of which
+// the configured ones may be none. Asking also makes the admin client drop a coordinator that has left.
+func (m *Meter) liveBrokers(ctx context.Context) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{} // Nil would ask for all.
+	response, err := request.RequestWith(ctx, m.admin)
+	if err != nil {
+		return nil, fmt.Errorf("listing the brokers: %w", err)
+	}
+	var addresses []string
+	for _, broker := range response.Brokers {
+		addresses = append(addresses, net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port))))
+	}
+	if len(addresses) == 0 {
+		return nil, errors.New("the cluster lists no brokers")
+	}
+	return m.dialer.withoutHung(addresses), nil
+}
+
 // connectReader returns a client that reads only what is committed, and fails rather than
 // skip or repeat. It delivers transactions' markers too, or a partition's end would never be seen.
 func (m *Meter) connectReader(fetchBytes int64, own ...kgo.Opt) (*kgo.Client, error) {
 	bytes := int32(fetchBytes) //nolint:gosec // No plan has more than a few MiB.
 	return m.connect(append(own, kgo.MaxDecompressBatchBytes(m.plan.LargestBatch()),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.KeepControlRecords(),
-		kgo.FetchMaxBytes(bytes), kgo.FetchMaxPartitionBytes(bytes), kgo.FetchMaxWait(250*time.Millisecond))...)
+		kgo.FetchMaxBytes(bytes), kgo.FetchMaxPartitionBytes(bytes), kgo.FetchMaxWait(m.config.pace.fetchWait))...)
 }

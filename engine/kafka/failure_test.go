@@ -159,7 +159,7 @@ func TestTwoHoldersOfOnePartitionDoNoHarm(t *testing.T) {
 		must(t, err)
 		defer reader.Close()
 		ctx, end := context.WithCancelCause(t.Context())
-		s := &session{Meter: zombie, topics: rightful.session.Load().topics, feed: newFeed(reader, 1<<20), end: end, held: map[int32]*partition{}}
+		s := &session{Meter: zombie, topics: rightful.session.Load().topics, feed: newFeed(reader, 1<<20, r.config.pace.fetchWait), end: end, held: map[int32]*partition{}}
 		var running sync.WaitGroup
 		running.Go(func() { s.feed.run(ctx) })
 		s.take(ctx, rightful.session.Load().numbers())
@@ -177,19 +177,6 @@ func TestTwoHoldersOfOnePartitionDoNoHarm(t *testing.T) {
 		}
 		r.awaitLog("a transaction was cut off")
 	})
-}
-
-func TestAValueThatWasNotReadStopsTheNextCommit(t *testing.T) {
-	r := newRig(t, true)
-	p := r.startNew()
-	r.sendIDs(0, 1)
-	r.drain()
-	value := r.read("g.changelog")[0]
-	must(t, r.client.ProduceSync(t.Context(), &kgo.Record{Topic: value.Topic, Value: value.Value}).FirstErr())
-	r.sendIDs(0, 10)
-	r.wantExactlyOnce()
-	r.awaitLog("the changelog has been written to since it was read")
-	p.ready()
 }
 
 func TestTheStateIsOnlyACache(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -11,10 +12,15 @@ import (
 // messageOverhead is about what a message takes beside its bytes, on its way through a transaction.
 const messageOverhead = 512
 
+// firstRestart is about how long the client takes to look up a new source's leader.
+const firstRestart = 100 * time.Millisecond
+
 // feed fetches for all of a replica's partitions, so that one budget bounds what they hold.
 type feed struct {
 	client *kgo.Client
 	budget int64
+	// fetchWait is how long a broker may hold one of the client's fetches.
+	fetchWait time.Duration
 	// held is the weight of the polls of which a message is still in use. A poll counts
 	// whole, since its messages share their memory.
 	held atomic.Int64
@@ -27,12 +33,20 @@ type feed struct {
 	changes   []func()
 	interrupt context.CancelFunc
 
-	// inboxes belongs to the loop.
+	// What follows belongs to the loop.
 	inboxes map[source]*inbox
+	// next is the offset after the last message that was polled from each source.
+	next map[source]kgo.EpochOffset
+	// unheard holds the sources that have yielded nothing since they were subscribed to.
+	unheard map[source]bool
+	restart *time.Timer
 }
 
-func newFeed(client *kgo.Client, budget int64) *feed {
-	return &feed{client: client, budget: budget, stirred: newSignal(), interrupt: func() {}, inboxes: map[source]*inbox{}}
+func newFeed(client *kgo.Client, budget int64, fetchWait time.Duration) *feed {
+	return &feed{
+		client: client, budget: budget, fetchWait: fetchWait, stirred: newSignal(), interrupt: func() {},
+		inboxes: map[source]*inbox{}, next: map[source]kgo.EpochOffset{}, unheard: map[source]bool{},
+	}
 }
 
 // subscribe returns an inbox that gets the sources' messages from those offsets on, until it is closed.
@@ -48,19 +62,55 @@ func (f *feed) subscribe(from map[source]int64) *inbox {
 	}
 	f.change(func() {
 		for _, s := range in.sources {
-			f.inboxes[s] = in
+			f.inboxes[s], f.next[s], f.unheard[s] = in, kgo.EpochOffset{Epoch: -1, Offset: from[s]}, true
 		}
 		f.client.AddConsumePartitions(offsets)
+		f.restartUntilHeard(firstRestart)
 	})
 	return in
+}
+
+// restartUntilHeard keeps a new source from waiting until a fetch of idle ones has timed out. The client
+// adds it in the background and does not say when, so the fetches are restarted at growing delays.
+func (f *feed) restartUntilHeard(delay time.Duration) {
+	if f.restart != nil {
+		f.restart.Stop()
+	}
+	if delay > f.fetchWait/2 {
+		return
+	}
+	f.restart = time.AfterFunc(delay, func() {
+		f.change(func() {
+			if len(f.unheard) > 0 {
+				f.restartFetches()
+				f.restartUntilHeard(2 * delay)
+			}
+		})
+	})
+}
+
+// restartFetches drops what has been fetched and not polled, and fetches it again.
+func (f *feed) restartFetches() {
+	offsets := map[string]map[int32]kgo.EpochOffset{}
+	for s, next := range f.next {
+		if offsets[s.topic] == nil {
+			offsets[s.topic] = map[int32]kgo.EpochOffset{}
+		}
+		offsets[s.topic][s.partition] = next
+	}
+	f.client.SetOffsets(offsets)
 }
 
 func (f *feed) unsubscribe(sources []source) {
 	f.change(func() {
 		for _, s := range sources {
 			delete(f.inboxes, s)
+			delete(f.next, s)
+			delete(f.unheard, s)
 		}
 		f.client.RemoveConsumePartitions(byTopic(sources))
+		// That may have dropped another source's error, after which the client would never fetch it again.
+		f.restartFetches()
 	})
 }
 
@@ -112,6 +162,9 @@ func (f *feed) dispatch(fetches kgo.Fetches) {
 		from := source{fetched.Topic, fetched.Partition}
 		in := f.inboxes[from]
 		if in != nil && len(fetched.Records) > 0 {
+			last := fetched.Records[len(fetched.Records)-1]
+			f.next[from] = kgo.EpochOffset{Epoch: last.LeaderEpoch, Offset: last.Offset + 1}
+			delete(f.unheard, from)
 			p.users.Add(1)
 			in.put(parcel{from, fetched.Records, p})
 		}

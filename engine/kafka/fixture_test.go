@@ -57,17 +57,17 @@ func must(t *testing.T, err error) {
 func newRig(t *testing.T, byKey bool, options ...kfake.Opt) *rig {
 	t.Helper()
 	t.Parallel()
-	cluster, err := kfake.NewCluster(append(options, kfake.NumBrokers(2), kfake.SeedTopics(inputs, "in", "out", "errors"), kfake.GroupMinSessionTimeout(time.Second))...)
+	cluster, err := kfake.NewCluster(append([]kfake.Opt{kfake.NumBrokers(2), kfake.SeedTopics(inputs, "in", "out", "errors"), kfake.GroupMinSessionTimeout(time.Second)}, options...)...)
 	must(t, err)
 	t.Cleanup(cluster.Close)
 	r := &rig{t: t, cluster: cluster, random: rand.New(rand.NewPCG(1, 2))}
-	r.client = r.connect(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchMaxBytes(32<<20))
-	r.admin = kadm.NewClient(r.client)
+	r.reconnect()
 	r.clock.Store(new(time.Date(2026, 5, 18, 9, 0, 0, 0, time.UTC)))
 	r.config = Config{
 		Brokers: cluster.ListenAddrs(), InputTopic: "in", OutputTopic: "out", ErrorTopic: "errors", Group: "g", PartitionedByKey: byKey, Partitions: 4,
-		SessionTimeout: 3 * time.Second, Now: r.now, Log: slog.New(slog.NewTextHandler(&r.log, nil)), pace: pace{look: 100 * time.Millisecond, linger: time.Millisecond},
+		SessionTimeout: 3 * time.Second, Now: r.now, Log: slog.New(slog.NewTextHandler(&r.log, nil)), pace: defaultPace,
 	}
+	r.config.pace.look, r.config.pace.linger = 100*time.Millisecond, time.Millisecond
 	r.setRule(byID)
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -90,6 +90,12 @@ func (r *rig) connect(options ...kgo.Opt) *kgo.Client {
 	must(r.t, err)
 	r.t.Cleanup(client.Close)
 	return client
+}
+
+// reconnect gives the test new clients, of the brokers that the cluster has now.
+func (r *rig) reconnect() {
+	r.client = r.connect(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchMaxBytes(32<<20))
+	r.admin = kadm.NewClient(r.client)
 }
 
 func (r *rig) now() time.Time          { return *r.clock.Load() }

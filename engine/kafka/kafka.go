@@ -71,9 +71,14 @@ type pace struct {
 	// linger is the time between a partition's transactions under light traffic. Each adds
 	// some 150 bytes to the changelog, however few its keys.
 	linger time.Duration
+	// probe is how often each broker is asked whether it still answers.
+	probe time.Duration
+	// fetchWait is how long a broker may hold a fetch. Before Kafka 3.8 it also limits a read from
+	// tiered storage, which is abandoned and begun again if it takes longer (KAFKA-15776).
+	fetchWait time.Duration
 }
 
-var defaultPace = pace{look: 5 * time.Second, linger: 500 * time.Millisecond}
+var defaultPace = pace{look: 5 * time.Second, linger: 500 * time.Millisecond, probe: time.Second, fetchWait: 5 * time.Second}
 
 func (c *Config) changelogTopic() string   { return c.Group + ".changelog" }
 func (c *Config) repartitionTopic() string { return c.Group + ".repartition" }
@@ -86,6 +91,7 @@ type Meter struct {
 	lock     *flock.Flock
 	folders  *folders
 	instance string
+	dialer   *dialer
 	// admin asks about topics and offsets. It gives up soon, so that a trouble shows.
 	admin *kgo.Client
 
@@ -116,6 +122,7 @@ func Open(dir string, rule engine.Rule, config Config) (_ *Meter, err error) {
 		config: config, rule: rule, plan: memory.For(config.MemoryLimit), counters: newCounters(),
 		lock: flock.New(dir + ".lock"), folders: &folders{dir: dir, now: config.Now, log: config.Log},
 	}
+	m.dialer = m.newDialer()
 	m.trouble.set(errConnecting)
 	if m.instance, err = instanceID(dir); err != nil {
 		return nil, err
@@ -135,6 +142,8 @@ func Open(dir string, rule engine.Rule, config Config) (_ *Meter, err error) {
 // Run judges messages until ctx ends, and finishes the transactions in progress. It outlasts
 // all failures but those that only a person can mend: [ErrSetup] and [engine.ErrStateLost].
 func (m *Meter) Run(ctx context.Context) error {
+	stopProbes := m.dialer.startProbes(ctx, m.config.pace.probe)
+	defer stopProbes()
 	for failures := 0; ; {
 		topics, err := m.inspect(ctx)
 		if err == nil {

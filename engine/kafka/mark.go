@@ -108,6 +108,8 @@ func (m *Meter) checkTopics(offsets []kadm.OffsetResponse, t topics) error {
 		switch was, ok := markOf(offset); {
 		// An earlier input's marks are never renewed.
 		case !ok || offset.Topic != m.config.InputTopic && offset.Topic != m.config.repartitionTopic():
+		// An earlier version ran on brokers without topic IDs, which have been upgraded since.
+		case was.Changelog == topicID{}:
 		case was.Changelog != t.changelog && was.Epoch == m.rule.Epoch:
 			return m.keysLost("has been deleted")
 		case was.Repartition != t.repartition:

@@ -70,9 +70,11 @@ type tenure struct {
 	*partition
 	shard    *engine.Shard
 	producer *kgo.Client
-	// checkpoint is the shard's, and logEnd the offset that the next value of the changelog will get.
+	// brokers are the seeds of the partition's own clients.
+	brokers []string
+	// checkpoint is the shard's, which holds every value of the changelog before the offset readUpTo.
 	checkpoint engine.Checkpoint
-	logEnd     int64
+	readUpTo   int64
 }
 
 // hold is one tenure.
@@ -84,6 +86,9 @@ func (p *partition) hold(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, t.shard.Close()) }()
 	p.shard.Store(t.shard)
+	if t.brokers, err = t.liveBrokers(ctx); err != nil {
+		return err
+	}
 	if t.producer, err = t.connectProducer(); err != nil {
 		return err
 	}

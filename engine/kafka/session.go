@@ -40,7 +40,7 @@ func (m *Meter) runSession(ctx context.Context, t topics) error {
 		return err
 	}
 	defer reader.Close()
-	s := &session{Meter: m, topics: t, feed: newFeed(reader, m.plan.MessageBytes), end: end, held: map[int32]*partition{}}
+	s := &session{Meter: m, topics: t, feed: newFeed(reader, m.plan.MessageBytes, m.config.pace.fetchWait), end: end, held: map[int32]*partition{}}
 	s.membership.set(errJoining)
 	member, err := s.join(ctx)
 	if err != nil {

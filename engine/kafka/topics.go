@@ -104,6 +104,10 @@ func (m *Meter) describe(ctx context.Context, topic string, needed ...right) (de
 	}
 	found := response.Topics[0]
 	err = onTopic(topic, m.rightsOn(topic), kerr.ErrorForCode(found.ErrorCode))
+	if err == nil && found.TopicID == (topicID{}) {
+		err = refused("the brokers give the topic %s no ID, so the meter could not tell if its changelog were deleted, and duplicates would pass: "+
+			"use brokers with topic IDs, such as Kafka 2.8 or later with an inter.broker.protocol.version of 2.8 or later", topic)
+	}
 	for _, r := range needed {
 		// A broker that does not say sets no bit but the sign.
 		if granted := found.AuthorizedOperations; err == nil && granted > 0 && granted&(1<<r.operation) == 0 {

@@ -29,6 +29,7 @@ func (t *tenure) connectProducer() (*kgo.Client, error) {
 	versions := kversion.Stable()
 	versions.SetMaxKeyVersion(int16(kmsg.TxnOffsetCommit), 4)
 	return t.connect(
+		kgo.SeedBrokers(t.brokers...),
 		kgo.TransactionalID(t.transactionalID()), kgo.TransactionTimeout(patience), kgo.MaxVersions(versions), kgo.RetryTimeoutFn(resendWithin),
 		kgo.StopProducerOnDataLossDetected(), kgo.ConcurrentTransactionsBackoff(retryBusy),
 		// The feed's budget bounds what is buffered.
@@ -87,7 +88,7 @@ func (t *tenure) transact(ctx context.Context, parcels []parcel) error {
 		return nil
 	}
 	after.Offset = values[len(values)-1].Offset + 1
-	t.checkpoint, t.logEnd = after, after.Offset+1 // The commit's marker takes an offset.
+	t.checkpoint, t.readUpTo = after, after.Offset
 	return t.shard.Apply(result.changes, after)
 }
 
@@ -136,9 +137,8 @@ func (t *tenure) commit(ctx context.Context, messages, values []*kgo.Record, off
 	if err := t.produce(ctx, messages); err != nil {
 		return err
 	}
-	// The fence already rules this out. It is what every verdict rests on, so it is checked too.
-	if len(values) > 0 && values[0].Offset != t.logEnd {
-		return errors.New("the changelog has been written to since it was read")
+	if err := t.checkNothingUnread(ctx, values); err != nil {
+		return err
 	}
 	if err := t.commitOffsets(ctx, id, epoch, offsets, after); err != nil {
 		return err
