@@ -47,10 +47,12 @@ func newMeterOn(t *testing.T, b *broker.Broker, flow traffic.Flow) *meter {
 	flow.Input, flow.Output, flow.Errors, flow.Group = "usage-"+name, "billed-"+name, "rejected-"+name, "meter-"+name
 	must(t, flow.CreateTopics(t.Context()))
 	m := &meter{T: t, Flow: flow, rule: traffic.Rule, command: []string{*program}, kafka: v1alpha1.Kafka{
-		Brokers:    []v1alpha1.Broker{v1alpha1.Broker(b.Addr)},
 		InputTopic: v1alpha1.Topic(flow.Input), OutputTopic: v1alpha1.Topic(flow.Output), ErrorTopic: v1alpha1.Topic(flow.Errors),
 		ConsumerGroup: flow.Group, PartitionedByKey: flow.ByKey, SessionTimeout: "6s",
 	}}
+	for _, address := range b.Seeds() {
+		m.kafka.Brokers = append(m.kafka.Brokers, v1alpha1.Broker(address))
+	}
 	if !flow.ByKey {
 		m.kafka.InternalTopics = &v1alpha1.InternalTopics{Partitions: new(flow.Partitions)}
 	}

@@ -1,5 +1,5 @@
-// Package broker runs a real Apache Kafka broker: one node that is its own controller,
-// on free ports, with its data in a folder of its own.
+// Package broker runs real Apache Kafka brokers: one that is its own controller, or a cluster
+// of three. Each has free ports, and its data in a folder of its own.
 package broker
 
 import (
@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -38,36 +39,39 @@ type Options struct {
 
 // Broker is a broker, running or stopped.
 type Broker struct {
+	// ID is the broker's node ID.
+	ID int32
 	// Addr is the plaintext listener, whose clients may do anything.
 	Addr   string
 	Secure Secure
 	Admin  *kadm.Client
 
 	options Options
-	dir     string
-	process *os.Process
-	ended   chan struct{}
+	roles   string
+	// controllerAddr is set on a controller.
+	controllerAddr string
+	// peers are the brokers of the cluster, this one included.
+	peers      []*Broker
+	controller *Broker
+	clients    connections
+	dir        string
+	process    *os.Process
+	ended      chan struct{}
 }
 
 // Start returns a new broker once it takes writes. The caller must close it.
 func Start(ctx context.Context, options Options) (*Broker, error) {
-	dir, err := os.MkdirTemp(options.Dir, "kafka-")
-	if err != nil {
-		return nil, err
-	}
-	b := &Broker{options: options, dir: dir}
-	if err := b.create(ctx); err != nil {
+	b := &Broker{ID: 1, options: options, roles: brokerRole + "," + controllerRole}
+	if err := start(ctx, b, []*Broker{b}); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
 }
 
-func (b *Broker) create(ctx context.Context) error {
-	if err := b.configure(); err != nil {
-		return err
-	}
-	cluster := base64.RawURLEncoding.EncodeToString([]byte(rand.Text()[:16]))
-	if said, err := b.java(ctx, "kafka.tools.StorageTool", "format", "-t", cluster, "-c", settingsFile).CombinedOutput(); err != nil {
+func newClusterID() string { return base64.RawURLEncoding.EncodeToString([]byte(rand.Text()[:16])) }
+
+func (b *Broker) create(ctx context.Context, clusterID string) error {
+	if said, err := b.java(ctx, "kafka.tools.StorageTool", "format", "-t", clusterID, "-c", settingsFile).CombinedOutput(); err != nil {
 		return fmt.Errorf("formatting the broker's folder: %w\n%s", err, said)
 	}
 	client, err := b.Client(kgo.MetadataMinAge(100 * time.Millisecond))
@@ -78,9 +82,19 @@ func (b *Broker) create(ctx context.Context) error {
 	return b.Restart(ctx)
 }
 
-// Client returns a client of the plaintext listener.
+// Seeds returns the plaintext listeners of all brokers of the cluster.
+func (b *Broker) Seeds() (addresses []string) {
+	for _, peer := range b.peers {
+		addresses = append(addresses, peer.Addr)
+	}
+	return addresses
+}
+
+// Client returns a client of the plaintext listeners.
 func (b *Broker) Client(options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(options, kgo.SeedBrokers(b.Addr))...)
+	// Quick retries find a new leader as soon as there is one.
+	return kgo.NewClient(append(options, kgo.SeedBrokers(b.Seeds()...), kgo.Dialer(b.dial),
+		kgo.RetryBackoffFn(func(int) time.Duration { return 250 * time.Millisecond }), kgo.RequestRetries(1000))...)
 }
 
 func (b *Broker) java(ctx context.Context, args ...string) *exec.Cmd {
@@ -117,7 +131,7 @@ func (b *Broker) Restart(ctx context.Context) error {
 		_ = cmd.Wait() // It ends by a signal, or its log says why.
 		close(ended)
 	}()
-	if err := b.await(ctx, b.serving); err != nil {
+	if err := poll(ctx, ended, b.serving); err != nil {
 		b.Kill()
 		said, _ := os.ReadFile(log.Name())
 		return fmt.Errorf("the broker did not start: %w\n%s", err, said)
@@ -132,14 +146,20 @@ func (b *Broker) serving(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(metadata.Brokers) == 0 {
+	// A controller is not listed, and works if any broker is.
+	if listed := metadata.Brokers.NodeIDs(); len(listed) == 0 || b.roles != controllerRole && !slices.Contains(listed, b.ID) {
 		return errors.New("it has not registered")
 	}
 	ends, err := b.Admin.ListEndOffsets(ctx)
 	return errors.Join(err, ends.Error())
 }
 
+// await polls a condition of the cluster, which fails if its controller ends.
 func (b *Broker) await(ctx context.Context, condition func(context.Context) error) error {
+	return poll(ctx, b.controller.ended, condition)
+}
+
+func poll(ctx context.Context, ended <-chan struct{}, condition func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for {
@@ -148,7 +168,7 @@ func (b *Broker) await(ctx context.Context, condition func(context.Context) erro
 			return nil
 		}
 		select {
-		case <-b.ended:
+		case <-ended:
 			return fmt.Errorf("it has ended: %w", err)
 		case <-ctx.Done():
 			return err
@@ -163,7 +183,7 @@ func (b *Broker) CreateTopic(ctx context.Context, name string, partitions int32,
 	for setting, value := range settings {
 		configs[setting] = &value
 	}
-	if _, err := b.Admin.CreateTopic(ctx, partitions, 1, configs, name); err != nil {
+	if _, err := b.Admin.CreateTopic(ctx, partitions, int16(len(b.peers)), configs, name); err != nil { //nolint:gosec // There are three at most.
 		return fmt.Errorf("creating the topic %s: %w", name, err)
 	}
 	return b.AwaitTopic(ctx, name, partitions)
@@ -200,6 +220,7 @@ func (b *Broker) Kill() {
 		_ = b.process.Kill() // It may have ended.
 		<-b.ended
 	}
+	b.clients.setHung(false)
 }
 
 // Close kills the broker and removes its data.

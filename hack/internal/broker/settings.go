@@ -13,17 +13,10 @@ import (
 const settingsFile = "server.properties"
 
 // Small internal topics and indexes make for a quick start, and a short session for a quick failover.
-const commonSettings = `process.roles=broker,controller
-node.id=1
-log.dirs=data
+const commonSettings = `log.dirs=data
 controller.listener.names=CONTROLLER
 inter.broker.listener.name=PLAINTEXT
 auto.create.topics.enable=false
-offsets.topic.replication.factor=1
-offsets.topic.num.partitions=2
-transaction.state.log.replication.factor=1
-transaction.state.log.min.isr=1
-transaction.state.log.num.partitions=2
 share.coordinator.state.topic.replication.factor=1
 share.coordinator.state.topic.min.isr=1
 group.initial.rebalance.delay.ms=0
@@ -33,17 +26,50 @@ log.index.size.max.bytes=1048576
 broker.heartbeat.interval.ms=500
 `
 
+const aloneSettings = `offsets.topic.replication.factor=1
+offsets.topic.num.partitions=2
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+transaction.state.log.num.partitions=2
+`
+
+// Three partitions make each broker a coordinator of groups and of transactions. A transaction's marker that
+// is on its way to a hung broker waits for request.timeout.ms, whose default of 30 seconds would hide a client's delays.
+const clusterSettings = `default.replication.factor=3
+min.insync.replicas=2
+request.timeout.ms=10000
+offsets.topic.replication.factor=3
+offsets.topic.num.partitions=3
+transaction.state.log.replication.factor=3
+transaction.state.log.min.isr=2
+transaction.state.log.num.partitions=3
+`
+
+const brokerRole, controllerRole = "broker", "controller"
+
 type listener struct {
 	name, protocol string
 	addr           *string
 }
 
-// configure chooses the ports, and writes the broker's settings.
-func (b *Broker) configure() error {
+// configure makes the node's folder, chooses its ports and writes its settings. The controller must be first.
+func (b *Broker) configure() (err error) {
+	b.dir, err = os.MkdirTemp(b.options.Dir, "kafka-")
+	if err != nil {
+		return err
+	}
 	ip := cmp.Or(b.options.IP, "127.0.0.1")
-	settings := commonSettings
-	var controller string
-	listeners := []listener{{"CONTROLLER", "PLAINTEXT", &controller}, {"PLAINTEXT", "PLAINTEXT", &b.Addr}}
+	settings := commonSettings + aloneSettings
+	if len(b.peers) > 1 {
+		settings = commonSettings + clusterSettings
+	}
+	var listeners []listener
+	if b == b.controller {
+		listeners = append(listeners, listener{"CONTROLLER", "PLAINTEXT", &b.controllerAddr})
+	}
+	if b.roles != controllerRole {
+		listeners = append(listeners, listener{"PLAINTEXT", "PLAINTEXT", &b.Addr})
+	}
 	if b.options.Secure {
 		if err := b.Secure.issue(b.dir, ip); err != nil {
 			return err
@@ -51,7 +77,8 @@ func (b *Broker) configure() error {
 		settings += secureSettings
 		listeners = append(listeners, b.Secure.listeners()...)
 	}
-	var addresses, protocols []string
+	var addresses []string
+	protocols := []string{"CONTROLLER:PLAINTEXT", "PLAINTEXT:PLAINTEXT"}
 	for _, l := range listeners {
 		address, err := port.Reserve(ip)
 		if err != nil {
@@ -59,9 +86,11 @@ func (b *Broker) configure() error {
 		}
 		*l.addr = address.String()
 		addresses = append(addresses, l.name+"://"+*l.addr)
-		protocols = append(protocols, l.name+":"+l.protocol)
+		if l.protocol != "PLAINTEXT" {
+			protocols = append(protocols, l.name+":"+l.protocol)
+		}
 	}
-	settings += fmt.Sprintf("controller.quorum.voters=1@%s\nlisteners=%s\nlistener.security.protocol.map=%s\n",
-		controller, strings.Join(addresses, ","), strings.Join(protocols, ","))
+	settings += fmt.Sprintf("process.roles=%s\nnode.id=%d\ncontroller.quorum.voters=%d@%s\nlisteners=%s\nlistener.security.protocol.map=%s\n",
+		b.roles, b.ID, b.controller.ID, b.controller.controllerAddr, strings.Join(addresses, ","), strings.Join(protocols, ","))
 	return os.WriteFile(filepath.Join(b.dir, settingsFile), []byte(settings), 0o600)
 }

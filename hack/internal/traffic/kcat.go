@@ -56,7 +56,7 @@ func cutMessage(text string) (m Message, rest string, err error) {
 }
 
 func (f Flow) kcat(ctx context.Context, stdin io.Reader, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, "kcat", append([]string{"-b", f.Broker.Addr}, args...)...) //nolint:gosec // The test names the topics.
+	cmd := exec.CommandContext(ctx, "kcat", append([]string{"-b", strings.Join(f.Broker.Seeds(), ",")}, args...)...) //nolint:gosec // The test names the topics.
 	var stdout, stderr strings.Builder
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
 	child.EndWithParent(cmd)

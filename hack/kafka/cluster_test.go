@@ -1,0 +1,77 @@
+//go:build kafka
+
+package kafka
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"metering.dev/dedup/hack/internal/broker"
+	"metering.dev/dedup/hack/internal/traffic"
+)
+
+// backWithin is how long partitions may stall once the cluster has dropped a broker.
+const backWithin = 20 * time.Second
+
+// TestThreeBrokers hangs and kills the brokers of a replicated cluster under traffic, and then audits
+// the meter. It runs alone, since four more Java processes would starve the other tests.
+func TestThreeBrokers(t *testing.T) {
+	cluster, err := broker.StartCluster(t.Context(), broker.Options{Jars: jars, Dir: t.TempDir()})
+	must(t, err)
+	t.Cleanup(func() { must(t, cluster.Close()) })
+	p := &proof{meter: newMeterOn(t, cluster.Brokers[0], traffic.Flow{Partitions: 6}), random: rand.New(rand.NewPCG(*seed, 0))}
+	// The default outlasts a coordinator's move, as it would in production.
+	p.kafka.SessionTimeout = ""
+	stopTraffic := p.sender.Stream(t.Context(), length(200, 2000))
+	p.start(t.TempDir())
+	p.start(t.TempDir())
+	p.recover()
+
+	// The full run hangs each broker in turn, and so the group's coordinator too.
+	for i := range length(1, len(cluster.Brokers)) {
+		hung, killed := cluster.Brokers[i], cluster.Brokers[(i+1)%len(cluster.Brokers)]
+		p.loseBroker(cluster, hung, "hung", func() { p.must(hung.Hang()) })
+		p.restartWithoutTimeouts()
+		p.fault("resumed it", func() { p.must(hung.Resume()); p.must(cluster.Heal(t.Context())) })
+
+		p.loseBroker(cluster, killed, "killed", killed.Kill)
+		p.fault("restarted it", func() { p.must(killed.Restart(t.Context())); p.must(cluster.Heal(t.Context())) })
+	}
+
+	p.must(stopTraffic())
+	t.Logf("seed %d: %+v", *seed, p.audit())
+}
+
+// loseBroker fails unless all partitions go on while the broker is still away.
+func (p *proof) loseBroker(cluster *broker.Cluster, b *broker.Broker, how string, lose func()) {
+	p.Helper()
+	var dropped time.Time
+	p.fault(fmt.Sprintf("%s broker %d", how, b.ID), func() {
+		lost := time.Now()
+		lose()
+		p.eventually("the cluster drops the broker", func() error { return cluster.Dropped(p.Context(), b) })
+		dropped = time.Now()
+		p.Logf("  the cluster dropped it after %v", dropped.Sub(lost).Round(100*time.Millisecond))
+	})
+	if stalled := time.Since(dropped); stalled > backWithin {
+		p.Errorf("partitions stalled for %v more, want %v at most", stalled.Round(time.Second), backWithin)
+	}
+}
+
+// restartWithoutTimeouts fails if a start or a takeover waits for a broker until it gives up.
+func (p *proof) restartWithoutTimeouts() {
+	p.Helper()
+	r := p.victim()
+	p.fault("restarted a replica meanwhile", func() {
+		r.stop()
+		r = p.start(r.folder)
+	})
+	for line := range strings.Lines(r.log()) {
+		if strings.Contains(line, "deadline exceeded") || strings.Contains(line, "i/o timeout") {
+			p.Errorf("%s has waited for a broker: %s", r.name, line)
+		}
+	}
+}
