@@ -6,9 +6,12 @@ PACKAGES ?= ./...
 FUZZTIME ?= 30s
 KEYS ?= 100000000
 
+# These tests need the release's commit, which a shallow clone lacks.
+UPGRADE = TestUpgradeFromTheRelease
+
 GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 
-.PHONY: build demo test faults soak bench bench-windows fuzz e2e e2e-kafka lint generate image rootfs clean help bin/dedup bin/dedup-operator
+.PHONY: build demo test faults soak upgrade bench bench-windows fuzz e2e e2e-kafka lint generate image rootfs clean help bin/dedup bin/dedup-operator
 
 build: bin/dedup bin/dedup-operator ## Build the engine and the operator into bin/.
 
@@ -25,10 +28,14 @@ test: ## Run the tests, the controller's on a real API server. RACE=1 adds the r
 	assets=$$(hack/tool envtest) && KUBEBUILDER_ASSETS=$$assets go test -timeout 30m $(if $(RACE),-race) $(PACKAGES)
 
 faults: ## Cut the power, fill the disk and crowd a real meter, briefly. Needs Linux and root.
-	go test -tags soak -count=1 -v ./hack/soak
+	go test -tags soak -count=1 -v -skip $(UPGRADE) ./hack/soak
 
-soak: ## The same at full length, with 1,000 kills.
-	go test -tags soak -count=1 -v -timeout 1h ./hack/soak -long
+soak: upgrade ## The same at full length, with 1,000 kills, and the upgrades.
+	go test -tags soak -count=1 -v -timeout 1h -skip $(UPGRADE) ./hack/soak -long
+
+upgrade: bin/dedup ## Build the last release from Git, and upgrade an HTTP meter and a Kafka group from it.
+	hack/release dedup
+	go test -tags soak,kafka -count=1 -v -p 1 -timeout 30m -run $(UPGRADE) ./hack/soak ./hack/kafka
 
 bench: bin/dedup ## Measure the engine beside DuckDB, awk, Redis and a plain Kafka copy. BENCH=-h lists the options.
 	go run ./hack/bench $(BENCH)
@@ -43,13 +50,15 @@ e2e: ## Run the end-to-end tests on a node of their own, or on the kind cluster 
 	hack/e2e/run
 
 e2e-kafka: bin/dedup ## Prove exactly-once on a real Kafka broker, with a million records. SHORT=1 takes minutes less.
-	go test -tags kafka -count=1 -v -parallel 5 -timeout 1h $(if $(SHORT),-short) ./hack/kafka
+	go test -tags kafka -count=1 -v -parallel 5 -timeout 1h -skip $(UPGRADE) $(if $(SHORT),-short) ./hack/kafka
 
 # A lint cache shared between clones reports the other's paths, which no exclusion matches.
-lint: ## Check the code, the chart, and that the generated files are current.
+lint: ## Check the code, the chart, the Go API against the release's, and that the generated files are current.
 	hack/generate --check
 	go mod tidy -diff
 	go vet -tags e2e,kafka,soak ./...
+	go -C hack/tools test ./goapi
+	go -C hack/tools run ./goapi check ../.. ../compat/testdata/go-api.txt
 	lint=$$(hack/tool golangci-lint) && GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" "$$lint" run
 	helm=$$(hack/tool helm) && "$$helm" lint --strict charts/dedup-operator
 

@@ -17,6 +17,9 @@ import (
 type receiver struct {
 	url  string
 	down atomic.Bool
+	// While silent is set every acknowledgement is lost, and unacknowledged is the key of the last.
+	silent         atomic.Bool
+	unacknowledged atomic.Pointer[string]
 
 	mu         sync.Mutex
 	random     *rand.Rand
@@ -29,8 +32,8 @@ type receiver struct {
 }
 
 type delivery struct {
-	digest  [sha256.Size]byte
-	applied bool
+	digest                [sha256.Size]byte
+	applied, acknowledged bool
 }
 
 func startReceiver(t *testing.T) *receiver {
@@ -69,7 +72,12 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		d.applied = true
 		r.records = append(r.records, strings.Fields(string(body))...)
 	}
+	if r.silent.Load() {
+		r.unacknowledged.Store(&key)
+		panic(http.ErrAbortHandler)
+	}
 	if luck == 1 {
 		panic(http.ErrAbortHandler)
 	}
+	d.acknowledged = true
 }
