@@ -25,8 +25,8 @@ type files struct {
 type input struct {
 	// name is a path, [Standard], or a URL without its options.
 	name string
-	// url is zero unless the file is in a bucket.
-	url bucketurl.URL
+	// object is zero unless the file is in a bucket.
+	object bucket.Object
 	// size is negative for a stream.
 	size      int64
 	isHistory bool
@@ -34,10 +34,10 @@ type input struct {
 
 // path is the name with a URL's options.
 func (in input) path() string {
-	if in.url.Bucket == "" {
+	if in.object.Bucket == "" {
 		return in.name
 	}
-	return in.url.WithOptions()
+	return in.object.WithOptions()
 }
 
 // checkURLs refuses a malformed URL before it can be taken for a path.
@@ -111,7 +111,7 @@ func (f *files) match(ctx context.Context, pattern string) (found []input, err e
 			return nil, fmt.Errorf("%s: %w", u, err)
 		}
 		for _, object := range objects {
-			found = append(found, input{name: object.String(), url: object.URL, size: object.Size})
+			found = append(found, input{name: object.String(), object: object, size: object.Size})
 		}
 		return found, nil
 	}
@@ -130,8 +130,8 @@ func (f *files) open(ctx context.Context, in input) (io.ReadCloser, error) {
 	switch {
 	case in.name == Standard:
 		return io.NopCloser(f.Stdin), nil
-	case in.url.Bucket != "":
-		return f.buckets.Open(ctx, in.url)
+	case in.object.Bucket != "":
+		return f.buckets.Open(ctx, in.object)
 	default:
 		return os.Open(in.name)
 	}

@@ -21,7 +21,7 @@ func (f *files) readAll(ctx context.Context, inputs []input, fill filler) error 
 	return nil
 }
 
-func (f *files) read(ctx context.Context, c chunk, fill filler) error {
+func (f *files) read(ctx context.Context, c chunk, fill filler) (err error) {
 	// These few would not be known for the start of a compressed stream.
 	if c.size >= 0 && c.size < 4 && record.IsCompressed(c.name) {
 		return errors.New("it has next to no bytes, so its compressed stream is cut off")
@@ -30,7 +30,8 @@ func (f *files) read(ctx context.Context, c chunk, fill filler) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	// A failed download is the cause, whatever a decoder made of the missing bytes.
+	defer func() { err = cmp.Or(file.Close(), err) }()
 	counted := &countingReader{Reader: file}
 	buffered := bufio.NewReaderSize(counted, 64<<10)
 	plain, err := record.Decompress(buffered)

@@ -2,7 +2,6 @@ package batch
 
 import (
 	"context"
-	"io"
 	"os"
 
 	"metering.dev/dedup/engine/internal/bucket"
@@ -25,10 +24,7 @@ func newUpload(ctx context.Context, buckets *bucket.Pool, url bucketurl.URL) (de
 	return upload{file, buckets, url}, err
 }
 
-func (u upload) complete() error {
-	_, err := u.Seek(0, io.SeekStart)
-	return err
-}
+func (upload) complete() error { return nil }
 
 func (u upload) publish(ctx context.Context) error { return u.buckets.Upload(ctx, u.url, u.File) }
 

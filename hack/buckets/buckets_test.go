@@ -1,4 +1,5 @@
-// Package buckets tests batch runs against a real S3 server on loopback.
+// Package buckets tests batch runs against servers on loopback: SeaweedFS for S3,
+// fake-gcs-server for Google Cloud Storage, and Azurite for Azure Blob Storage.
 package buckets
 
 import (
@@ -7,18 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
+	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/google/go-cmp/cmp"
 	"github.com/parquet-go/parquet-go"
 	"gocloud.dev/blob"
@@ -27,7 +23,6 @@ import (
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/batch"
 	"metering.dev/dedup/engine/window"
-	"metering.dev/dedup/hack/internal/s3test"
 )
 
 type objects = map[string]string
@@ -35,31 +30,60 @@ type objects = map[string]string
 // A folder is a test's own part of the bucket.
 type folder struct {
 	*testing.T
-	server *s3test.Server
+	*store
 	prefix string
 }
 
+type tests = map[string]func(folder)
+
 func TestS3(t *testing.T) {
-	weed, err := exec.CommandContext(t.Context(), "../tool", "weed").Output()
-	if err != nil {
-		t.Fatal("hack/tool weed:", err)
+	testStore(t, startS3(t), tests{
+		"WrongKey":          testWrongKey,
+		"CorruptedDownload": testCorruptedDownload,
+		"LaxStore":          testLaxStore,
+		"UnansweredListing": testUnansweredListing,
+		"ChecksumsRefused":  testChecksumsRefused,
+		"ChecksumsRequired": testChecksumsRequired,
+		"ChecksumSetting":   testChecksumSetting,
+	})
+}
+
+func TestGCS(t *testing.T) {
+	testStore(t, startGCS(t), tests{"CorruptedDownload": testCorruptedDownload})
+}
+
+func TestAzure(t *testing.T) {
+	testStore(t, startAzure(t), tests{"WrongKey": testWrongKey, "SASToken": testSASToken})
+}
+
+// testStore runs a store's own tests, and those that every store must pass.
+func testStore(t *testing.T, s *store, own tests) {
+	t.Helper()
+	all := tests{
+		"NightlyDrop":                 testNightlyDrop,
+		"EscapesInNames":              testEscapesInNames,
+		"PagedListing":                testPagedListing,
+		"Parquet":                     testParquet,
+		"FailureLeavesNothing":        testFailureLeavesNothing,
+		"ContentEncoding":             testContentEncoding,
+		"BrokenDownloadsResume":       testBrokenDownloadsResume,
+		"BrokenMarkerResumes":         testBrokenMarkerResumes,
+		"BrokenListingIsRepeated":     testBrokenListingIsRepeated,
+		"RangeIgnored":                testRangeIgnored,
+		"ObjectChangesDuringDownload": testObjectChangesDuringDownload,
+		"DownloadGivesUp":             testDownloadGivesUp,
+		"InterruptedDownload":         testInterruptedDownload,
+		"TruncatedObject":             testTruncatedObject,
+		"InterruptedUpload":           testInterruptedUpload,
+		"UploadIsRetried":             testUploadIsRetried,
+		"StoreDown":                   testStoreDown,
 	}
-	server := s3test.Start(t, strings.TrimSpace(string(weed)), "127.0.0.1")
-	for name, value := range server.Env() {
-		t.Setenv(name, value)
-	}
-	for name, test := range map[string]func(folder){
-		"NightlyDrop":          testNightlyDrop,
-		"PagedListing":         testPagedListing,
-		"Parquet":              testParquet,
-		"FailureLeavesNothing": testFailureLeavesNothing,
-		"InterruptedUpload":    testInterruptedUpload,
-		"CutOffDownload":       testCutOffDownload,
-	} {
+	maps.Copy(all, own)
+	for name, test := range all {
 		t.Run(name, func(t *testing.T) {
 			scratch := t.TempDir()
 			t.Setenv("TMPDIR", scratch)
-			test(folder{t, server, name + "/"})
+			test(folder{t, s, name + "/"})
 			if left, err := os.ReadDir(scratch); err != nil || len(left) > 0 {
 				t.Errorf("the scratch folder holds %v (%v)", left, err)
 			}
@@ -67,21 +91,24 @@ func TestS3(t *testing.T) {
 	}
 }
 
-func (f folder) must(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
+// run runs a subtest in the same folder.
+func (f folder) run(name string, test func(folder)) {
+	f.Run(name, func(t *testing.T) { test(folder{t, f.store, f.prefix}) })
 }
 
-func (f folder) url(key string) string { return "s3://" + s3test.Bucket + "/" + f.prefix + key }
+func (f folder) must(err error) {
+	f.Helper()
+	must(f.T, err)
+}
+
+func (f folder) url(key string) string { return f.scheme + "://" + bucketName + "/" + f.prefix + key }
 
 func (f folder) put(contents objects) {
 	f.Helper()
 	var group errgroup.Group
 	group.SetLimit(8)
 	for key, text := range contents {
-		group.Go(func() error { return f.server.WriteAll(f.Context(), f.prefix+key, []byte(text), nil) })
+		group.Go(func() error { return f.write(f.Context(), f.prefix+key, []byte(text), "") })
 	}
 	f.must(group.Wait())
 }
@@ -89,13 +116,13 @@ func (f folder) put(contents objects) {
 func (f folder) get(under string) objects {
 	f.Helper()
 	found := objects{}
-	for listing := f.server.List(&blob.ListOptions{Prefix: f.prefix + under}); ; {
+	for listing := f.bucket.List(&blob.ListOptions{Prefix: f.prefix + under}); ; {
 		object, err := listing.Next(f.Context())
 		if errors.Is(err, io.EOF) {
 			return found
 		}
 		f.must(err)
-		text, err := f.server.ReadAll(f.Context(), object.Key)
+		text, err := f.bucket.ReadAll(f.Context(), object.Key)
 		f.must(err)
 		found[strings.TrimPrefix(object.Key, f.prefix+under)] = string(text)
 	}
@@ -119,14 +146,18 @@ func equal[T any](f folder, what string, got, want T) {
 	}
 }
 
-// through has runs reach the server by way of handle, which may pass a request on.
-func (f folder) through(handle func(http.ResponseWriter, *http.Request, http.Handler)) {
-	target, err := url.Parse(f.server.Endpoint)
-	f.must(err)
-	server := httputil.NewSingleHostReverseProxy(target)
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, server) }))
-	f.Cleanup(proxy.Close)
-	f.Setenv("AWS_ENDPOINT_URL_S3", proxy.URL)
+// failed expects an error of one line that says all these things.
+func (f folder) failed(err error, want ...string) {
+	f.Helper()
+	for _, text := range want {
+		if err == nil || !strings.Contains(err.Error(), text) || strings.Contains(err.Error(), "\n") {
+			f.Errorf("got %v, want one line with %q", err, text)
+		}
+	}
+}
+
+func (f folder) harmlessOption() string {
+	return map[string]string{"s3": "?use_path_style=true", "gs": "?grpc=false", "azblob": "?localemu=true"}[f.scheme]
 }
 
 func testNightlyDrop(f folder) {
@@ -136,7 +167,7 @@ func testNightlyDrop(f folder) {
 		"in/tue/a.csv": "id,n\n2,b\n3,c\n",
 	})
 	night := func(day, key string) batch.Job {
-		const options = "?use_path_style=true"
+		options := f.harmlessOption()
 		return batch.Job{
 			Inputs: []string{f.url("in/" + day + "/*.csv" + options)}, History: []string{f.url("out/*"), f.url("none.csv")},
 			Output: f.url("out/" + day + ".csv" + options), Errors: f.url("errors/" + day), Once: &batch.Once{Key: key},
@@ -151,12 +182,25 @@ func testNightlyDrop(f folder) {
 		f.Errorf("the error entry is %s", entry)
 	}
 
-	f.must(f.server.Delete(f.Context(), f.prefix+"out/tue.csv"))
+	f.must(f.bucket.Delete(f.Context(), f.prefix+"out/tue.csv"))
 	equal(f, "the marker was found", f.succeed(night("tue", "tue")).FinishedBefore.IsZero(), false)
 	equal(f, "the output that was taken away", f.get("out/")["tue.csv"], "")
 
 	equal(f, "a name with brackets", f.succeed(batch.Job{Inputs: []string{f.url("in/mon/a[1].csv")}}).Records, 1)
 	equal(f, "a wildcard in a folder", f.succeed(batch.Job{Inputs: []string{f.url("in/*/a*.csv")}}).Records, 3)
+}
+
+// Hive and Spark write such names. History that is not found would let its repeats pass.
+func testEscapesInNames(f folder) {
+	const hour = "hour=10%3A00 #1/"
+	f.put(objects{hour + "theirs.csv": rows(1), "in.csv": rows(2), "next.csv": rows(3)})
+	job := batch.Job{History: []string{f.url(hour + "*.csv")}, Inputs: []string{f.url("in.csv")}, Output: f.url(hour + "ours.csv"), Once: &batch.Once{Key: "k"}}
+	equal(f, "against another program's file", f.succeed(job).Summary, engine.Summary{Records: 2, Accepted: 1, Duplicates: 1})
+	equal(f, "the marker was found", f.succeed(job).FinishedBefore.IsZero(), false)
+	job = batch.Job{History: job.History, Inputs: []string{f.url("next.csv")}}
+	equal(f, "against the output too", f.succeed(job).Summary, engine.Summary{Records: 3, Accepted: 1, Duplicates: 2})
+	equal(f, "by its name", f.output(hour+"theirs.csv"), rows(1))
+	equal(f, "with a prefix", f.succeed(batch.Job{Inputs: []string{f.scheme + "://" + bucketName + "/in.csv?prefix=" + f.prefix}}).Records, 2)
 }
 
 func testPagedListing(f folder) {
@@ -207,67 +251,19 @@ func testFailureLeavesNothing(f folder) {
 	before := objects{"a.csv": "id,n\n1,a\n", "b.csv": "id,n\n\"2", "out.csv": "last night's"}
 	f.put(before)
 	sound := []string{f.url("a.csv")}
+	noBucket := map[string]string{"s3": "NoSuchBucket", "gs": "bucket doesn't exist", "azblob": "ContainerNotFound"}[f.scheme]
 	for want, job := range map[string]batch.Job{
 		"b.csv: line 2: a quote is not closed": {Inputs: []string{f.url("[ab].csv")}},
 		"c*.csv: no file matches":              {Inputs: []string{f.url("c*.csv")}},
-		"is both an input and an output":       {Inputs: []string{f.url("o*.csv?use_path_style=true")}},
+		"is both an input and an output":       {Inputs: []string{f.url("o*.csv" + f.harmlessOption())}},
 		"syntax error in pattern":              {Inputs: []string{f.url("[a.csv")}},
-		"NoSuchBucket":                         {Inputs: sound, History: []string{"s3://misspelt/out.csv"}},
-		`unknown query parameter "regoin"`:     {Inputs: sound, Summary: f.url("summary?regoin=x")},
+		noBucket:                               {Inputs: sound, History: []string{f.scheme + "://misspelt/out.csv"}},
+		`query parameter "regoin"`:             {Inputs: sound, Summary: f.url("summary?regoin=x")},
 		`"https"://... is not the URL`:         {Inputs: []string{"https://user:password@127.0.0.1/a.csv"}},
 	} {
 		job.Output, job.Errors = f.url("out.csv"), f.url("errors")
-		if _, err := run(f.Context(), job); err == nil || !strings.Contains(err.Error(), want) {
-			f.Errorf("got %v, want %s", err, want)
-		}
-	}
-	f.Setenv("AWS_SECRET_ACCESS_KEY", "wrong")
-	if _, err := run(f.Context(), batch.Job{Inputs: sound}); err == nil || !strings.Contains(err.Error(), "SignatureDoesNotMatch") {
-		f.Errorf("a wrong key gave %v", err)
+		_, err := run(f.Context(), job)
+		f.failed(err, want)
 	}
 	equal(f, "the bucket", f.get(""), before)
-}
-
-func testInterruptedUpload(f folder) {
-	var large strings.Builder
-	for i := range 64 {
-		fmt.Fprintf(&large, "{\"id\":%d,\"text\":%q}\n", i, strings.Repeat("x", 1<<20))
-	}
-	job := batch.Job{Inputs: []string{batch.Standard}, Stdin: strings.NewReader(large.String()), Output: f.url("out"), Once: &batch.Once{Key: "k"}}
-	ctx, interrupt := context.WithCancel(f.Context())
-	defer interrupt()
-	f.through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if r.URL.Query().Has("partNumber") {
-			interrupt()
-		}
-		server.ServeHTTP(w, r)
-	})
-	if _, err := run(ctx, job); !errors.Is(err, context.Canceled) {
-		f.Fatal("the run ended with", err)
-	}
-	equal(f, "objects", len(f.get("")), 0)
-	uploads, err := f.server.Client.ListMultipartUploads(f.Context(), &s3.ListMultipartUploadsInput{Bucket: new(s3test.Bucket)})
-	f.must(err)
-	equal(f, "unfinished uploads", len(uploads.Uploads), 0)
-
-	job.Stdin = strings.NewReader(large.String())
-	f.succeed(job)
-	equal(f, "the output of the next attempt is whole", f.get("")["out"] == large.String(), true)
-}
-
-// A download that breaks at the end of a record must not pass for a shorter file.
-func testCutOffDownload(f folder) {
-	f.put(objects{"in.csv": "id,n\n1,a\n2,b\n"})
-	f.through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if !strings.HasSuffix(r.URL.Path, "in.csv") {
-			server.ServeHTTP(w, r)
-			return
-		}
-		w.Header().Set("Content-Length", "13")
-		_, _ = io.WriteString(w, "id,n\n1,a\n")
-	})
-	if _, err := run(f.Context(), batch.Job{Inputs: []string{f.url("in.csv")}, Output: f.url("out.csv")}); err == nil || !strings.Contains(err.Error(), "cut off") {
-		f.Error("the run ended with", err)
-	}
-	equal(f, "outputs", len(f.get("out")), 0)
 }

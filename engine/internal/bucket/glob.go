@@ -1,0 +1,104 @@
+package bucket
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"gocloud.dev/blob"
+
+	"metering.dev/dedup/engine/internal/bucket/bucketurl"
+)
+
+// pageSize is the most that S3 lists at once.
+const pageSize = 1000
+
+// Object is a URL that was found, and the size of what is there.
+type Object struct {
+	bucketurl.URL
+	Size int64
+	// storedName is the store's own name for it, with any prefix and escapes.
+	storedName string
+}
+
+// Glob returns the objects that a pattern matches, in name order. It goes by the listing even
+// for a plain name, since a read reports a misspelt bucket just as it does a missing object.
+func (p *Pool) Glob(ctx context.Context, pattern bucketurl.URL) (found []Object, err error) {
+	b, err := p.bucket(ctx, pattern)
+	if err != nil {
+		return nil, err
+	}
+	options := listOptions(pattern)
+	// The Go CDK's iterator ends with io.EOF, which is also the error of a closed connection.
+	for token := blob.FirstPageToken; len(token) > 0; {
+		var entries []*blob.ListObject
+		entries, token, err = b.listPage(ctx, token, options)
+		if err != nil {
+			return nil, tidy(err)
+		}
+		for _, entry := range entries {
+			if entry.IsDir {
+				continue
+			}
+			object := Object{pattern.WithKey(entry.Key), entry.Size, b.store.storedName(entry)}
+			if entry.Key == pattern.Key {
+				return []Object{object}, nil // A name that exists is taken as it is, brackets and all.
+			}
+			if matches(pattern.Key, entry.Key) {
+				found = append(found, object)
+			}
+		}
+	}
+	if _, err := path.Match(escapeBackslashes(pattern.Key), ""); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(found, func(a, b Object) int { return strings.Compare(a.Key, b.Key) })
+	return found, nil
+}
+
+// listOptions narrows a listing to the keys that could match.
+func listOptions(pattern bucketurl.URL) *blob.ListOptions {
+	varying := `*[`
+	if pattern.Scheme == "azblob" {
+		varying += azureEscaped
+	}
+	options := &blob.ListOptions{Prefix: pattern.Key, Delimiter: "/"}
+	if i := strings.IndexAny(pattern.Key, varying); i >= 0 {
+		options.Prefix = pattern.Key[:i]
+		if strings.Contains(pattern.Key[i:], "/") {
+			options.Delimiter = ""
+		}
+	}
+	return options
+}
+
+// listPage asks again for a page that arrives incomplete.
+func (b *bucket) listPage(ctx context.Context, token []byte, options *blob.ListOptions) ([]*blob.ListObject, []byte, error) {
+	var attempts retries
+	for {
+		entries, next, err := b.ListPage(ctx, token, pageSize, options)
+		if err == nil || !endedEarly(err) {
+			return entries, next, err
+		}
+		if err := attempts.wait(ctx, err); err != nil {
+			return nil, nil, err
+		}
+	}
+}
+
+// endedEarly goes by the text, since Azure's library does not wrap its decoder's errors.
+func endedEarly(err error) bool {
+	return strings.HasSuffix(err.Error(), "EOF") || strings.HasSuffix(err.Error(), "unexpected end of JSON input")
+}
+
+// matches skips hidden names as a shell does, and the empty objects that stand for folders.
+func matches(pattern, key string) bool {
+	patterns, names := strings.Split(pattern, "/"), strings.Split(key, "/")
+	return !strings.HasSuffix(key, "/") && slices.EqualFunc(patterns, names, func(pattern, name string) bool {
+		matched, _ := path.Match(escapeBackslashes(pattern), name)
+		return matched && (!strings.HasPrefix(name, ".") || strings.HasPrefix(pattern, "."))
+	})
+}
+
+func escapeBackslashes(pattern string) string { return strings.ReplaceAll(pattern, `\`, `\\`) }
