@@ -55,8 +55,9 @@ type Batch struct {
 	// Rerun lists past times of the schedule to run now, once each and oldest first,
 	// whether they were missed, failed or succeeded.
 	// +optional
-	// +listType=set
+	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=31
+	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a == b))",message="a time stands twice: write it once"
 	Rerun []ScheduledTime `json:"rerun,omitempty"`
 
 	// RunID is any text. Change it to run again or, beside a schedule, to repeat

@@ -13,8 +13,9 @@ type Match struct {
 
 	// Fields are the fields that SpecificFields compares, in any order.
 	// +optional
-	// +listType=set
+	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a == b))",message="a field stands twice: write it once"
 	Fields []FieldName `json:"fields,omitempty"`
 
 	// OnMissingField says what SpecificFields does with a record in which a field
@@ -25,8 +26,9 @@ type Match struct {
 
 	// IgnoreFields are the fields that AllFields leaves out.
 	// +optional
-	// +listType=set
+	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a == b))",message="a field stands twice: write it once"
 	IgnoreFields []FieldName `json:"ignoreFields,omitempty"`
 }
 
@@ -72,6 +74,7 @@ type Rolling struct {
 
 // Calendar is a window that follows a local calendar.
 //
+// +structType=atomic
 // +kubebuilder:validation:XValidation:rule="!has(self.weekStart) || self.unit == 'Week'",fieldPath=".weekStart",message="has no effect unless the unit is Week: remove it, or write unit: Week"
 type Calendar struct {
 	// Unit is Hour, Day, Week or Month.

@@ -178,7 +178,10 @@ spec:
                         rule: self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2})?$')
                     maxItems: 31
                     type: array
-                    x-kubernetes-list-type: set
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: 'a time stands twice: write it once'
+                      rule: self.all(a, self.exists_one(b, a == b))
                   runID:
                     description: |-
                       RunID is any text. Change it to run again or, beside a schedule, to repeat
@@ -283,6 +286,7 @@ spec:
                 required:
                 - unit
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
                 - fieldPath: .weekStart
                   message: 'has no effect unless the unit is Week: remove it, or write
@@ -413,7 +417,10 @@ spec:
                         rule: self.matches('^(/([^~]|~[01])*|[^./][^.]*([.][^.]+)*)$')
                     maxItems: 64
                     type: array
-                    x-kubernetes-list-type: set
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: 'a field stands twice: write it once'
+                      rule: self.all(a, self.exists_one(b, a == b))
                   ignoreFields:
                     description: IgnoreFields are the fields that AllFields leaves
                       out.
@@ -430,7 +437,10 @@ spec:
                         rule: self.matches('^(/([^~]|~[01])*|[^./][^.]*([.][^.]+)*)$')
                     maxItems: 64
                     type: array
-                    x-kubernetes-list-type: set
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: 'a field stands twice: write it once'
+                      rule: self.all(a, self.exists_one(b, a == b))
                   onMissingField:
                     description: |-
                       OnMissingField says what SpecificFields does with a record in which a field

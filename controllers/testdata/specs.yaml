@@ -73,7 +73,12 @@
   refused: spec.match.ignoreFields
 - case: a field twice
   spec: {match: {type: SpecificFields, fields: [id, id]}}
-  refused: spec.match.fields[1]
+  refused: spec.match.fields
+- case: an ignored field twice
+  spec: {match: {ignoreFields: [sentAt, attempt, sentAt]}}
+  refused: spec.match.ignoreFields
+- case: fields that differ only in case
+  spec: {match: {type: SpecificFields, fields: [id, ID]}}
 - case: empty field
   spec: {match: {type: SpecificFields, fields: [""]}}
   refused: spec.match.fields[0]
@@ -530,6 +535,9 @@
 - case: a zone with no schedule
   spec: {mode: Batch, batch: {claimName: c, input: [in], output: out, scheduleTimeZone: UTC}}
   refused: spec.batch.scheduleTimeZone
+- case: a rerun twice
+  spec: {mode: Batch, batch: {claimName: c, input: [in], output: "{date}", schedule: "@daily", rerun: ["2026-05-18", "2026-05-18"]}}
+  refused: spec.batch.rerun
 - case: a rerun with no schedule
   spec: {mode: Batch, batch: {claimName: c, input: [in], output: out, rerun: ["2026-05-18"]}}
   refused: spec.batch.rerun

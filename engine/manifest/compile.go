@@ -70,11 +70,10 @@ func (p *problems) fields(path string, names []v1alpha1.FieldName) []key.Path {
 	p.limitCount(path, len(names), 64)
 	var fields []key.Path
 	for i, name := range names {
-		at := fmt.Sprintf("%s[%d]", path, i)
 		if slices.Contains(names[:i], name) {
-			p.add(at, fmt.Sprintf("%q stands twice: write it once", name))
+			p.add(path, fmt.Sprintf("%q stands twice: write it once", name))
 		}
-		fields = append(fields, p.field(at, name))
+		fields = append(fields, p.field(fmt.Sprintf("%s[%d]", path, i), name))
 	}
 	return fields
 }

@@ -235,7 +235,7 @@ func (p *problems) reruns(s *Schedule, texts []v1alpha1.ScheduledTime) (slots []
 		at := fmt.Sprintf("spec.batch.rerun[%d]", i)
 		slot, err := s.Parse(string(text))
 		if p.check(at, err); err == nil && slices.Contains(slots, slot) {
-			p.add(at, fmt.Sprintf("%s stands twice: write it once", slot))
+			p.add("spec.batch.rerun", fmt.Sprintf("%s stands twice: write it once", slot))
 		}
 		slots = append(slots, slot)
 	}

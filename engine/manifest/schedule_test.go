@@ -214,7 +214,7 @@ func TestRefusedSchedules(t *testing.T) {
 		daily + "errors: 'a{date'":                         "is not a placeholder",
 		daily + "scheduleTimeZone: Mars/Olympus":           "spec.batch.scheduleTimeZone: ",
 		daily + "rerun: ['2026-05-18T04:00']":              "spec.batch.rerun[0]: 2026-05-18T04:00 names no single run",
-		daily + "rerun: ['2026-05-18','2026-05-18T00:00']": "spec.batch.rerun[1]: 2026-05-18T00:00 stands twice",
+		daily + "rerun: ['2026-05-18','2026-05-18T00:00']": "spec.batch.rerun: 2026-05-18T00:00 stands twice",
 	} {
 		if _, err := check(head + "spec: {mode: Batch, batch: {claimName: c, input: [in], " + settings + "}}"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s:\n got %v\nwant %s", settings, err, want)
