@@ -56,10 +56,11 @@ func (m *meter) spareClaims(ctx context.Context, from int) ([]*corev1.Persistent
 
 // updateClaims updates the replicas' claims and the spare ones, and returns the first
 // obstacle. A spare claim with no volume waits for a pod that may never come, and is left.
+// So is one from the StatefulSet's template, which direct scaling may have made by mistake.
 func (m *meter) updateClaims(ctx context.Context, claims []*corev1.PersistentVolumeClaim) error {
 	spare, err := m.spareClaims(ctx, len(claims))
 	spare = slices.DeleteFunc(spare, func(claim *corev1.PersistentVolumeClaim) bool {
-		return claim.Status.Phase != corev1.ClaimBound || m.isForeign(claim) || m.isLeaving(claim)
+		return claim.Status.Phase != corev1.ClaimBound || isFromTemplate(claim) || m.isForeign(claim) || m.isLeaving(claim)
 	})
 	for _, claim := range slices.Concat(claims, spare) {
 		err = cmp.Or(err, m.updateClaim(ctx, claim))

@@ -50,6 +50,20 @@ var lifetimes = map[string]func(*faultyOperator){
 		equal(o.fixture, "there is a Service", exists[corev1.Service](o.fixture, meterName), true)
 		equal(o.fixture, "creations", o.created, []string{"secrets", "persistentvolumeclaims"})
 	},
+	"scaled directly": func(o *faultyOperator) {
+		o.settle("{}")
+		o.scaleStatefulSet(3)
+		o.createFromTemplate(1, nil)
+		o.bindVolume(o.createFromTemplate(2, nil))
+		o.settle("")
+		o.setReadyReplicas(1)
+		o.settle("")
+
+		o.await("Ready", "Serving", claimOf(2))
+		equal(o.fixture, "replicas", o.wantedReplicas(), 1)
+		equal(o.fixture, "claims", o.claimNames(), []string{stateClaim, claimOf(2)})
+		equal(o.fixture, "creations", o.created, []string{"secrets", "persistentvolumeclaims"})
+	},
 	"kafka": func(o *faultyOperator) {
 		o.allowOwnerChanges()
 		class := "storage: {storageClassName: " + o.createClass(true)

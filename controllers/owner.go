@@ -78,7 +78,7 @@ func settleOwner[T any, P object[T]](ctx context.Context, m *meter, name string)
 
 // ownerChangeRefused is the obstacle of a cluster in which only those who may delete an
 // object may change its owner. The operator asks for that right by name, when it needs
-// it, rather than holding it over every claim and Secret.
+// it, rather than holding it over every Secret.
 func ownerChangeRefused(kind, name, consequence string, err error) error {
 	return stalled(v1alpha1.ReasonOwnerChangeRefused,
 		"%s %s %s: grant the operator the verb delete on it, which a change of owner needs here (%v)",

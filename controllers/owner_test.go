@@ -17,8 +17,8 @@ func (f *fixture) allowOwnerChanges() {
 	f.must(admin.Create(f.Context(), &rbacv1.Role{ObjectMeta: f.named("owners"), Rules: []rbacv1.PolicyRule{{
 		Verbs:         []string{"delete"},
 		APIGroups:     []string{"", "apps"},
-		Resources:     []string{"persistentvolumeclaims", "secrets", "configmaps", "services", "statefulsets"},
-		ResourceNames: []string{stateClaim, claimOf(1), claimOf(2), tokenSecret, witness, meterName},
+		Resources:     []string{"secrets", "configmaps", "services", "statefulsets"},
+		ResourceNames: []string{tokenSecret, witness, meterName},
 	}}}))
 	f.must(admin.Create(f.Context(), &rbacv1.RoleBinding{
 		ObjectMeta: f.named("owners"),
@@ -38,7 +38,7 @@ func TestOnlyAChangeOfOwnerNeedsTheRightToDelete(t *testing.T) {
 	f.checkStateOwned(f.serve("{streaming: {storage: {whenDeleted: Delete}}}"), true)
 
 	f.setSpec("{}")
-	f.await("Stalled", "OwnerChangeRefused", stateClaim+" will be deleted")
+	f.await("Stalled", "OwnerChangeRefused", tokenSecret+" will be deleted")
 	f.awaitEvent("Warning", "OwnerChangeRefused", "the verb delete")
 	f.allowOwnerChanges()
 	f.checkStateOwned(f.await("Ready", "Serving", ""), false)
@@ -50,7 +50,7 @@ func TestRefusedAdoptionHoldsUpNoOtherEdit(t *testing.T) {
 	before := get[appsv1.StatefulSet](f, meterName)
 
 	f.setSpec("{onDuplicate: Pass, streaming: {storage: {whenDeleted: Delete}}}")
-	f.await("Stalled", "OwnerChangeRefused", stateClaim+" will outlive")
+	f.await("Stalled", "OwnerChangeRefused", tokenSecret+" will outlive")
 	equal(f, "generation", get[appsv1.StatefulSet](f, meterName).Generation, before.Generation+1)
 }
 

@@ -78,7 +78,11 @@ func (m *meter) mustStayStopped(ctx context.Context, set *appsv1.StatefulSet) (b
 	case set.Spec.Template.Annotations[resources.AnnotationKeys] != keys:
 		return true, nil
 	case *set.Spec.Replicas > 0:
-		return false, nil
+		// Only replicas that the operator has set show that the stop is over.
+		owned, err := ownedSpec(set)
+		if err != nil || !wasScaledDirectly(owned) {
+			return false, err
+		}
 	case set.Status.ObservedGeneration != set.Generation:
 		return true, nil // Its controller may yet make a pod from the old template.
 	}

@@ -60,9 +60,12 @@ func (f *fixture) rollOutReplicas(n int32) *v1alpha1.Deduplicator {
 
 // scale does what kubectl scale does.
 func (f *fixture) scale(replicas int) error {
+	return f.scaleObject(&v1alpha1.Deduplicator{ObjectMeta: f.named(meterName)}, replicas)
+}
+
+func (f *fixture) scaleObject(o client.Object, replicas int) error {
 	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas))
-	d := &v1alpha1.Deduplicator{ObjectMeta: f.named(meterName)}
-	return admin.SubResource("scale").Patch(f.Context(), d, patch, client.WithSubResourceBody(&autoscalingv1.Scale{}))
+	return admin.SubResource("scale").Patch(f.Context(), o, patch, client.WithSubResourceBody(&autoscalingv1.Scale{}))
 }
 
 func TestKafkaMeterScalesAsAnAutoscalerWouldHaveIt(t *testing.T) {

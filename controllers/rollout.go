@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -53,9 +52,7 @@ func (m *meter) podState(ctx context.Context, w workload, ordinal int) (state, e
 func (m *meter) withWarnings(s state, pods podsByName) state {
 	for _, name := range pods.names() {
 		for _, w := range m.lookout.readingOf(m.key(name)).warnings {
-			if !slices.Contains(s.warnings, w) {
-				s.warnings, s.message = append(s.warnings, w), s.message+"; "+w.message
-			}
+			s = s.withWarning(w)
 		}
 	}
 	return s

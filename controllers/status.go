@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"metering.dev/dedup/api/v1alpha1"
@@ -48,6 +49,14 @@ func stalled(reason, format string, args ...any) state {
 
 func (s state) polled() state {
 	s.poll = pollInterval
+	return s
+}
+
+// withWarning adds w to the message, once.
+func (s state) withWarning(w warning) state {
+	if !slices.Contains(s.warnings, w) {
+		s.warnings, s.message = append(s.warnings, w), s.message+"; "+w.message
+	}
 	return s
 }
 
@@ -125,8 +134,12 @@ func (m *meter) stateEvent(s state) {
 	m.event(eventType, s.reason, s.message)
 }
 
-func (m *meter) event(eventType, reason, note string) {
-	m.events.Eventf(m.d, nil, eventType, reason, "Reconcile", "%s", truncate(note, maxNote))
+func (m *meter) event(eventType, reason, note string) { m.eventAbout(nil, eventType, reason, note) }
+
+// eventAbout names a second object. Without one, the recorder takes events of one reason
+// for repeats, and keeps only the first note.
+func (m *meter) eventAbout(related runtime.Object, eventType, reason, note string) {
+	m.events.Eventf(m.d, related, eventType, reason, "Reconcile", "%s", truncate(note, maxNote))
 }
 
 // truncate cuts text to at most limit bytes, between two characters.

@@ -3,7 +3,6 @@ package controllers
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -62,10 +61,14 @@ func (m *meter) serveHTTP(ctx context.Context, w workload) (state, error) {
 	if err := m.updateStorage(ctx, w); err != nil {
 		return state{}, err
 	}
-	if isRolledOut(w.set) {
-		return m.withWarnings(ready(v1alpha1.ReasonServing, "serving on %s", resources.URL(m.d)), w.pods), nil
+	switch {
+	case isRolledOut(w.set):
+		return m.cleanUpClaims(ctx, m.withWarnings(ready(v1alpha1.ReasonServing, "serving on %s", resources.URL(m.d)), w.pods))
+	case len(w.pods) > 1 && m.standingOf(w.set, w.pods[resources.PodName(m.d, 0)]) == upToDate:
+		return reconciling(v1alpha1.ReasonPodNotReady, "waiting for pod %s to stop", w.pods.names()[1]), nil
+	default:
+		return m.podState(ctx, w, 0)
 	}
-	return m.podState(ctx, w, 0)
 }
 
 // deploy writes what that many pods need, and then the StatefulSet.
@@ -136,20 +139,25 @@ func (m *meter) applyStatefulSet(ctx context.Context, current *appsv1.StatefulSe
 	if err != nil {
 		return nil, err
 	}
-	if current != nil {
-		// Claim templates are immutable: the first stays, and updateClaim does the rest.
-		owned, err := appsv1ac.ExtractStatefulSet(current, resources.Manager)
-		if err != nil {
-			return nil, fmt.Errorf("reading the claim template: %w", err)
-		}
-		want.Spec.VolumeClaimTemplates = cmp.Or(owned.Spec, appsv1ac.StatefulSetSpec()).VolumeClaimTemplates
+	if current == nil {
+		return apply(ctx, m, current, want, appsv1ac.ExtractStatefulSet)
 	}
+	owned, err := ownedSpec(current)
+	if err != nil {
+		return nil, err
+	}
+	// Claim templates are immutable: the first stays, and updateClaim does the rest.
+	want.Spec.VolumeClaimTemplates = owned.VolumeClaimTemplates
 	applied, err := apply(ctx, m, current, want, appsv1ac.ExtractStatefulSet)
 	if err != nil {
 		return nil, err
 	}
-	if current != nil && applied.Generation != current.Generation {
+	if applied.Generation != current.Generation {
 		m.warnOfRuleChange(current, applied)
+	}
+	// The two counts differ while a Kafka meter must stay stopped.
+	if scaled := *current.Spec.Replicas; wasScaledDirectly(owned) && (scaled != replicas || scaled != resources.Replicas(m.d)) {
+		m.warnOfRevertedScaling(applied, scaled)
 	}
 	return applied, nil
 }

@@ -59,7 +59,7 @@ func (f *fixture) createReplica(ordinal int) *corev1.Pod {
 	set := get[appsv1.StatefulSet](f, meterName)
 	pod := &corev1.Pod{ObjectMeta: f.named("meter-" + strconv.Itoa(ordinal)), Spec: set.Spec.Template.Spec}
 	pod.Labels, pod.Annotations = set.Spec.Template.Labels, set.Spec.Template.Annotations
-	pod.Labels[appsv1.StatefulSetRevisionLabel] = set.Status.UpdateRevision
+	pod.Labels[appsv1.StatefulSetRevisionLabel], pod.Labels[appsv1.StatefulSetPodNameLabel] = set.Status.UpdateRevision, pod.Name
 	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: "state"})
 	f.must(admin.Create(f.Context(), pod))
 	return pod

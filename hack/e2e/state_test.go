@@ -65,6 +65,9 @@ func testSuspend(u user) {
 	u.edit("paused", "{suspend: null}")
 	u.await("paused", v1alpha1.ReasonServing)
 	equal(u, "a post after the pause", u.post("paused", token), resent)
+
+	u.kubectl("scale", "statefulset/paused", "--replicas=0")
+	u.awaitWarning("paused", "ScalingReverted")
 }
 
 // testHeldOutbox restores a snapshot whose records no receiver has taken.

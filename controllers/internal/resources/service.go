@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
@@ -15,8 +16,13 @@ import (
 // Service gives a streaming meter's API its address, and the ports that the user's
 // containers declare theirs.
 func Service(d *v1alpha1.Deduplicator) (*corev1ac.ServiceApplyConfiguration, error) {
+	selector := PodLabels(d)
+	if Kafka(d) == nil {
+		// Scaling the StatefulSet directly starts pods that do not know the first one's keys.
+		selector[appsv1.StatefulSetPodNameLabel] = PodName(d, 0)
+	}
 	spec := corev1ac.ServiceSpec().
-		WithSelector(PodLabels(d)).
+		WithSelector(selector).
 		// A mesh would otherwise go by the name, and take TLS for plain HTTP.
 		WithPorts(servicePort("http", corev1.ProtocolTCP, Port).WithAppProtocol(scheme(d)))
 	for _, container := range meterOf(d).Containers {

@@ -45,7 +45,7 @@ apiVersion: v1
 kind: Service
 metadata:
   annotations:
-    dedup.metering.dev/spec: b642cfd603273947
+    dedup.metering.dev/spec: bf8b08c39ebced7d
   labels:
     app.kubernetes.io/managed-by: dedup-operator
     app.kubernetes.io/name: dedup
@@ -71,6 +71,7 @@ spec:
     app.kubernetes.io/managed-by: dedup-operator
     app.kubernetes.io/name: dedup
     dedup.metering.dev/deduplicator: api-calls
+    statefulset.kubernetes.io/pod-name: api-calls-0
 ---
 apiVersion: apps/v1
 kind: StatefulSet

@@ -31,7 +31,7 @@ apiVersion: v1
 kind: Service
 metadata:
   annotations:
-    dedup.metering.dev/spec: 1f2dbd14d429920f
+    dedup.metering.dev/spec: 7f701285edeab415
   labels:
     app.kubernetes.io/managed-by: dedup-operator
     app.kubernetes.io/name: dedup
@@ -65,6 +65,7 @@ spec:
     app.kubernetes.io/managed-by: dedup-operator
     app.kubernetes.io/name: dedup
     dedup.metering.dev/deduplicator: api-calls
+    statefulset.kubernetes.io/pod-name: api-calls-0
 ---
 apiVersion: apps/v1
 kind: StatefulSet

@@ -32,7 +32,7 @@ apiVersion: v1
 kind: Service
 metadata:
   annotations:
-    dedup.metering.dev/spec: 5962bb14f373a274
+    dedup.metering.dev/spec: d8b4badec40c172c
   labels:
     app.kubernetes.io/managed-by: dedup-operator
     app.kubernetes.io/name: dedup
@@ -58,6 +58,7 @@ spec:
     app.kubernetes.io/managed-by: dedup-operator
     app.kubernetes.io/name: dedup
     dedup.metering.dev/deduplicator: api-calls
+    statefulset.kubernetes.io/pod-name: api-calls-0
 ---
 apiVersion: apps/v1
 kind: StatefulSet
