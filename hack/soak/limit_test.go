@@ -72,7 +72,30 @@ func TestCrowdsUnderALimit(t *testing.T) {
 	}
 }
 
-// The lane, the pool, the slots and the store's upkeep are all in use at once, over an
+// fillBuffers has senders stall just before the end of small bodies, which leaves the rest
+// of the buffers to a crowd.
+func fillBuffers(t *testing.T, m *meter) {
+	t.Helper()
+	for range 380 {
+		_, err := io.WriteString(connect(t, m), head("/v1/records", 32<<10)+lines(1, 32_000))
+		must(t, err)
+	}
+}
+
+func TestHeavyCrowdsBesideStalledSenders(t *testing.T) {
+	c := containers[0]
+	for _, l := range loadsWithin(c.maxBody, c.maxRecords) {
+		if l.heavy {
+			t.Run(l.name, func(t *testing.T) {
+				m := c.startMeter(t, l.onDuplicate, t.TempDir())
+				fillBuffers(t, m)
+				l.check(t, m)
+			})
+		}
+	}
+}
+
+// The exclusive slot, the pool, the buffers and the store's upkeep are all in use at once, over an
 // index as large as it may be without a warning.
 func TestMixedCrowdsUnderALimit(t *testing.T) {
 	for _, c := range containers[:length(1, 2)] {
@@ -90,6 +113,7 @@ func TestMixedCrowdsUnderALimit(t *testing.T) {
 			})
 			m := c.startMeter(t, "Pass", state)
 			t.Logf("the index takes %d MiB", m.stats(t).Storage.IndexBytes>>20)
+			fillBuffers(t, m)
 			var crowds sync.WaitGroup
 			for i, l := range []load{
 				{want: 200, body: func() string { return lines(c.maxBody/record.MaxSize, record.MaxSize-1) }},
