@@ -108,23 +108,29 @@ func (s *Server) receive(wire io.Reader, r *http.Request, a *account) ([]record.
 	return s.frame(io.MultiReader(bytes.NewReader(start), body), formatOf(r), a)
 }
 
-// buffer reads as much of a body as it takes to tell whether it fits in one unit. The
-// length is negative if the sender has not stated it.
+// buffer reads a body that is small, or as much of one as it takes to tell that it is not.
+// The length is negative if the sender has not stated it.
 func (s *Server) buffer(body io.Reader, length int64, a *account) (start []byte, whole bool, err error) {
-	if length > s.budget.Unit {
+	most := s.budget.SmallBodyBytes
+	if length > most {
 		return nil, false, nil
 	}
-	if length < 0 {
-		length = s.budget.Unit
+	if length >= 0 {
+		most = length
 	}
-	if err := a.takeBuffer(length); err != nil {
+	if err := a.takeBuffer(most); err != nil {
 		return nil, false, err
 	}
-	start, err = io.ReadAll(io.LimitReader(body, length+1))
+	if length >= 0 {
+		start = make([]byte, length)
+		_, err = io.ReadFull(body, start)
+	} else {
+		start, err = io.ReadAll(io.LimitReader(body, most+1))
+	}
 	if err != nil {
 		return nil, false, fmt.Errorf("reading the body: %w", err)
 	}
-	return start, int64(len(start)) <= length, nil
+	return start, int64(len(start)) <= most, nil
 }
 
 func (s *Server) frame(wire io.Reader, format record.Format, a *account) ([]record.Record, error) {

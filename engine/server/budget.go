@@ -15,7 +15,7 @@ import (
 
 // What a request holds in memory is not known until it has been read, so it pays as
 // it goes: the bytes of its body after decompression, recordCost for each record and
-// columnCost for each column of a CSV header. It is small if that comes to one unit.
+// columnCost for each column of a CSV header. A small request comes to one unit at most.
 const (
 	recordCost = 512
 	columnCost = 128
@@ -50,7 +50,7 @@ type budget struct {
 func newBudget(plan memory.Plan) *budget {
 	return &budget{
 		Plan:    plan,
-		buffers: xsync.NewWeighted(plan.BufferBytes), slots: xsync.NewWeighted(int64(plan.Slots)), pool: newPool(int64(plan.PoolUnits)),
+		buffers: xsync.NewWeighted(plan.BufferBytes()), slots: xsync.NewWeighted(int64(plan.Slots)), pool: newPool(int64(plan.PoolUnits)),
 	}
 }
 

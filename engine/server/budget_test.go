@@ -64,7 +64,7 @@ func TestOtherRequestsDoNotDelayASmallOne(t *testing.T) {
 	}{
 		"stalled after the headers of a small body": {length: 1000, harmless: true},
 		"stalled after the headers of a large body": {length: 5 << 20, harmless: true},
-		"stalled in a small body":                   {length: 32_000, sent: medium[:20_000], harmless: true},
+		"stalled in a small body":                   {length: 16_000, sent: medium[:10_000], harmless: true},
 		"stalled in a medium body":                  {length: len(medium), sent: medium[:100_000]},
 		"stalled in a large body":                   {length: 5 << 20, sent: medium},
 		"stalled in a chunked body":                 {length: -1, sent: medium},
@@ -139,7 +139,7 @@ func TestARequestWaitsOnlySoLongForMemory(t *testing.T) {
 		body            string
 	}{
 		"for the exclusive slot": {1, len(large), large},
-		"for a buffer":           {512, 32 << 10, "{}"},
+		"for a buffer":           {512, 16 << 10, "{}"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -165,9 +165,9 @@ func TestARequestWaitsOnlySoLongForMemory(t *testing.T) {
 // A body that turns out not to be small is read again from its start.
 func TestEveryRecordIsReadOnceAroundTheSizeOfASmallRequest(t *testing.T) {
 	s := New(openMeter(t), Options{MemoryLimit: memory.Least})
-	unit := int(s.budget.Unit)
+	small := int(s.budget.SmallBodyBytes)
 	bodies := map[string]int{"": 0, zipped(t, numbered(500)): 500}
-	for size := unit - 2; size <= unit+2; size++ {
+	for size := small - 2; size <= small+2; size++ {
 		bodies[fmt.Sprintf("{\"id\":1}\n{\"id\":%*d}", size-16, 2)] = 2
 	}
 	for records := 40; records < 50; records++ {

@@ -99,12 +99,12 @@ func checkBusySenders(t *testing.T, m *meter, chunked bool) {
 func TestSmallRequestsPassStalledSenders(t *testing.T) {
 	const senders = 400
 	// The answers to these come to more than a connection's buffers hold.
-	const lookups = 12
-	echoed := lines(1, 30_000)
+	const lookups = 24
+	echoed := lines(1, 15_000)
 	lookup := fmt.Sprintf("POST /v1/lookup HTTP/1.1\r\nHost: meter\r\nAccept: application/x-ndjson\r\nContent-Length: %d\r\n\r\n%s", len(echoed), echoed)
 	for name, text := range map[string]string{
 		"after the headers": head("/v1/records", 1000),
-		"in a small body":   head("/v1/records", 32_000) + lines(1, 31_000),
+		"in a small body":   head("/v1/records", 16_000) + lines(1, 15_000),
 		"in a medium body":  head("/v1/records", 217_000) + lines(500, 216),
 		"in a chunked body": "POST /v1/records HTTP/1.1\r\nHost: meter\r\nTransfer-Encoding: chunked\r\n\r\nfffff\r\n" + lines(500, 216),
 		"not reading":       strings.Repeat(lookup, lookups),

@@ -72,12 +72,12 @@ func TestCrowdsUnderALimit(t *testing.T) {
 	}
 }
 
-// fillBuffers has senders stall just before the end of small bodies, which leaves the rest
-// of the buffers to a crowd.
+// fillBuffers has senders stall just before the end of bodies that are small under any
+// limit. Under the least, that leaves a quarter of the buffers to a crowd.
 func fillBuffers(t *testing.T, m *meter) {
 	t.Helper()
 	for range 380 {
-		_, err := io.WriteString(connect(t, m), head("/v1/records", 32<<10)+lines(1, 32_000))
+		_, err := io.WriteString(connect(t, m), head("/v1/records", 16<<10)+lines(1, 16_000))
 		must(t, err)
 	}
 }

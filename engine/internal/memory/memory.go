@@ -18,10 +18,10 @@ type Plan struct {
 	// BodyBytes and Records bound one request.
 	BodyBytes int64
 	Records   int
-	// A small request takes at most Unit bytes. Slots is how many of them are processed at
-	// once, and BufferBytes is for their bodies as they arrive. Others share PoolUnits units.
-	Slots, PoolUnits  int
-	Unit, BufferBytes int64
+	// A small request has a body of at most SmallBodyBytes, and takes at most Unit bytes.
+	// Slots is how many of them are processed at once. Others share PoolUnits units.
+	Slots, PoolUnits     int
+	Unit, SmallBodyBytes int64
 	// TableEntries is how many new keys are kept in memory before they are sorted to disk.
 	TableEntries int
 	// FetchBytes is how much is asked of Kafka at once, as it is stored. MessageBytes is
@@ -39,17 +39,20 @@ func For(limit int64) Plan {
 	return Plan{
 		Limit: limit,
 		// The least holds what dedup send puts together: 1 MiB, and then the largest record.
-		BodyBytes:    between(10, 64) << 20,
-		Records:      int(between(10, 100)) * 1000,
-		Slots:        int(between(128, 384)),
-		PoolUnits:    int(between(64, 256)),
-		Unit:         between(32, 64) << 10,
-		BufferBytes:  between(16, 32) << 20,
-		TableEntries: int(between(1<<15, 1<<18)),
-		FetchBytes:   between(256, 4096) << 10,
-		MessageBytes: between(8, 64) << 20,
+		BodyBytes:      between(10, 64) << 20,
+		Records:        int(between(10, 100)) * 1000,
+		Slots:          int(between(128, 384)),
+		PoolUnits:      int(between(64, 256)),
+		Unit:           between(32, 64) << 10,
+		SmallBodyBytes: between(16, 64) << 10,
+		TableEntries:   int(between(1<<15, 1<<18)),
+		FetchBytes:     between(256, 4096) << 10,
+		MessageBytes:   between(8, 64) << 20,
 	}
 }
+
+// BufferBytes is for the bodies that may be small, while they arrive or queue.
+func (p Plan) BufferBytes() int64 { return 512 * p.SmallBodyBytes }
 
 // TableShare is the TableEntries of each of so many stores. Smaller tables would save
 // little, and cost a sync for every few keys.
