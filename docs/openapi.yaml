@@ -80,6 +80,7 @@ paths:
         "200":
           description: The keys are forgotten, on disk.
           headers:
+            Dedup-Warnings: {$ref: "#/components/headers/Warnings"}
             Idempotent-Replayed: {$ref: "#/components/headers/Replayed"}
           content:
             application/json:
@@ -171,6 +172,9 @@ components:
     Count:
       required: true
       schema: {type: integer}
+    Warnings:
+      description: The warnings as quoted ASCII strings, separated by commas. Absent if there are none.
+      schema: {type: string}
     Replayed:
       description: Present if the answer is that of an earlier request.
       schema: {type: boolean}
@@ -193,6 +197,7 @@ components:
         Dedup-Accepted: {$ref: "#/components/headers/Count"}
         Dedup-Duplicates: {$ref: "#/components/headers/Count"}
         Dedup-Invalid: {$ref: "#/components/headers/Count"}
+        Dedup-Warnings: {$ref: "#/components/headers/Warnings"}
         Idempotent-Replayed: {$ref: "#/components/headers/Replayed"}
       content:
         application/json:
@@ -218,6 +223,11 @@ components:
           schema: {$ref: "#/components/schemas/Problem"}
   schemas:
     Count: {type: integer, format: int64, minimum: 0}
+    Warnings:
+      type: array
+      description: What was allowed but is often a mistake, such as a skipped row. Absent if there are none. The wording may change.
+      minItems: 1
+      items: {type: string}
     Code:
       type: string
       enum: [RECORD_TOO_LARGE, MALFORMED_RECORD, MISSING_TIMESTAMP, INVALID_TIMESTAMP, MISSING_FIELD, DUPLICATE, DELIVERY_REFUSED, NOT_REMEMBERED]
@@ -237,6 +247,7 @@ components:
         duplicates: {$ref: "#/components/schemas/Count"}
         invalid: {$ref: "#/components/schemas/Count"}
         rejected: {type: array, items: {$ref: "#/components/schemas/Entry"}}
+        warnings: {$ref: "#/components/schemas/Warnings"}
     Forgotten:
       type: object
       required: [records, forgotten, unknown, invalid, rejected]
@@ -246,6 +257,7 @@ components:
         unknown: {$ref: "#/components/schemas/Count"}
         invalid: {$ref: "#/components/schemas/Count"}
         rejected: {type: array, items: {$ref: "#/components/schemas/Entry"}}
+        warnings: {$ref: "#/components/schemas/Warnings"}
     Entry:
       type: object
       description: A record that was not accepted. Only GET /v1/errors gives id, time, source and the record.

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"metering.dev/dedup/engine/internal/memory"
+	"metering.dev/dedup/engine/internal/warning"
 	"metering.dev/dedup/engine/record"
 )
 
@@ -60,10 +61,16 @@ func (s *Server) checkBody(r *http.Request) error {
 	return nil
 }
 
+// parsedBody is what a request's body holds.
+type parsedBody struct {
+	records  []record.Record
+	warnings []warning.Warning
+}
+
 // readRecords frames a whole body before any of it is judged, so that a request
 // that fails leaves nothing behind.
-func (s *Server) readRecords(w http.ResponseWriter, r *http.Request, a *account) ([]record.Record, error) {
-	records, err := s.receive(&pacedBody{ReadCloser: r.Body, control: http.NewResponseController(w)}, r, a)
+func (s *Server) readRecords(w http.ResponseWriter, r *http.Request, a *account) (*parsedBody, error) {
+	parsed, err := s.receive(&pacedBody{ReadCloser: r.Body, control: http.NewResponseController(w)}, r, a)
 	err = cmp.Or(a.refusal, err)
 	if p, ok := errors.AsType[*problem](err); ok {
 		return nil, p
@@ -77,11 +84,11 @@ func (s *Server) readRecords(w http.ResponseWriter, r *http.Request, a *account)
 	if err != nil {
 		return nil, refuse(http.StatusBadRequest, err.Error())
 	}
-	return records, nil
+	return parsed, nil
 }
 
 // receive frames a body in a slot if it is small, and otherwise in the pool.
-func (s *Server) receive(wire io.Reader, r *http.Request, a *account) ([]record.Record, error) {
+func (s *Server) receive(wire io.Reader, r *http.Request, a *account) (*parsedBody, error) {
 	body := bufio.NewReaderSize(wire, 16)
 	// A sender takes no memory until its body begins, unless it waits to be asked for it.
 	if r.Header.Get("Expect") == "" {
@@ -97,9 +104,9 @@ func (s *Server) receive(wire io.Reader, r *http.Request, a *account) ([]record.
 		if err := a.takeSlot(); err != nil {
 			return nil, err
 		}
-		records, err := s.frame(bytes.NewReader(start), formatOf(r), a)
+		parsed, err := s.frame(bytes.NewReader(start), formatOf(r), a)
 		if !errors.Is(a.refusal, errNotSmall) {
-			return records, err
+			return parsed, err
 		}
 	}
 	if err := a.joinPool(); err != nil {
@@ -133,7 +140,7 @@ func (s *Server) buffer(body io.Reader, length int64, a *account) (start []byte,
 	return start, int64(len(start)) <= most, nil
 }
 
-func (s *Server) frame(wire io.Reader, format record.Format, a *account) ([]record.Record, error) {
+func (s *Server) frame(wire io.Reader, format record.Format, a *account) (*parsedBody, error) {
 	body, err := record.DecompressWithin(http.MaxBytesReader(nil, io.NopCloser(wire), s.budget.BodyBytes), zstdWindow, func() error { return a.spend(zstdCost) })
 	if err != nil {
 		return nil, err
@@ -151,7 +158,7 @@ func (s *Server) frame(wire io.Reader, format record.Format, a *account) ([]reco
 	for {
 		switch rec, err := reader.Read(); {
 		case errors.Is(err, io.EOF):
-			return records, nil
+			return &parsedBody{records, reader.Warnings()}, nil
 		case err != nil:
 			return nil, err
 		case len(records) == s.budget.Records:

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"log/slog"
 	"net/http"
 	"strconv"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/internal/tally"
+	"metering.dev/dedup/engine/internal/warning"
 )
 
 // metrics take their labels from fixed sets only, never from a request.
@@ -34,22 +36,25 @@ func newMetrics(own ...prometheus.Collector) *metrics {
 type judged struct {
 	verdicts tally.Verdicts
 	replays  prometheus.Counter
+	warnings *tally.Warnings
 }
 
-func newJudged() judged {
+func newJudged(log *slog.Logger) judged {
 	return judged{
 		verdicts: tally.NewVerdicts("Records judged by POST /v1/records, by verdict. A replayed answer counts none."),
+		warnings: tally.NewWarnings(log),
 		replays: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "dedup_replays_total", Help: "Requests that were given an earlier answer because of their idempotency key.",
 		}),
 	}
 }
 
-func (j judged) count(action engine.Action, answer engine.Answer) {
+func (j judged) count(action engine.Action, answer engine.Answer, warnings []warning.Warning) {
 	if answer.Replayed {
 		j.replays.Inc()
 		return
 	}
+	j.warnings.Add(warnings)
 	if action != engine.Judge {
 		return
 	}

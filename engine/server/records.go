@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/warning"
 	"metering.dev/dedup/engine/record"
 )
 
@@ -19,6 +20,7 @@ const (
 type answer struct {
 	engine.Summary
 	Rejected []engine.Rejection `json:"rejected"`
+	Warnings []string           `json:"warnings,omitempty"`
 }
 
 type forgetAnswer struct {
@@ -27,6 +29,7 @@ type forgetAnswer struct {
 	Unknown   int64              `json:"unknown"`
 	Invalid   int64              `json:"invalid"`
 	Rejected  []engine.Rejection `json:"rejected"`
+	Warnings  []string           `json:"warnings,omitempty"`
 }
 
 // records returns the handler of a route that takes records.
@@ -42,26 +45,31 @@ func (s *Server) records(action engine.Action) handler {
 		}
 		account := s.budget.open(r)
 		defer account.close()
-		records, err := s.readRecords(w, r, account)
+		body, err := s.readRecords(w, r, account)
 		if err != nil {
 			return err
 		}
+		records := body.records
 		result, err := s.meter.Do(r.Context(), engine.Request{Action: action, Records: records, IdempotencyKey: key, DropBytes: !wantsRecords})
 		if err != nil {
 			return err
 		}
 		account.beginAnswer()
-		if s.judged.count(action, result); result.Replayed {
+		s.judged.count(action, result, body.warnings)
+		if result.Replayed {
 			w.Header().Set("Idempotent-Replayed", "true")
 		}
+		// A retry has the same body, so a replay gets the same warnings although none is stored.
+		warnings := textsOf(body.warnings)
+		setWarnings(w.Header(), warnings)
 		switch {
 		case action == engine.Forget:
-			writeJSON(w, http.StatusOK, jsonType, forgetAnswerOf(records, result.Verdicts))
+			writeJSON(w, http.StatusOK, jsonType, forgetAnswerOf(records, result.Verdicts, warnings))
 		case wantsRecords:
 			setCounts(w.Header(), summarize(result.Verdicts))
 			writeOutput(w, records, result.Verdicts)
 		default:
-			a := answer{summarize(result.Verdicts), rejections(records, result.Verdicts)}
+			a := answer{summarize(result.Verdicts), rejections(records, result.Verdicts), warnings}
 			setCounts(w.Header(), a.Summary)
 			writeJSON(w, http.StatusOK, jsonType, &a)
 		}
@@ -96,8 +104,8 @@ func rejections(records []record.Record, verdicts []engine.Verdict) (entries []e
 	return entries
 }
 
-func forgetAnswerOf(records []record.Record, verdicts []engine.Verdict) forgetAnswer {
-	a := forgetAnswer{Records: int64(len(records)), Rejected: rejections(records, verdicts)}
+func forgetAnswerOf(records []record.Record, verdicts []engine.Verdict, warnings []string) forgetAnswer {
+	a := forgetAnswer{Records: int64(len(records)), Rejected: rejections(records, verdicts), Warnings: warnings}
 	for _, entry := range a.Rejected {
 		if entry.Code == engine.NotRemembered {
 			a.Unknown++
@@ -115,6 +123,24 @@ func setCounts(h http.Header, s engine.Summary) {
 	h.Set("Dedup-Accepted", strconv.FormatInt(s.Accepted, 10))
 	h.Set("Dedup-Duplicates", strconv.FormatInt(s.Duplicates, 10))
 	h.Set("Dedup-Invalid", strconv.FormatInt(s.Invalid, 10))
+}
+
+func textsOf(warnings []warning.Warning) []string {
+	var list warning.List
+	list.Add(warnings...)
+	return list.Texts(warning.Brief)
+}
+
+// setWarnings is for a caller who asked for the accepted records, and so has no other place for warnings.
+func setWarnings(h http.Header, texts []string) {
+	if len(texts) == 0 {
+		return
+	}
+	quoted := make([]string, len(texts))
+	for i, text := range texts {
+		quoted[i] = warning.QuoteASCII(text)
+	}
+	h.Set("Dedup-Warnings", strings.Join(quoted, ", "))
 }
 
 func writeOutput(w http.ResponseWriter, records []record.Record, verdicts []engine.Verdict) {

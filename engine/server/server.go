@@ -78,9 +78,9 @@ type Server struct {
 
 // New returns a Server. The caller closes the meter.
 func New(meter *engine.Meter, options Options) *Server {
-	judged := newJudged()
-	s := newServer(options, newMetrics(judged.verdicts, judged.replays, stateCollector{meter.Stats, true}))
-	s.meter, s.judged = meter, judged
+	s := newServer(options, newMetrics(stateCollector{meter.Stats, true}))
+	s.meter, s.judged = meter, newJudged(s.options.Log)
+	s.metrics.registry.MustRegister(s.judged.verdicts, s.judged.replays, s.judged.warnings)
 	if options.TokenFile != "" {
 		s.token = watch(s, "token", (&tokenFile{path: options.TokenFile}).read)
 	}

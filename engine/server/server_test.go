@@ -142,7 +142,7 @@ func zipped(t *testing.T, text string) string {
 func TestTheAnswer(t *testing.T) {
 	s := serve(t, openMeter(t), Options{})
 	for _, test := range []struct{ body, want string }{
-		{"", `{"records":0,"accepted":0,"duplicates":0,"invalid":0,"rejected":[]}`},
+		{"", `{"records":0,"accepted":0,"duplicates":0,"invalid":0,"rejected":[],"warnings":["the input has no records"]}`},
 		{"{\"id\":1}\n\n{\"id\":1}\n{}", `{"records":3,"accepted":1,"duplicates":1,"invalid":1,"rejected":[` +
 			`{"code":"DUPLICATE","message":"a record with the same key arrived earlier","line":3,"index":1,"firstSeen":"2026-05-18T09:00:00Z","expires":"2026-05-18T10:00:00Z"},` +
 			`{"code":"MISSING_FIELD","message":"the match field \"id\" is absent, null or empty","line":4,"index":2}]}`},
