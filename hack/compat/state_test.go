@@ -37,12 +37,14 @@ func TestTheStateOfEachRelease(t *testing.T) {
 			"from a snapshot taken today": f.snapshotAndRestore,
 		} {
 			t.Run(filepath.Base(path)+"/"+name, func(t *testing.T) {
+				t.Parallel()
 				dir := prepare(t)
 				f.checkAnswers(t, dir, f.Stats)
 				f.checkDelivery(t, dir)
 			})
 		}
 		t.Run(filepath.Base(path)+"/after all its runs are merged", func(t *testing.T) {
+			t.Parallel()
 			dir := f.unpack(t)
 			checkLayout(t, filepath.Join(dir, stateFile))
 			f.writeUntilRewritten(t, dir)

@@ -40,7 +40,7 @@ func run(args []string) error {
 		_, err := fmt.Print(list(m))
 		return err
 	}
-	released, err := os.ReadFile(args[2])
+	released, err := os.ReadFile(args[2]) //nolint:gosec // Reading the file that the user names is the job.
 	if err != nil {
 		return err
 	}
