@@ -86,7 +86,7 @@ func (r *rig) wantNoTimeouts() {
 	}
 }
 
-func TestAHungBrokerIsNotWaitedFor(t *testing.T) {
+func TestAHungBrokerIsNotWaitedFor(t *testing.T) { //nolint:tparallel // newRig makes the subtests parallel.
 	t.Parallel()
 	t.Run("at a start", func(t *testing.T) {
 		r, hang := newHangingRig(t, 3)

@@ -151,7 +151,7 @@ func (m *Meter) Run(ctx context.Context) error {
 		}
 		switch {
 		case ctx.Err() != nil:
-			return nil //nolint:nilerr // Stopping is the cause.
+			return nil // Stopping is the cause.
 		case err == nil:
 		case m.isFinal(err):
 			return m.explain(err)
