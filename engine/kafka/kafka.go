@@ -85,13 +85,14 @@ func (c *Config) repartitionTopic() string { return c.Group + ".repartition" }
 
 // Meter is one replica of a meter. It is a [prometheus.Collector] of its own metrics.
 type Meter struct {
-	config   Config
-	rule     engine.Rule
-	plan     memory.Plan
-	lock     *flock.Flock
-	folders  *folders
-	instance string
-	dialer   *dialer
+	config      Config
+	rule        engine.Rule
+	plan        memory.Plan
+	lock        *flock.Flock
+	folders     *folders
+	instance    string
+	credentials credentials
+	dialer      *dialer
 	// admin asks about topics and offsets. It gives up soon, so that a trouble shows.
 	admin *kgo.Client
 
@@ -122,6 +123,7 @@ func Open(dir string, rule engine.Rule, config Config) (_ *Meter, err error) {
 		config: config, rule: rule, plan: memory.For(config.MemoryLimit), counters: newCounters(),
 		lock: flock.New(dir + ".lock"), folders: &folders{dir: dir, now: config.Now, log: config.Log},
 	}
+	m.credentials = config.Security.watch(config.Log)
 	m.dialer = m.newDialer()
 	m.trouble.set(errConnecting)
 	if m.instance, err = instanceID(dir); err != nil {

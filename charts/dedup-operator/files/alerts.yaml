@@ -139,7 +139,7 @@
   for: 5m
   labels: {severity: warning}
   annotations:
-    summary: A meter's token, certificate or output headers cannot be used.
+    summary: A meter's token, certificate or other credential cannot be used.
     description: >-
       {{ $labels.namespace }}/{{ $labels.deduplicator }} cannot use its new
       {{ $labels.credential }}, and keeps the last good value only until it restarts. The
