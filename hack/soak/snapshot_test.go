@@ -24,7 +24,7 @@ func (m *meter) beginSnapshot(t *testing.T) slowReader {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, meterURL+"/v1/snapshot", nil)
 	must(t, err)
-	response, err := (&http.Client{Transport: m.HTTP.Transport}).Do(request) //nolint:bodyclose // The cleanup does.
+	response, err := (&http.Client{Transport: m.HTTP.Transport}).Do(request)
 	must(t, err)
 	copied, err := os.Create(filepath.Join(t.TempDir(), "snapshot.db"))
 	must(t, err)
