@@ -167,7 +167,7 @@ func (h *Header) Column(name string) (int, error) {
 	case len(found) > 1:
 		return 0, fmt.Errorf("%d columns go by the name %q; the columns are %v", len(found), name, h)
 	case h.namedBelow[name] > 0:
-		return 0, fmt.Errorf("there is no column %q; the columns are %v. Line %d has that name: if it is the header, write as csv.headerColumn in the manifest a name that no row above it has",
+		return 0, fmt.Errorf("there is no column %q; the columns are %v. Line %d has that name. If that line is the header, set csv.headerColumn in the manifest to a column name that is in no row above it",
 			name, h, h.namedBelow[name])
 	default:
 		return 0, fmt.Errorf("there is no column %q; the columns are %v", name, h)

@@ -16,8 +16,9 @@ func (s split) checkTitle() error {
 	// Joined files repeat the header, and sorting puts the copies together.
 	records := slices.DeleteFunc(slices.Clone(s.table[1:]), func(row sampleRow) bool { return bytes.EqualFold(row.Bytes, header.Bytes) })
 	row, found := s.findAlike(s.title, records)
-	// The rows below the header may be only totals, so the rows above it are compared with each other too.
-	if full := s.fullTitleRows(); !found && len(full) > 1 {
+	// If fewer rows are below the header than above it, they may be only totals. So the rows
+	// above it are then compared with each other too.
+	if full := s.fullTitleRows(); !found && len(full) > max(1, len(records)) {
 		row, found = s.findAlike(full[:1], full[1:min(len(full), sampleRows)])
 	}
 	if !found {
@@ -41,7 +42,7 @@ func (s split) findAlike(rows, records sample) (sampleRow, bool) {
 	columns := s.profileColumns(records)
 	tableHasPhrases := s.isPhrase(*s.header()) || slices.ContainsFunc(records, s.isPhrase)
 	for _, row := range rows {
-		if s.isPhrase(row) && !tableHasPhrases {
+		if s.isPhrase(row) && !tableHasPhrases || s.isLabel(row) && s.isSetApart() {
 			continue
 		}
 		if len(records) == 0 && s.fitsHeader(row) || len(records) > 0 && s.fitsColumns(row, columns) {
@@ -55,12 +56,20 @@ func (s split) isPhrase(row sampleRow) bool {
 	return row.isProse(s.separator) || row.filled(s.separator) == 1 && bytes.ContainsRune(bytes.TrimSpace(row.Bytes), ' ')
 }
 
-// fitsHeader is for a header with no records below it, as after sorting. A label and its
-// value fill two cells, so a row of two needs more evidence.
+// isLabel is true of a word and its value, such as "Account,123".
+func (s split) isLabel(row sampleRow) bool {
+	label, _, _ := cutCell(row.Bytes, s.separator)
+	return row.filled(s.separator) == 2 && !hasDigit(label)
+}
+
+// fitsHeader is for a header with no records below it: after sorting, or on a day with no
+// usage. A label and its value fill two cells, so a row of two needs more evidence.
 func (s split) fitsHeader(row sampleRow) bool {
 	filled, header := row.filled(s.separator), s.header()
-	return filled > 2 ||
-		filled >= min(2, header.filled(s.separator)) && row.width(s.separator) >= header.reach(s.separator) && !s.isSetApart()
+	if s.isSetApart() {
+		return filled >= max(3, header.filled(s.separator))
+	}
+	return filled > 2 || filled >= min(2, header.filled(s.separator)) && row.width(s.separator) >= header.reach(s.separator)
 }
 
 // fitsColumns needs more of the cells to be alike when they are less distinctive than an ID.

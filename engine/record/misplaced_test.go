@@ -26,6 +26,10 @@ func TestARecordAboveTheHeaderIsRefused(t *testing.T) {
 		"e0;acme;7,5\nid;customer;qty\ne1;acme;5,5\n":             1,
 		"e0, acme, 7\nid, customer, qty\ne1, acme, 5\n":           1,
 		"a,eu\nid,region\nz,us\n":                                 1,
+		"10,7\n\nid,qty\n11,5\n":                                  1,
+		"acme,7\nid,qty\nbeta,5\n":                                1,
+		"acme,eu,7\n\nid,region,qty\nbeta,us,5\n":                 1,
+		"10,acme,7,\n11,acme,5,\n\nid,customer,qty,note\n":        1,
 		"e0\nid\ne1\n":                                            1,
 		strings.Repeat("A note\n", 100) + "e0,acme,7\n" + rest:    101,
 		"e0,acme,7\ne1,acme,5\nid,customer,qty\n":                 1,
@@ -66,6 +70,11 @@ func TestTitlesThatAreUnlikeTheRecordsAreSkipped(t *testing.T) {
 		"Usage report,,\nid,customer,qty\n",
 		"Account,123\nid,customer,qty\n",
 		"Account,123,\n,,\nid,customer,qty\n",
+		"Usage report\nAccount,12345\nPeriod,2026-05\n\nid,qty\nacme,5\nbeta,6\n",
+		"From,2026-05-01,UTC\nTo,2026-05-31,UTC\n\nid,customer,qty\ne1,acme,5\ne2,acme,6\n",
+		"Event,Account,Usage\nIdentifier,Name,Amount\nid,customer,qty\ne1,acme,5\ne2,acme,6\n",
+		"Period,2026-05-01,2026-05-31\n\nid,customer,day,qty\n",
+		"Period,2026-05-01,2026-05-31,\n,,,\nid,customer,day,qty\n",
 	} {
 		if got := table(t, input, CSVOptions{HeaderColumn: "id"}); !strings.HasPrefix(got, "id") {
 			t.Errorf("%q: got %s", input, got)

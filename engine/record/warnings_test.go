@@ -82,7 +82,7 @@ func TestAMissingColumnPointsToAnotherHeaderOnlyIfThereIsOne(t *testing.T) {
 	for input, want := range map[string]string{
 		"ref,qty\ne1,5\n": `there is no column "id"; the columns are ["ref" "qty"]`,
 		"Customer,ACME\nID,region\nx,eu\n": `there is no column "id"; the columns are ["Customer" "ACME"]. ` +
-			"Line 2 has that name: if it is the header, write as csv.headerColumn in the manifest a name that no row above it has",
+			"Line 2 has that name. If that line is the header, set csv.headerColumn in the manifest to a column name that is in no row above it",
 	} {
 		_, layout, err := readAllWith(strings.NewReader(input), Options{CSV, CSVOptions{Needed: []string{"id"}}})
 		if err != nil {
