@@ -150,7 +150,9 @@ func (s *Server) frame(wire io.Reader, format record.Format, a *account) (*parse
 	if err != nil {
 		return nil, err
 	}
-	paid.inHeader = false
+	if err := paid.endHeader(reader.Layout().Header()); err != nil {
+		return nil, err
+	}
 	if err := s.meter.CheckHeader(reader.Layout().Header()); err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -11,6 +10,7 @@ import (
 	xsync "golang.org/x/sync/semaphore"
 
 	"metering.dev/dedup/engine/internal/memory"
+	"metering.dev/dedup/engine/record"
 )
 
 // What a request holds in memory is not known until it has been read, so it pays as
@@ -170,9 +170,12 @@ func (a *account) close() {
 type paidReader struct {
 	io.Reader
 	account *account
-	// inHeader makes it charge for every byte that may start a column, since a header
-	// takes its memory before its width is known.
+	// inHeader makes it charge for the columns of the widest row, since a CSV header takes
+	// its memory before it is known which row that is.
 	inHeader bool
+	// separators counts those of the current row, of any kind.
+	separators, paidColumns int
+	inQuotes                bool
 }
 
 func (r *paidReader) Read(b []byte) (int, error) {
@@ -180,12 +183,44 @@ func (r *paidReader) Read(b []byte) (int, error) {
 	cost := n
 	if r.inHeader {
 		cost *= 3 // The first rows are held twice more while the header is sought.
-		for _, separator := range []byte(",;\t|") {
-			cost += columnCost * bytes.Count(b[:n], []byte{separator})
-		}
+		cost += r.addColumns(r.widestRow(b[:n]))
 	}
 	if refusal := r.account.spend(cost); refusal != nil {
 		return 0, refusal
 	}
 	return n, err
+}
+
+// widestRow estimates the most columns of any row that ends or goes on in text.
+func (r *paidReader) widestRow(text []byte) (columns int) {
+	for _, c := range text {
+		switch c {
+		case ',', ';', '\t', '|':
+			r.separators++
+			columns = max(columns, r.separators+1)
+		case '"':
+			r.inQuotes = !r.inQuotes
+		case '\n', '\r':
+			if !r.inQuotes {
+				r.separators = 0
+			}
+		}
+	}
+	return columns
+}
+
+// addColumns returns what so many columns cost beyond those that are paid for.
+func (r *paidReader) addColumns(columns int) int {
+	more := max(0, columns-r.paidColumns)
+	r.paidColumns += more
+	return more * columnCost
+}
+
+// endHeader charges for any columns that the estimate missed, as stray quotes can make it do.
+func (r *paidReader) endHeader(header *record.Header) error {
+	r.inHeader = false
+	if header == nil {
+		return nil
+	}
+	return r.account.spend(r.addColumns(len(header.Keys())))
 }

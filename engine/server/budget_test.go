@@ -98,6 +98,42 @@ func TestOtherRequestsDoNotDelayASmallOne(t *testing.T) {
 	}
 }
 
+func TestAShortCSVBodyIsASmallRequest(t *testing.T) {
+	meter, medium := openMeter(t), numbered(1000)
+	for name, test := range map[string]struct {
+		body    string
+		isSmall bool
+	}{
+		"many cells":        {"id" + strings.Repeat(",name", 19) + strings.Repeat("\n1"+strings.Repeat(",7", 19), 30), true},
+		"many quoted cells": {"id" + strings.Repeat(",name", 19) + strings.Repeat("\r1"+strings.Repeat(`,"7"`, 19), 30), true},
+		// Each column of a header takes memory, however its quotes and line breaks are placed.
+		"a wide header":                  {"id" + strings.Repeat(",a", 500) + "\n1", false},
+		"a wide header of several lines": {"id" + strings.Repeat(",\"a\nb\"", 500) + "\n1", false},
+		"a wide header and stray quotes": {`id,5"` + strings.Repeat(",\"a\nb\"", 500) + "\n1", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := New(meter, Options{MemoryLimit: memory.Least})
+				for range 100 {
+					go lookUp(t.Context(), s, httptest.NewRecorder(), len(medium), io.MultiReader(strings.NewReader("{"), stall(t.Context().Done())))
+				}
+				synctest.Wait()
+				w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/v1/lookup", strings.NewReader(test.body))
+				r.Header.Set("Content-Type", "text/csv")
+				s.ServeHTTP(w, r)
+				// Any other request queues behind the stalled ones, and is told to come back.
+				want := http.StatusServiceUnavailable
+				if test.isSmall {
+					want = http.StatusOK
+				}
+				if w.Code != want {
+					t.Errorf("got %d %.200s, want %d", w.Code, w.Body, want)
+				}
+			})
+		})
+	}
+}
+
 // lateReader is a body whose first byte comes at once, and the rest after a delay.
 func lateReader(body string, delay time.Duration) io.Reader {
 	r, w := io.Pipe()
