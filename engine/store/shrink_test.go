@@ -56,6 +56,50 @@ func TestALongFreelistIsShortenedAndItsPagesAreStillReused(t *testing.T) {
 	f.wantCount(0, 2000, 1000)
 }
 
+// bbolt writes the list to adjacent pages, and the first fillers take the few that are free.
+func TestAFragmentedFreelistIsShortenedAndStaysShort(t *testing.T) {
+	if ranApart(t) {
+		return
+	}
+	const onePage, adjacent, scattered = 4000, 400, 5000
+	sizes := defaultSizes
+	sizes.spare = 2 << 20
+	for name, diskIsFull := range map[string]bool{"with room": false, "on a full disk": true} {
+		t.Run(name, func(t *testing.T) {
+			f := sizedFixture(t, sizes)
+			f.file.db.NoSync = true
+			f.appendValues(2, adjacent, onePage)
+			for range scattered {
+				must(t, f.Update(func(tx *Tx) {
+					tx.Append(1, Value{Data: make([]byte, onePage)})
+					tx.Append(2, Value{Data: make([]byte, onePage)})
+				}))
+			}
+			if diskIsFull {
+				limitFiles(t, uint64(f.file.size))
+				f.exhaust(0)
+			}
+			for f.head.Logs[2].Len() > 0 {
+				must(t, f.Release(func(tx *Tx) { tx.Trim(2, tx.Span(2).Start+100) }))
+			}
+			// About 14 steps are needed, and the commits that follow must not undo them.
+			steps, pages := 0, f.pages()
+			for range 100 {
+				worked, err := f.step()
+				must(t, err)
+				if worked {
+					steps++
+				} else {
+					f.appendValues(1, 1, 100)
+				}
+			}
+			if grown := f.pages() - pages; steps > 40 || f.file.listed() > 12<<20 || grown > 64 {
+				t.Errorf("after %d steps, %d bytes are on the list, and the file has grown by %d pages", steps, f.file.listed(), grown)
+			}
+		})
+	}
+}
+
 func TestFreeSpaceIsKnownBeforeTheFirstCommit(t *testing.T) {
 	f := bloated(t)
 	want := f.stats()

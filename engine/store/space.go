@@ -13,13 +13,16 @@ import (
 var ErrFull = errors.New("the disk is full")
 
 // need says whether a write may use the reserve.
-type need bool
+type need int
 
 const (
-	ordinary need = false
+	ordinary need = iota
 	// freeing is for a write that gives back more than it takes. In a copy-on-write
 	// file even a delete needs room first, so without a reserve a full disk stays full.
-	freeing need = true
+	freeing
+	// filling is for a write that only takes pages off bbolt's list of free ones. The list needs adjacent
+	// pages, which may be left only in the reserve. Recycling to find some would undo the last filling.
+	filling
 )
 
 // update runs fn, perhaps more than once, in a write transaction that is synced.
@@ -32,18 +35,18 @@ func (f *file) update(need need, extraReserve int64, fn func(*bolt.Tx) error) er
 	}
 	for step := min(max(f.size/8, 1<<20), 8<<20); ; {
 		reserve := f.reserve() + extraReserve
-		limit, recycling := f.size, f.spent > 0
+		limit, recycling := f.size, f.spent > 0 && need != filling
 		if need == ordinary {
 			limit -= reserve
 		}
-		// Pages that a freeing write took from the reserve must be made up for by free ones.
-		if need == freeing || f.used <= limit || f.free() >= reserve {
+		// Pages that other writes took from the reserve must be made up for by free ones.
+		if need != ordinary || f.used <= limit || f.free() >= reserve {
 			if recycling {
 				limit = min(limit, f.used) // No new page is taken while there are spent runs.
 			}
 			f.db.MaxSize = int(max(limit, 1))
 			if err := f.commit(fn); !errors.Is(err, bolterrors.ErrMaxSizeReached) {
-				f.full = f.full && need == freeing
+				f.full = f.full && need != ordinary
 				return err
 			}
 		}

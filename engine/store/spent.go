@@ -64,7 +64,7 @@ func (s *Store) shortenFreelist() error {
 	defer s.mu.Unlock()
 	size := uint64(s.file.fillerSize())
 	zeros := make([]byte, size/pageSize*2*partSize)
-	return s.write(ordinary, s.head.Reserve, func(tx *bolt.Tx, next *head) error {
+	return s.write(filling, s.head.Reserve, func(tx *bolt.Tx, next *head) error {
 		spent, err := tx.CreateBucketIfNotExists(spentBucket)
 		if err != nil {
 			return err

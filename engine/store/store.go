@@ -216,7 +216,7 @@ func (s *Store) write(need need, reserve int64, change func(tx *bolt.Tx, next *h
 		s.file = file
 	}
 	// What a snapshot holds is not freed, so nothing might give the reserve back.
-	if len(s.pins) > 0 {
+	if need == freeing && len(s.pins) > 0 {
 		need = ordinary
 	}
 	var next head

@@ -230,7 +230,10 @@ func needOf(old []*run, drafts []draft, flushed *table) need {
 	for _, d := range drafts {
 		after += int(d.Entries)
 	}
-	return 4*after <= 3*before
+	if 4*after <= 3*before {
+		return freeing
+	}
+	return ordinary
 }
 
 // replace swaps old runs, or a flushed table, for new runs: on disk, then in memory.
