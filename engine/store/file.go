@@ -84,8 +84,8 @@ func openFile(path string, mustExist bool) (*file, error) {
 	if !isSizedByMapping {
 		f.confined, f.db.AllocSize = true, 0
 	}
-	// The last process may have been killed between writing a commit and syncing it.
-	if err := f.handle.Sync(); err != nil {
+	// The last process may have been killed before it synced a commit, or the name of a file that it had shrunk.
+	if err := cmp.Or(f.handle.Sync(), durable.SyncDir(filepath.Dir(path))); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
 	return f, nil
