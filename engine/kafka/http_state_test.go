@@ -10,6 +10,7 @@ import (
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/record"
+	"metering.dev/dedup/engine/store"
 )
 
 func TestAnHTTPMetersStateIsOnlyRead(t *testing.T) {
@@ -36,4 +37,24 @@ func TestAnHTTPMetersStateIsOnlyRead(t *testing.T) {
 			t.Errorf("with undelivered records %t, the state was changed (%v)", owes, err)
 		}
 	}
+}
+
+// Reading all of a large state would outlast the pod's startup probe, at every start.
+func TestAnHTTPMetersValuesAreNotRead(t *testing.T) {
+	r, dir := newRig(t, false), t.TempDir()
+	former, err := engine.Open(dir, r.rule, engine.Options{})
+	must(t, err)
+	_, err = former.Judge(t.Context(), []record.Record{{Bytes: []byte(`{invalid record`)}})
+	must(t, errors.Join(err, former.Close()))
+	path := filepath.Join(dir, "state.db")
+	sound, err := os.ReadFile(path)
+	must(t, err)
+	must(t, os.WriteFile(path, bytes.ReplaceAll(sound, []byte("{invalid record"), []byte("{damaged record")), 0o600))
+	if _, err := engine.Inspect(dir); !errors.Is(err, store.ErrDamaged) {
+		t.Fatalf("reading the error entry gave %v, want %v", err, store.ErrDamaged)
+	}
+
+	meter, err := Open(dir, r.rule, r.config)
+	must(t, err)
+	must(t, meter.Close())
 }

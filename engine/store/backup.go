@@ -33,6 +33,25 @@ func Inspect(path string, fn func(label []byte, tx *Tx)) (err error) {
 	return s.View(func(tx *Tx) { fn(label, tx) })
 }
 
+// ReadNote returns the note of a file that is not in use, and changes nothing. Unlike [Inspect]
+// it reads only a small part of a large file.
+func ReadNote(path string) (note []byte, err error) {
+	f, err := openChecked(path, 0)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	err = f.view(func(tx *bolt.Tx) (err error) {
+		if err = checkFormat(tx); err == nil {
+			note, err = getMeta(tx, noteCell)
+		}
+		return err
+	})
+	if err = errors.Join(err, f.close()); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return note, nil
+}
+
 func (s *Store) verify(tx *bolt.Tx) error {
 	for n := range s.root.all() {
 		for _, r := range n.runs {
