@@ -35,7 +35,7 @@ Nothing is changed. The exit status is 1 if it is damaged.`,
 
 // inspection has both parts for a meter that has moved from HTTP to Kafka.
 type inspection struct {
-	HTTP       *engine.Report    `json:",inline"`
+	HTTP       *engine.Report    `json:",embed"`
 	Partitions []partitionReport `json:"partitions,omitzero"`
 }
 

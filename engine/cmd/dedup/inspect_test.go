@@ -22,11 +22,12 @@ func TestInspectFindsTheStateOfEitherKindOfMeter(t *testing.T) {
 		"http": {true, false}, "kafka": {false, true}, "both": {true, true}, "kafka" + partition: {true, false},
 	} {
 		status, out, errs := dedup(t, "inspect "+dir, "")
-		if status != 0 || strings.Contains(out, `"accepted"`) != want.counts || strings.Contains(out, dir+partition) != want.partitions {
+		// Scripts read the counts at the top level, which the indent shows.
+		if status != 0 || strings.Contains(out, "\n  \"accepted\"") != want.counts || strings.Contains(out, dir+partition) != want.partitions {
 			t.Errorf("%s: got %d, %s and %q", dir, status, out, errs)
 		}
 	}
-	expect(t, "inspect idle", 0, `"partitions": []`)
+	expect(t, "inspect idle", 0, "{\n  \"partitions\": []\n}")
 	expect(t, "inspect damaged", 1, partition+"/state.db: the state file is damaged")
 	must(t, os.Mkdir("other", 0o700))
 	expect(t, "inspect other", 1, "other holds no state")
