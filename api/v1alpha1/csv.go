@@ -3,6 +3,7 @@ package v1alpha1
 // CSV settles what a CSV input leaves open.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.headerColumn) || !has(self.columns) || size(self.columns) == 0",fieldPath=".headerColumn",message="has no effect under columns, which is for input with no header: remove one of them"
+// +kubebuilder:validation:XValidation:rule="!has(self.titleRows) || self.titleRows == 0 || !has(self.columns) || size(self.columns) == 0",fieldPath=".titleRows",message="has no effect under columns, which is for input with no header: remove one of them"
 type CSV struct {
 	// Separator is Comma, Semicolon, Tab or Bar. By default it is told from the
 	// first rows.
@@ -20,6 +21,13 @@ type CSV struct {
 	// message asks for it.
 	// +optional
 	HeaderColumn ColumnName `json:"headerColumn,omitempty"`
+
+	// TitleRows is how many rows at the top may be skipped as a title even if they
+	// look like records. Input with any other such row above its header is refused.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	TitleRows int32 `json:"titleRows,omitempty"`
 }
 
 // ColumnName is the name of a CSV column.

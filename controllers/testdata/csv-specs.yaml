@@ -26,3 +26,16 @@
 - case: long csv headerColumn
   spec: {csv: {headerColumn: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa}}
   refused: spec.csv.headerColumn
+- case: csv titleRows
+  spec: {csv: {titleRows: 100, headerColumn: id}}
+- case: csv titleRows of zero beside columns
+  spec: {csv: {titleRows: 0, columns: [id]}}
+- case: csv columns and titleRows
+  spec: {csv: {columns: [id], titleRows: 1}}
+  refused: spec.csv.titleRows
+- case: negative csv titleRows
+  spec: {csv: {titleRows: -1}}
+  refused: spec.csv.titleRows
+- case: too many csv titleRows
+  spec: {csv: {titleRows: 101}}
+  refused: spec.csv.titleRows

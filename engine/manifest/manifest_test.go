@@ -81,6 +81,7 @@ func TestRefusalsNameTheFieldAndTheMend(t *testing.T) {
 		head + "spec: {match: {fields: [id]}}":                "spec.match.fields: has no effect under AllFields: remove it, or write type: SpecificFields",
 		head + "spec: {csv: {separator: ';'}}":                `spec.csv.separator: is ";": write Comma, Semicolon, Tab or Bar`,
 		head + "spec: {csv: {columns: [a], headerColumn: a}}": "spec.csv.headerColumn: has no effect under columns",
+		head + "spec: {csv: {columns: [a], titleRows: 1}}":    "spec.csv.titleRows: has no effect under columns",
 		head + "spec: {stateEpoch: 1.5}":                      "spec.stateEpoch: is 1.5: write a whole number",
 		head + "spec: {streaming: {storage: {size: 10 GB}}}":  `spec.streaming.storage.size: is "10 GB": write a size such as 10Gi`,
 		head + "spec: {mode: Batch, batch: {runID: 2}}":       "spec.batch.runID: is 2: write text, in quotes",

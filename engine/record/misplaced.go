@@ -7,8 +7,11 @@ import (
 )
 
 // checkTitle fails if a row above the header looks like the records. It applies however the
-// header was found, since a record that is skipped as a title is never billed.
-func (s split) checkTitle() error {
+// header was found, since a record that is skipped as a title is never billed. The user
+// vouches for the first rows, up to a number.
+func (s split) checkTitle(vouchedFor int) error {
+	titleRows := len(s.title)
+	s.title = s.title[min(max(vouchedFor, 0), titleRows):]
 	if len(s.title) == 0 {
 		return nil
 	}
@@ -25,8 +28,8 @@ func (s split) checkTitle() error {
 		return nil
 	}
 	return &FramingError{Line: row.Line, Err: fmt.Errorf(
-		"%.64q looks like a record, but is above the header, %.64q, on line %d: if it is a record, move the header to the first line; if it is a title, remove it",
-		row.Bytes, header.Bytes, header.Line)}
+		"%.64q looks like a record, but is above the header, %.64q, on line %d: if it is a record, move the header to the first line; if it is a title, write csv.titleRows: %d in the manifest",
+		row.Bytes, header.Bytes, header.Line, titleRows)}
 }
 
 // fullTitleRows returns the title's rows that are as wide as the header, and fuller than a label and its value.

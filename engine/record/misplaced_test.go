@@ -49,10 +49,28 @@ func TestARecordAboveTheHeaderIsRefused(t *testing.T) {
 
 func TestTheRulesColumnsDoNotMakeARecordATitle(t *testing.T) {
 	const want = `line 1: "e0,acme,7" looks like a record, but is above the header, "id,customer,qty", on line 2: ` +
-		"if it is a record, move the header to the first line; if it is a title, remove it"
+		"if it is a record, move the header to the first line; if it is a title, write csv.titleRows: 1 in the manifest"
 	for _, options := range []CSVOptions{{Needed: []string{"id"}}, {Needed: []string{"id", "qty"}}, {Needed: []string{"id"}, OnDoubt: func(error) {}}} {
 		if got := table(t, "e0,acme,7\nid,customer,qty\ne1,acme,5\n", options); got != want {
 			t.Errorf("needing %q: got %s", options.Needed, got)
+		}
+	}
+}
+
+func TestTitleRowsAllowsOnlySoManyRowsThatLookLikeRecords(t *testing.T) {
+	const title, rest = "Period,2026-05-01,2026-05-31\n\n", "id,day,qty\nacme,2026-05-01,5\nbeta,2026-05-01,6\n"
+	for _, options := range []CSVOptions{{HeaderColumn: "id"}, {Needed: []string{"id"}}} {
+		if got := table(t, title+rest, options); !strings.Contains(got, "csv.titleRows: 1 ") {
+			t.Errorf("without the setting, got %s", got)
+		}
+		options.TitleRows = 1
+		for input, want := range map[string]string{title + rest: "id/day/qty: 4 5", rest: "id/day/qty: 2 3"} {
+			if got := table(t, input, options); got != want {
+				t.Errorf("%q: got %s, want %s", input, got, want)
+			}
+		}
+		if got := table(t, title+"zeta,2026-05-01,7\n"+rest, options); !strings.Contains(got, "looks like a record") {
+			t.Errorf("a record below the title: got %s", got)
 		}
 	}
 }

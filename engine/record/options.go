@@ -18,6 +18,8 @@ type CSVOptions struct {
 	// HeaderColumn makes the header the first row that has a cell of this name. Unlike
 	// a line number, it also fits the output, which has lost its title.
 	HeaderColumn string
+	// TitleRows is how many rows at the top may be skipped as a title even if they look like records.
+	TitleRows int
 	// Needed lists the columns that a rule reads, which help to find the header.
 	Needed []string
 	// OnDoubt, if set, makes the first row the header where that is in doubt, and is given the
@@ -27,10 +29,15 @@ type CSVOptions struct {
 
 // IsSet reports whether there is any setting. Needed is none, as it follows from the rule.
 func (o CSVOptions) IsSet() bool {
-	return o.Separator != 0 || len(o.Columns) > 0 || o.HeaderColumn != ""
+	return o.Separator != 0 || len(o.Columns) > 0 || o.HeaderColumn != "" || o.TitleRows > 0
 }
 
 // String is the canonical text of the settings.
 func (o CSVOptions) String() string {
-	return fmt.Sprintf("separator=%+q columns=%+q headerColumn=%+q", o.Separator, o.Columns, o.HeaderColumn)
+	text := fmt.Sprintf("separator=%+q columns=%+q headerColumn=%+q", o.Separator, o.Columns, o.HeaderColumn)
+	// The text is part of a batch run's name, so a later setting appears only if it is set.
+	if o.TitleRows > 0 {
+		text += fmt.Sprintf(" titleRows=%d", o.TitleRows)
+	}
+	return text
 }

@@ -52,7 +52,7 @@ func (f *csvFramer) survey(declared declaration, options CSVOptions) (opening, e
 	if len(found.title) > 0 {
 		open.firstTitle = first.Record
 	}
-	return open, found.checkTitle()
+	return open, found.checkTitle(options.TitleRows)
 }
 
 // findBelow returns the first line below the header that has each name that the header lacks.

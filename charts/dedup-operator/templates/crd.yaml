@@ -333,6 +333,14 @@ spec:
                     - Tab
                     - Bar
                     type: string
+                  titleRows:
+                    description: |-
+                      TitleRows is how many rows at the top may be skipped as a title even if they
+                      look like records. Input with any other such row above its header is refused.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .headerColumn
@@ -340,6 +348,11 @@ spec:
                     header: remove one of them'
                   rule: '!has(self.headerColumn) || !has(self.columns) || size(self.columns)
                     == 0'
+                - fieldPath: .titleRows
+                  message: 'has no effect under columns, which is for input with no
+                    header: remove one of them'
+                  rule: '!has(self.titleRows) || self.titleRows == 0 || !has(self.columns)
+                    || size(self.columns) == 0'
               eventTime:
                 description: EventTime says how to read a record's timestamp. EventTime
                   requires it.
