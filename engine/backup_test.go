@@ -99,7 +99,12 @@ func TestAStateFileThatIsMostlyFreeShrinksAtTheNextStart(t *testing.T) {
 	m := start(t, engine.Options{Outbox: true})
 	m.expect(engine.Judge, "request", mixed, "OK DUPLICATE MISSING_FIELD")
 	before := m.stats()
-	must(t, errors.Join(m.Close(), os.Truncate(filepath.Join(m.dir, "state.db"), 200<<20), m.open()))
+	// An interrupted restore has left a second name for the file, which would keep its space.
+	path := filepath.Join(m.dir, "state.db")
+	must(t, errors.Join(m.Close(), os.Truncate(path, 200<<20), os.Link(path, path+".replaced-1"), m.open()))
+	if left, err := os.ReadDir(m.dir); err != nil || len(left) != 1 {
+		t.Errorf("the folder holds %v (%v)", left, err)
+	}
 	after := m.stats()
 	if after.Storage.FileBytes > 1<<20 {
 		t.Errorf("the file has %d bytes", after.Storage.FileBytes)

@@ -103,7 +103,7 @@ func open(dir string, rule Rule, options Options, storage store.Options) (*Meter
 	}
 
 	m := newMeter(filepath.Clean(dir), rule, options)
-	storage.Now, storage.Log, storage.Relabel, storage.MustExist = m.options.Now, m.options.Log, m.admit, options.HadState
+	storage.Now, storage.Log, storage.Relabel, storage.MustExist = m.options.Now, m.options.Log, m.takeOver, options.HadState
 	var err error
 	m.store, err = store.Open(filepath.Join(dir, stateFile), storage)
 	if options.HadState && errors.Is(err, fs.ErrNotExist) {
@@ -112,10 +112,20 @@ func open(dir string, rule Rule, options Options, storage store.Options) (*Meter
 	if err != nil {
 		return nil, err
 	}
-	if err := tidy(dir); err != nil {
+	return m, nil
+}
+
+// takeOver admits the state and tidies its folder. It runs under the file's lock, and before
+// the file is shrunk, which needs the room and would hide an interrupted restore's links to it.
+func (m *Meter) takeOver(oldLabel, note []byte) ([]byte, error) {
+	label, err := m.admit(oldLabel, note)
+	if err != nil {
+		return nil, err
+	}
+	if err := tidy(m.dir); err != nil {
 		m.options.Log.Warn("what an interrupted restore left cannot be removed", "error", err)
 	}
-	return m, nil
+	return label, nil
 }
 
 // OpenBatch returns a meter whose state starts empty and ends with it. State that

@@ -2,6 +2,8 @@ package store
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -9,7 +11,7 @@ import (
 	"metering.dev/dedup/engine/internal/durable"
 )
 
-// mostShrunk is the most live data that is worth holding up a start for, a few seconds' worth.
+// mostShrunk is the most live data that is worth copying while a start waits.
 const mostShrunk = 1 << 30
 
 // isMostlyFree ignores a file that is so small that its size does not matter.
@@ -21,10 +23,13 @@ func (f *file) isMostlyFree() bool {
 
 // openShrunk closes the store, and opens a smaller file in its place, or else the same one.
 func (s *Store) openShrunk(path string, options Options) (*Store, error) {
-	log := s.log.With("fileBytes", s.file.size, "freeBytes", s.file.free()+s.file.spent)
-	if err := s.replaceBySnapshot(path); err != nil {
+	log := s.log.With("formerBytes", s.file.size, "bytesInUse", s.file.size-s.file.free()-s.file.spent)
+	switch err := s.replaceBySnapshot(path); {
+	case s.Err() != nil:
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, s.Err()), s.Close())
+	case err != nil:
 		log.Warn("the state file is mostly free space and cannot be shrunk; its free space is still reused", "error", err)
-	} else {
+	default:
 		log.Info("shrank the state file, which was mostly free space")
 	}
 	if err := s.Close(); err != nil {

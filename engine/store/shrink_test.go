@@ -20,7 +20,7 @@ func bloated(t *testing.T) *fixture {
 	t.Helper()
 	f := testFixture(t)
 	f.appendValues(2, 8, 1<<20)
-	f.load(0, 1000, day)
+	f.load(0, 1000)
 	f.appendValues(1, 3, 5000)
 	f.emptyLog(2)
 	return f
@@ -121,6 +121,14 @@ func TestAFileThatIsMostlyFreeShrinksWhenOpened(t *testing.T) {
 	if log := f.reopenToShrink(); log != "" {
 		t.Errorf("of a file that is mostly in use, the log says %q", log)
 	}
+}
+
+func TestDamageThatAShrinkFindsRefusesTheFile(t *testing.T) {
+	f, key := bloated(t), keyOf(0)
+	must(t, f.Close())
+	sound, err := os.ReadFile(f.path)
+	must(t, errors.Join(err, os.WriteFile(f.path, bytes.ReplaceAll(sound, key[:], flipped(key[:], 15)), 0o600)))
+	wantRefusedUntouched(t, f.path, Options{Shrink: true, sizes: small}, ErrDamaged)
 }
 
 func TestAFileWithNoRoomToShrinkOpensAsItIs(t *testing.T) {
