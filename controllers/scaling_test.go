@@ -205,7 +205,7 @@ func TestOnlyTheFirstPodOfAnHTTPMeterGetsRequests(t *testing.T) {
 	equal(o.fixture, "pods behind a Kafka meter's Service", selected(), []string{"meter-0", "meter-1"})
 }
 
-func TestEmptyClaimsOfDirectScalingAreDeleted(t *testing.T) {
+func TestEmptyClaimsOfDirectScalingAreDeleted(t *testing.T) { //nolint:tparallel // Each subtest's fixture calls t.Parallel.
 	t.Parallel()
 	for _, whenDeleted := range []string{"Retain", "Delete"} {
 		t.Run(whenDeleted, func(t *testing.T) {
@@ -230,7 +230,7 @@ func TestEmptyClaimsOfDirectScalingAreDeleted(t *testing.T) {
 	}
 }
 
-func TestClaimsThatMayHoldStateAreKept(t *testing.T) {
+func TestClaimsThatMayHoldStateAreKept(t *testing.T) { //nolint:tparallel // Each subtest's fixture calls t.Parallel.
 	t.Parallel()
 	for name, c := range map[string]struct {
 		edit func(*corev1.PersistentVolumeClaim)

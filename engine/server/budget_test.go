@@ -118,7 +118,7 @@ func TestAShortCSVBodyIsASmallRequest(t *testing.T) {
 					go lookUp(t.Context(), s, httptest.NewRecorder(), len(medium), io.MultiReader(strings.NewReader("{"), stall(t.Context().Done())))
 				}
 				synctest.Wait()
-				w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/v1/lookup", strings.NewReader(test.body))
+				w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/v1/lookup", strings.NewReader(test.body))
 				r.Header.Set("Content-Type", "text/csv")
 				s.ServeHTTP(w, r)
 				// Any other request queues behind the stalled ones, and is told to come back.

@@ -51,6 +51,7 @@ func playPool(t *testing.T, steps []string) {
 			quit[name]()
 		default:
 			ctx, cancel := context.WithCancel(t.Context())
+			t.Cleanup(cancel)
 			quit[name] = cancel
 			go func() { _ = p.grow(ctx, s, int64(verb[0]-'0')) }() // What it holds tells.
 		}

@@ -45,7 +45,7 @@ func TestReadingPagesDirectlyAgreesWithBbolt(t *testing.T) {
 		f := sizedFixture(t, test.sizes)
 		scratch := &fixture{t: t, now: start, Store: scratch(t.TempDir(), f.options(test.sizes))}
 		for _, f := range []*fixture{f, scratch} {
-			f.load(0, test.keys, day)
+			f.load(0, test.keys)
 			compare(f)
 		}
 		restored := f.restore(f.beginSnapshot(), t.TempDir())

@@ -41,12 +41,16 @@ func (w *pageWriter) page(kind uint16, count int, parts ...[]byte) (id uint64) {
 	}
 	header := native.AppendUint64(w.out.AvailableBuffer(), id)
 	header = native.AppendUint16(native.AppendUint16(header, kind), uint16(count))
-	w.out.Write(native.AppendUint32(header, uint32(overflow)))
-	for _, part := range parts {
-		w.out.Write(part)
-	}
-	w.out.Write(padding[:(1+overflow)*pageSize-size])
+	w.write(native.AppendUint32(header, uint32(overflow)))
+	w.write(parts...)
+	w.write(padding[:(1+overflow)*pageSize-size])
 	return id
+}
+
+func (w *pageWriter) write(parts ...[]byte) {
+	for _, part := range parts {
+		_, _ = w.out.Write(part) // A failure stays, and flush returns it.
+	}
 }
 
 // flush returns the first failure.

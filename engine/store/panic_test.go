@@ -10,7 +10,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-func divideByZero(n int) int { return 1 / n }
+func overrun(values []int) { values[0] = 1 }
 
 func TestABugStopsTheStoreAndIsNotTakenForDamage(t *testing.T) {
 	for name, test := range map[string]struct {
@@ -18,11 +18,11 @@ func TestABugStopsTheStoreAndIsNotTakenForDamage(t *testing.T) {
 		where string
 	}{
 		"in a caller's update": {func(f *fixture) error {
-			return f.Update(func(tx *Tx) { tx.Put(keyOf(-1), Entry{Expires: start.Add(day)}); divideByZero(0) })
-		}, "store.divideByZero (panic_test.go:"},
+			return f.Update(func(tx *Tx) { tx.Put(keyOf(-1), Entry{Expires: start.Add(day)}); overrun(nil) })
+		}, "store.overrun (panic_test.go:"},
 		"in a write": {func(f *fixture) error {
-			return f.write(ordinary, 0, func(*bolt.Tx, *head) error { divideByZero(0); return nil })
-		}, "store.divideByZero (panic_test.go:"},
+			return f.write(ordinary, 0, func(*bolt.Tx, *head) error { overrun(nil); return nil })
+		}, "store.overrun (panic_test.go:"},
 		"a nil bucket given to bbolt": {func(f *fixture) error {
 			return f.write(ordinary, 0, func(tx *bolt.Tx, _ *head) error { return tx.Bucket([]byte("none")).Put([]byte("k"), nil) })
 		}, "(panic_test.go:"},

@@ -106,7 +106,7 @@ func sizedFixture(t *testing.T, sizes sizes) *fixture {
 func TestASlowSnapshotCostsNoMoreThanTheDataWrittenMeanwhile(t *testing.T) {
 	const requests = 200
 	f := sizedFixture(t, fullBlocks)
-	f.load(0, 5000, day)
+	f.load(0, 5000)
 	snapshot := f.beginSnapshot()
 	f.appendValues(1, 100, 5000) // This uses up the free pages, so that new ones come from the file's end.
 	before := f.pages()
@@ -127,14 +127,14 @@ func TestASlowSnapshotCostsNoMoreThanTheDataWrittenMeanwhile(t *testing.T) {
 
 func TestASnapshotHoldsWhatIsDeletedWhileItIsRead(t *testing.T) {
 	f := sizedFixture(t, fullBlocks)
-	f.load(0, 30_000, day)
+	f.load(0, 30_000)
 	f.appendValues(1, 300, 5000)
 	snapshot := f.beginSnapshot()
 	f.emptyLog(1)
 	f.pass(2 * day)
 	f.settle()
 	// These would take the pages of what has gone.
-	f.load(30_000, 60_000, day)
+	f.load(30_000, 60_000)
 	f.appendValues(1, 300, 5000)
 	f.emptyLog(1)
 
@@ -160,7 +160,7 @@ func TestWhatWasKeptForASnapshotIsFreed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := sizedFixture(t, fullBlocks)
-			f.load(0, 30_000, day)
+			f.load(0, 30_000)
 			f.appendValues(1, 100, 5000)
 			snapshot, full := f.beginSnapshot(), f.usedBytes()
 			f.emptyLog(1)
@@ -178,12 +178,12 @@ func TestWhatWasKeptForASnapshotIsFreed(t *testing.T) {
 func TestASnapshotIsAboutAsLargeAsTheLiveData(t *testing.T) {
 	const keys, values, valueSize = 80_000, 1000, 100
 	f := sizedFixture(t, sizes{table: keys, run: keys, pile: 4, block: defaultSizes.block})
-	f.load(keys, 3*keys, day)
+	f.load(keys, 3*keys)
 	f.appendValues(1, 40, 100_000)
 	f.emptyLog(1)
 	f.pass(2 * day)
 	f.settle()
-	f.load(0, keys, day)
+	f.load(0, keys)
 	f.appendValues(1, values, valueSize)
 	snapshot := f.beginSnapshot()
 	must(t, f.restore(snapshot, t.TempDir()).Close())
@@ -222,7 +222,7 @@ func TestASnapshotNeverCopiesDamage(t *testing.T) {
 
 func TestAReaderThatLeavesEndsOnlyItsSnapshot(t *testing.T) {
 	f := testFixture(t)
-	f.load(0, 1000, day)
+	f.load(0, 1000)
 	reader, writer := io.Pipe()
 	must(t, reader.Close())
 	if err := f.Snapshot(func(int64) io.Writer { return writer }); !errors.Is(err, io.ErrClosedPipe) {

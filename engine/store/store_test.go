@@ -94,10 +94,8 @@ func (f *fixture) settle() {
 // fill stores the keys from one number up to another, 50 a commit.
 func (f *fixture) fill(from, to int, lifetime time.Duration) { f.store(from, to, 50, lifetime) }
 
-// load is fill with a whole table in each commit.
-func (f *fixture) load(from, to int, lifetime time.Duration) {
-	f.store(from, to, f.sizes.table, lifetime)
-}
+// load is fill for a day, with a whole table in each commit.
+func (f *fixture) load(from, to int) { f.store(from, to, f.sizes.table, day) }
 
 func (f *fixture) store(from, to, perCommit int, lifetime time.Duration) {
 	for ; from < to; from += perCommit {

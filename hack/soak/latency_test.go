@@ -57,7 +57,10 @@ func checkSmallRequests(t *testing.T, m *meter, period time.Duration) {
 func TestSmallRequestsPassBusySenders(t *testing.T) {
 	for _, chunked := range []bool{false, true} {
 		t.Run(fmt.Sprint("chunked=", chunked), func(t *testing.T) {
-			eachMemoryLimit(t, func(t *testing.T, m *meter) { checkBusySenders(t, m, chunked) })
+			eachMemoryLimit(t, func(t *testing.T, m *meter) {
+				t.Helper()
+				checkBusySenders(t, m, chunked)
+			})
 		})
 	}
 }
@@ -111,6 +114,7 @@ func TestSmallRequestsPassStalledSenders(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachMemoryLimit(t, func(t *testing.T, m *meter) {
+				t.Helper()
 				var writing sync.WaitGroup
 				defer writing.Wait()
 				for range senders {

@@ -35,7 +35,7 @@ Nothing is changed. The exit status is 1 if it is damaged.`,
 
 // inspection has both parts for a meter that has moved from HTTP to Kafka.
 type inspection struct {
-	HTTP       *engine.Report    `json:",embed"`
+	*engine.Report
 	Partitions []partitionReport `json:"partitions,omitzero"`
 }
 
@@ -56,7 +56,7 @@ func inspect(path string) (found inspection, err error) {
 	report, err := engine.Inspect(path)
 	switch {
 	case !errors.Is(err, fs.ErrNotExist):
-		found.HTTP = &report
+		found.Report = &report
 		return found, err
 	case found.Partitions == nil && isFolder(path):
 		return found, fmt.Errorf("%s holds no state: name the folder that dedup serve has as --state, or a snapshot", path)
