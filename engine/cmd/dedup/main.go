@@ -18,6 +18,7 @@ import (
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/batch"
+	"metering.dev/dedup/engine/internal/warning"
 	"metering.dev/dedup/engine/kafka"
 )
 
@@ -86,7 +87,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		message = joinLines.Replace(message)
 	}
 	for line := range strings.SplitSeq("dedup: "+message, "\n") {
-		fmt.Fprintln(stderr, escapeControls(line))
+		fmt.Fprintln(stderr, warning.Escape(line))
 	}
 	return status
 }

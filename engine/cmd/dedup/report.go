@@ -126,8 +126,5 @@ func (r *reporter) listRepeats() {
 }
 
 func (r *reporter) line(format string, args ...any) {
-	fmt.Fprintln(r.out, escapeControls(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(r.out, warning.Escape(fmt.Sprintf(format, args...)))
 }
-
-// escapeControls keeps a record or a file's name from moving the cursor or forging a line.
-func escapeControls(text string) string { return warning.Escape(text) }

@@ -8,11 +8,12 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/warning"
 	"metering.dev/dedup/engine/record"
 )
 
 func TestControlCharactersAreEscaped(t *testing.T) {
-	if got, want := escapeControls("é \"a\"\\\x1b\r\n\u202e\u009b\xff\ufffd"), `é "a"\\x1b\r\n\u202e\u009b\xff`+"\ufffd"; got != want {
+	if got, want := warning.Escape("é \"a\"\\\x1b\r\n\u202e\u009b\xff\ufffd"), `é "a"\\x1b\r\n\u202e\u009b\xff`+"\ufffd"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	enter(t)
