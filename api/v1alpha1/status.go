@@ -41,6 +41,15 @@ type DeduplicatorStatus struct {
 	// +optional
 	Kafka *KafkaStatus `json:"kafka,omitempty"`
 
+	// Backup is present once a meter with storage.backup has uploaded a snapshot. It is
+	// updated about once a minute.
+	// +optional
+	Backup *BackupStatus `json:"backup,omitempty"`
+
+	// Restore is present if the meter's state comes from a snapshot.
+	// +optional
+	Restore *RestoreStatus `json:"restore,omitempty"`
+
 	// Runs are a batch meter's last ten runs, newest first, plus any older run that the
 	// spec still asks for. A run that is listed as finished does not start again.
 	// +optional
@@ -213,6 +222,7 @@ const (
 const (
 	ReasonInvalidSpec          = "InvalidSpec"
 	ReasonStateLost            = "StateLost"
+	ReasonSendersHeld          = "SendersHeld"
 	ReasonStartRefused         = "StartRefused"
 	ReasonNameTaken            = "NameTaken"
 	ReasonSecretInvalid        = "SecretInvalid"

@@ -15,6 +15,7 @@ import "k8s.io/apimachinery/pkg/api/resource"
 // +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.http) || !has(self.kafka.errorTopic) || !(self.kafka.errorTopic.matches('^dedup[.][^.]+[.][^.]+[.](outbox|state)$') || (has(self.kafka.consumerGroup) && (self.kafka.errorTopic == self.kafka.consumerGroup + '.outbox' || self.kafka.errorTopic == self.kafka.consumerGroup + '.state')))",fieldPath=".kafka.errorTopic",message="is one of the engine's internal topics: write another topic"
 // +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.meter) || has(self.http)",fieldPath=".meter",message="needs http beside kafka, because the containers would have no HTTP API to call: write http: {}, or run them as a separate workload"
 // +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.storage) || !has(self.storage.restore)",fieldPath=".storage.restore",message="cannot be combined with kafka, because the state is rebuilt from the changelog topic: remove it"
+// +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.storage) || !has(self.storage.backup)",fieldPath=".storage.backup",message="cannot be combined with kafka, because the state is rebuilt from the changelog topic: remove it"
 type Streaming struct {
 	// Storage configures the volume that holds the remembered keys. Each pod has its own
 	// PersistentVolumeClaim.
@@ -34,7 +35,7 @@ type Streaming struct {
 
 	// Kafka keeps the meter's state in Kafka, so that it can have several replicas. Records
 	// come from a topic and go to another. With "http", they can also arrive and be
-	// delivered over HTTP. It cannot be combined with storage.restore.
+	// delivered over HTTP. It cannot be combined with storage.backup or storage.restore.
 	// +optional
 	Kafka *Kafka `json:"kafka,omitempty"`
 
@@ -68,24 +69,37 @@ type Storage struct {
 	// +optional
 	WhenDeleted WhenDeleted `json:"whenDeleted,omitempty"`
 
-	// Restore loads a snapshot as the meter's state. A restore is identified by its
-	// claimName, "path" and restoreID, and is carried out only once. Remove this field
-	// when the meter is Ready, because the pod mounts the snapshot's claim for as long as
-	// it is set.
+	// Backup makes an HTTP meter upload a snapshot of its state to a bucket, at intervals.
+	// A meter that has no state does not start while that folder holds snapshots.
+	// +optional
+	Backup *Backup `json:"backup,omitempty"`
+
+	// Restore loads a snapshot as the meter's state. A restore is identified by its "url",
+	// or its claimName and "path", and by its restoreID. It is carried out only once.
+	// Remove this field afterwards.
 	// +optional
 	Restore *Restore `json:"restore,omitempty"`
 }
 
-// Restore names a snapshot to start from. A restore is identified by its claimName,
-// "path" and restoreID, and is carried out only once.
+// Restore names a snapshot to start from, in a bucket or on a claim.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.url) || (!has(self.claimName) && !has(self.path))",fieldPath=".url",message="cannot be combined with claimName or path: name the snapshot in one way"
+// +kubebuilder:validation:XValidation:rule="has(self.url) || has(self.claimName)",fieldPath=".claimName",message="is required without url: write the name of the PersistentVolumeClaim that holds the snapshot"
+// +kubebuilder:validation:XValidation:rule="has(self.url) || has(self.path)",fieldPath=".path",message="is required without url: write the snapshot's path on the claim"
 type Restore struct {
-	// ClaimName is the PersistentVolumeClaim that holds the snapshot.
-	// +required
+	// URL names a snapshot in a bucket, or a backup folder for its latest snapshot. The
+	// credentials come from pod.envFrom or pod.serviceAccountName.
+	// +optional
+	URL SnapshotURL `json:"url,omitempty"`
+
+	// ClaimName is the PersistentVolumeClaim that holds the snapshot, if there is no "url".
+	// The pod mounts it for as long as it is set.
+	// +optional
 	ClaimName ObjectName `json:"claimName,omitempty"`
 
 	// Path is the snapshot's path on that claim. The file may be compressed with gzip.
-	// +required
-	// +kubebuilder:validation:XValidation:rule="!self.contains('://')",message="is a URL: write a path on the claim"
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="!self.contains('://')",message="is a URL: write a path on the claim, or write url in place of claimName and path"
 	Path Path `json:"path,omitempty"`
 
 	// Replace allows the snapshot to replace existing state. The old state is kept on the
@@ -100,7 +114,13 @@ type Restore struct {
 	// +optional
 	Undelivered Undelivered `json:"undelivered,omitempty"`
 
-	// RestoreID is any text. Change it to restore from the same path again.
+	// HoldSenders makes the meter answer records and lookups with 503 for as long as it is
+	// set, so that an admin can first load the keys that are newer than the snapshot.
+	// Backups wait too.
+	// +optional
+	HoldSenders bool `json:"holdSenders,omitempty"`
+
+	// RestoreID is any text. Change it to restore from the same URL or path again.
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=128

@@ -2078,7 +2078,7 @@ spec:
                     description: |-
                       Kafka keeps the meter's state in Kafka, so that it can have several replicas. Records
                       come from a topic and go to another. With "http", they can also arrive and be
-                      delivered over HTTP. It cannot be combined with storage.restore.
+                      delivered over HTTP. It cannot be combined with storage.backup or storage.restore.
                     properties:
                       brokers:
                         description: |-
@@ -4101,19 +4101,67 @@ spec:
                       Storage configures the volume that holds the remembered keys. Each pod has its own
                       PersistentVolumeClaim.
                     properties:
+                      backup:
+                        description: |-
+                          Backup makes an HTTP meter upload a snapshot of its state to a bucket, at intervals.
+                          A meter that has no state does not start while that folder holds snapshots.
+                        properties:
+                          interval:
+                            description: Interval is the time from one snapshot to
+                              the next. Defaults to 1h.
+                            maxLength: 28
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write a duration above zero in whole days,
+                                hours, minutes and seconds, such as 90s, 12h, 30d
+                                or 1d12h
+                              rule: self.matches('^([0-9]{1,5}d)?([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
+                                && self.matches('[1-9]')
+                          retention:
+                            description: |-
+                              Retention is the age at which a snapshot is deleted. The latest one is never deleted.
+                              Defaults to 14d.
+                            maxLength: 28
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write a duration above zero in whole days,
+                                hours, minutes and seconds, such as 90s, 12h, 30d
+                                or 1d12h
+                              rule: self.matches('^([0-9]{1,5}d)?([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
+                                && self.matches('[1-9]')
+                          url:
+                            description: |-
+                              URL is the folder for the snapshots, such as s3://backups/api-calls. Give each meter
+                              its own. The credentials come from pod.envFrom or pod.serviceAccountName.
+                            maxLength: 900
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write s3://, gs:// or azblob:// and then BUCKET/PATH
+                                with no wildcard, such as s3://backups/api-calls;
+                                a ? may only start options, such as ?region=eu-central-1
+                              rule: self.matches('^(s3|gs|azblob)://[-_.a-zA-Z0-9]+(/[^?/*[]+)+/?([?][a-zA-Z0-9_]+=.*)?$')
+                        required:
+                        - url
+                        type: object
                       restore:
                         description: |-
-                          Restore loads a snapshot as the meter's state. A restore is identified by its
-                          claimName, "path" and restoreID, and is carried out only once. Remove this field
-                          when the meter is Ready, because the pod mounts the snapshot's claim for as long as
-                          it is set.
+                          Restore loads a snapshot as the meter's state. A restore is identified by its "url",
+                          or its claimName and "path", and by its restoreID. It is carried out only once.
+                          Remove this field afterwards.
                         properties:
                           claimName:
-                            description: ClaimName is the PersistentVolumeClaim that
-                              holds the snapshot.
+                            description: |-
+                              ClaimName is the PersistentVolumeClaim that holds the snapshot, if there is no "url".
+                              The pod mounts it for as long as it is set.
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
+                          holdSenders:
+                            description: |-
+                              HoldSenders makes the meter answer records and lookups with 503 for as long as it is
+                              set, so that an admin can first load the keys that are newer than the snapshot.
+                              Backups wait too.
+                            type: boolean
                           path:
                             description: Path is the snapshot's path on that claim.
                               The file may be compressed with gzip.
@@ -4121,7 +4169,8 @@ spec:
                             minLength: 1
                             type: string
                             x-kubernetes-validations:
-                            - message: 'is a URL: write a path on the claim'
+                            - message: 'is a URL: write a path on the claim, or write
+                                url in place of claimName and path'
                               rule: '!self.contains(''://'')'
                             - message: 'is not the URL of an object: write s3://,
                                 gs:// or azblob:// and then BUCKET/KEY; a ? may only
@@ -4134,7 +4183,7 @@ spec:
                             type: boolean
                           restoreID:
                             description: RestoreID is any text. Change it to restore
-                              from the same path again.
+                              from the same URL or path again.
                             maxLength: 128
                             minLength: 1
                             type: string
@@ -4149,10 +4198,31 @@ spec:
                             - Send
                             - Drop
                             type: string
-                        required:
-                        - claimName
-                        - path
+                          url:
+                            description: |-
+                              URL names a snapshot in a bucket, or a backup folder for its latest snapshot. The
+                              credentials come from pod.envFrom or pod.serviceAccountName.
+                            maxLength: 900
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write s3://, gs:// or azblob:// and then BUCKET/PATH
+                                with no wildcard, such as s3://backups/api-calls;
+                                a ? may only start options, such as ?region=eu-central-1
+                              rule: self.matches('^(s3|gs|azblob)://[-_.a-zA-Z0-9]+(/[^?/*[]+)+/?([?][a-zA-Z0-9_]+=.*)?$')
                         type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .url
+                          message: 'cannot be combined with claimName or path: name
+                            the snapshot in one way'
+                          rule: '!has(self.url) || (!has(self.claimName) && !has(self.path))'
+                        - fieldPath: .claimName
+                          message: 'is required without url: write the name of the
+                            PersistentVolumeClaim that holds the snapshot'
+                          rule: has(self.url) || has(self.claimName)
+                        - fieldPath: .path
+                          message: 'is required without url: write the snapshot''s
+                            path on the claim'
+                          rule: has(self.url) || has(self.path)
                       size:
                         anyOf:
                         - type: integer
@@ -4248,6 +4318,10 @@ spec:
                   message: 'cannot be combined with kafka, because the state is rebuilt
                     from the changelog topic: remove it'
                   rule: '!has(self.kafka) || !has(self.storage) || !has(self.storage.restore)'
+                - fieldPath: .storage.backup
+                  message: 'cannot be combined with kafka, because the state is rebuilt
+                    from the changelog topic: remove it'
+                  rule: '!has(self.kafka) || !has(self.storage) || !has(self.storage.backup)'
               suspend:
                 description: |-
                   Suspend pauses the meter. A streaming meter stops its pods and keeps its state. A
@@ -4433,6 +4507,19 @@ spec:
               observedGeneration: -1
             description: Status is what the operator last observed.
             properties:
+              backup:
+                description: |-
+                  Backup is present once a meter with storage.backup has uploaded a snapshot. It is
+                  updated about once a minute.
+                properties:
+                  lastSuccessTime:
+                    description: LastSuccessTime is when the latest snapshot that
+                      the meter has uploaded was taken.
+                    format: date-time
+                    type: string
+                required:
+                - lastSuccessTime
+                type: object
               conditions:
                 description: |-
                   Conditions are the meter's conditions. Ready is always present. Reconciling and
@@ -4607,6 +4694,23 @@ spec:
                   has.
                 format: int32
                 type: integer
+              restore:
+                description: Restore is present if the meter's state comes from a
+                  snapshot.
+                properties:
+                  completionTime:
+                    description: CompletionTime is when the snapshot was restored.
+                    format: date-time
+                    type: string
+                  snapshotTime:
+                    description: |-
+                      SnapshotTime is when the snapshot was taken. The restore brought back the keys that
+                      were accepted up to then. It is absent if the snapshot does not record its time.
+                    format: date-time
+                    type: string
+                required:
+                - completionTime
+                type: object
               runs:
                 description: |-
                   Runs are a batch meter's last ten runs, newest first, plus any older run that the

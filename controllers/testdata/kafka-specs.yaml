@@ -214,6 +214,9 @@
 - case: a meter beside Kafka without http
   spec: {streaming: {meter: {containers: [{name: a, image: a}]}, kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
   refused: spec.streaming.meter
+- case: a backup beside Kafka
+  spec: {streaming: {storage: {backup: {url: "s3://backups/a"}}, kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.storage.backup
 - case: a restore beside Kafka
   spec: {streaming: {storage: {restore: {claimName: a, path: a}}, kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
   refused: spec.streaming.storage.restore

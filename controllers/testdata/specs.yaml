@@ -603,6 +603,42 @@
 
 - case: a restore
   spec: {streaming: {storage: {restore: {claimName: backups, path: a.db, replace: true, undelivered: Drop, restoreID: "2"}}}}
+- case: a backup
+  spec: {streaming: {storage: {backup: {url: "s3://backups/api-calls"}}}}
+- case: a backup with every setting
+  spec: {streaming: {storage: {backup: {url: "azblob://backups/eu/api-calls/?storage_account=a", interval: 15m, retention: 90d}}}}
+- case: a backup with no URL
+  spec: {streaming: {storage: {backup: {interval: 1h}}}}
+  refused: spec.streaming.storage.backup.url
+- case: a backup to a local path
+  spec: {streaming: {storage: {backup: {url: /backups}}}}
+  refused: spec.streaming.storage.backup.url
+- case: a backup with no folder
+  spec: {streaming: {storage: {backup: {url: "s3://backups/"}}}}
+  refused: spec.streaming.storage.backup.url
+- case: a backup with a wildcard
+  spec: {streaming: {storage: {backup: {url: "s3://backups/a*"}}}}
+  refused: spec.streaming.storage.backup.url
+- case: a backup with a password in its URL
+  spec: {streaming: {storage: {backup: {url: "s3://key:secret@backups/a"}}}}
+  refused: spec.streaming.storage.backup.url
+- case: a backup with no interval
+  spec: {streaming: {storage: {backup: {url: "gs://backups/a", interval: 0s}}}}
+  refused: spec.streaming.storage.backup.interval
+- case: a backup with a retention in weeks
+  spec: {streaming: {storage: {backup: {url: "gs://backups/a", retention: 2w}}}}
+  refused: spec.streaming.storage.backup.retention
+- case: a restore from a bucket
+  spec: {streaming: {storage: {restore: {url: "s3://backups/api-calls", holdSenders: true}}}}
+- case: a restore from a bucket and a claim
+  spec: {streaming: {storage: {restore: {url: "s3://backups/api-calls", claimName: backups}}}}
+  refused: spec.streaming.storage.restore.url
+- case: a restore from a web server
+  spec: {streaming: {storage: {restore: {url: "https://example.com/a.db"}}}}
+  refused: spec.streaming.storage.restore.url
+- case: a restore with no claim
+  spec: {streaming: {storage: {restore: {path: a.db}}}}
+  refused: spec.streaming.storage.restore.claimName
 - case: a restore with no path
   spec: {streaming: {storage: {restore: {claimName: backups}}}}
   refused: spec.streaming.storage.restore.path

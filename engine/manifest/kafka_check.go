@@ -57,6 +57,9 @@ func (p *problems) checkKafkaConflicts(s *v1alpha1.Streaming) {
 	if s.Meter != nil && s.HTTP == nil {
 		p.add("spec.streaming.meter", "needs http beside kafka, because the containers would have no HTTP API to call: write http: {}, or run them as a separate workload")
 	}
+	if s.Storage != nil && s.Storage.Backup != nil {
+		p.add("spec.streaming.storage.backup", "cannot be combined with kafka, because the state is rebuilt from the changelog topic: remove it")
+	}
 	if s.Storage != nil && s.Storage.Restore != nil {
 		p.add("spec.streaming.storage.restore", "cannot be combined with kafka, because the state is rebuilt from the changelog topic: remove it")
 	}

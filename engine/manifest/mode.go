@@ -90,6 +90,9 @@ func (p *problems) checkStreaming(s *v1alpha1.Streaming) {
 			p.checkObjectName("spec.streaming.storage.storageClassName", v1alpha1.ObjectName(*storage.StorageClassName))
 		}
 		choose(p, "spec.streaming.storage.whenDeleted", storage.WhenDeleted, v1alpha1.WhenDeletedRetain, v1alpha1.WhenDeletedDelete)
+		if storage.Backup != nil {
+			p.checkBackup(storage.Backup)
+		}
 		if storage.Restore != nil {
 			p.checkRestore(storage.Restore)
 		}
@@ -119,23 +122,6 @@ func (p *problems) checkStreaming(s *v1alpha1.Streaming) {
 	if s.HTTP.Output != nil {
 		p.checkOutput(s.HTTP.Output)
 	}
-}
-
-func (p *problems) checkRestore(r *v1alpha1.Restore) {
-	const path = "spec.streaming.storage.restore."
-	if r.ClaimName == "" {
-		p.add(path+"claimName", "is required: write the name of the PersistentVolumeClaim that holds the snapshot")
-	}
-	if r.Path == "" {
-		p.add(path+"path", "is required: write the snapshot's path on that claim")
-	}
-	p.checkObjectName(path+"claimName", r.ClaimName)
-	p.limitLength(path+"path", string(r.Path), 1024)
-	if bucketurl.Is(string(r.Path)) {
-		p.add(path+"path", "is a URL: write a path on the claim")
-	}
-	p.limitLength(path+"restoreID", r.RestoreID, 128)
-	choose(p, path+"undelivered", r.Undelivered, v1alpha1.UndeliveredHold, v1alpha1.UndeliveredSend, v1alpha1.UndeliveredDrop)
 }
 
 func (p *problems) checkBatch(b *v1alpha1.Batch) {

@@ -33,6 +33,18 @@ func Parse(text string) (URL, error) {
 	return URL{parts[1], parts[2], parts[3], parts[4]}, nil
 }
 
+var pathSyntax = regexp.MustCompile(`^(s3|gs|azblob)://([-_.a-zA-Z0-9]+)((?:/[^?/*[]+)+)/?(?:\?([a-zA-Z0-9_]+=.*))?$`)
+
+// ParsePath reads the URL of one folder or one object. Its key has no wildcard, and no slash at its end.
+func ParsePath(text string) (URL, error) {
+	parts := pathSyntax.FindStringSubmatch(text)
+	if parts == nil {
+		return URL{}, errors.New("write s3://, gs:// or azblob:// and then BUCKET/PATH with no wildcard, such as s3://backups/api-calls; " +
+			"a ? may only start options, such as ?region=eu-central-1")
+	}
+	return URL{parts[1], parts[2], parts[3][1:], parts[4]}, nil
+}
+
 // String leaves out the options.
 func (u URL) String() string { return u.Scheme + "://" + u.Bucket + "/" + u.Key }
 
