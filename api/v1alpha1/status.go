@@ -214,6 +214,8 @@ const (
 	ReasonSecretMissing    = "SecretMissing"
 	ReasonClaimMissing     = "ClaimMissing"
 	ReasonClaimNotBound    = "ClaimNotBound"
+	ReasonClaimInUse       = "ClaimInUse"
+	ReasonOutboxNotEmpty   = "OutboxNotEmpty"
 	ReasonAwaitingDeletion = "AwaitingDeletion"
 	ReasonRetrying         = "Retrying"
 )

@@ -16,6 +16,8 @@ import "k8s.io/apimachinery/pkg/api/resource"
 // +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.meter) || has(self.http)",fieldPath=".meter",message="needs http beside kafka, because the containers would have no HTTP API to call: write http: {}, or run them as a separate workload"
 // +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.storage) || !has(self.storage.restore)",fieldPath=".storage.restore",message="cannot be combined with kafka, because the state is rebuilt from the changelog topic: remove it"
 // +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.storage) || !has(self.storage.backup)",fieldPath=".storage.backup",message="cannot be combined with kafka, because the state is rebuilt from the changelog topic: remove it"
+// +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.storage) || !has(self.storage.claimName)",fieldPath=".storage.claimName",message="cannot be combined with kafka, because the state is in the consumer group's topics: remove it, and keep the state with kafka.consumerGroup"
+// +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !self.kafka.?importKeys.orValue(false) || !has(oldSelf.storage) || !has(oldSelf.storage.claimName)",fieldPath=".kafka.importKeys",message="reads the claim state-NAME-0, not the one in storage.claimName: first remove claimName and restore a snapshot, then add kafka"
 type Streaming struct {
 	// Storage configures the volume that holds the remembered keys. Each pod has its own
 	// PersistentVolumeClaim.
@@ -62,6 +64,14 @@ type Storage struct {
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$`
 	StorageClassName *string `json:"storageClassName,omitempty"`
+
+	// ClaimName adopts the PersistentVolumeClaim of another HTTP meter, such as
+	// state-OLD-0 after a rename. The meter waits until no other Deduplicator uses that
+	// claim, and is StateLost if the claim holds no state. The other storage settings
+	// then apply to it. Keep this field for as long as the meter exists. It is not
+	// allowed with "kafka". Defaults to a claim that the operator creates, state-NAME-0.
+	// +optional
+	ClaimName ObjectName `json:"claimName,omitempty"`
 
 	// WhenDeleted says what happens to the claims and the generated token Secret when the
 	// Deduplicator is deleted. Retain keeps them, and Delete deletes them. Defaults to

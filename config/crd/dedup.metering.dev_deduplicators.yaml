@@ -4143,6 +4143,16 @@ spec:
                         required:
                         - url
                         type: object
+                      claimName:
+                        description: |-
+                          ClaimName adopts the PersistentVolumeClaim of another HTTP meter, such as
+                          state-OLD-0 after a rename. The meter waits until no other Deduplicator uses that
+                          claim, and is StateLost if the claim holds no state. The other storage settings
+                          then apply to it. Keep this field for as long as the meter exists. It is not
+                          allowed with "kafka". Defaults to a claim that the operator creates, state-NAME-0.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
                       restore:
                         description: |-
                           Restore loads a snapshot as the meter's state. A restore is identified by its "url",
@@ -4322,6 +4332,16 @@ spec:
                   message: 'cannot be combined with kafka, because the state is rebuilt
                     from the changelog topic: remove it'
                   rule: '!has(self.kafka) || !has(self.storage) || !has(self.storage.backup)'
+                - fieldPath: .storage.claimName
+                  message: 'cannot be combined with kafka, because the state is in
+                    the consumer group''s topics: remove it, and keep the state with
+                    kafka.consumerGroup'
+                  rule: '!has(self.kafka) || !has(self.storage) || !has(self.storage.claimName)'
+                - fieldPath: .kafka.importKeys
+                  message: 'reads the claim state-NAME-0, not the one in storage.claimName:
+                    first remove claimName and restore a snapshot, then add kafka'
+                  rule: '!has(self.kafka) || !self.kafka.?importKeys.orValue(false)
+                    || !has(oldSelf.storage) || !has(oldSelf.storage.claimName)'
               suspend:
                 description: |-
                   Suspend pauses the meter. A streaming meter stops its pods and keeps its state. A

@@ -72,6 +72,13 @@
   from: {}
   to: {match: {ignoreFields: [a]}, streaming: {http: {}, kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, importKeys: true, errorTopic: errors}}}
   refused: spec.stateEpoch
+- case: importKeys from an adopted claim
+  from: {streaming: {storage: {claimName: state-old-0}}}
+  to: {streaming: {http: {}, kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, importKeys: true}}}
+  refused: spec.streaming.kafka.importKeys
+- case: Kafka with an epoch in place of an adopted claim
+  from: {streaming: {storage: {claimName: state-old-0}}}
+  to: {stateEpoch: 1, streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
 - case: importKeys removed
   from: {streaming: {http: {}, kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, importKeys: true, errorTopic: errors}}}
   to: {streaming: {http: {}, kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}

@@ -220,6 +220,14 @@
 - case: a restore beside Kafka
   spec: {streaming: {storage: {restore: {claimName: a, path: a}}, kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
   refused: spec.streaming.storage.restore
+- case: an adopted claim
+  spec: {streaming: {storage: {claimName: state-old-0}}}
+- case: an adopted claim with a bad name
+  spec: {streaming: {storage: {claimName: State_0}}}
+  refused: spec.streaming.storage.claimName
+- case: an adopted claim beside Kafka
+  spec: {streaming: {storage: {claimName: state-old-0}, kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
+  refused: spec.streaming.storage.claimName
 - case: http beside Kafka
   spec: {streaming: {http: {}, kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors}}}
 - case: every HTTP setting beside Kafka

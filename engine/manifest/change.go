@@ -28,6 +28,7 @@ func CheckChange(before, after v1alpha1.DeduplicatorSpec) ([]Warning, error) {
 	now, nowKnown := identity(after)
 	from, to := KafkaOf(before), KafkaOf(after)
 	p.checkPartitioning(from, to)
+	p.checkImportSource(before, to)
 	if from != nil && !from.ImportKeys && to != nil && to.ImportKeys {
 		p.add(kafkaPath+"importKeys", "can be set only in the edit that adds kafka to an HTTP meter: remove it")
 	}

@@ -89,6 +89,7 @@ func (p *problems) checkStreaming(s *v1alpha1.Streaming) {
 		if storage.StorageClassName != nil {
 			p.checkObjectName("spec.streaming.storage.storageClassName", v1alpha1.ObjectName(*storage.StorageClassName))
 		}
+		p.checkClaimName(s)
 		choose(p, "spec.streaming.storage.whenDeleted", storage.WhenDeleted, v1alpha1.WhenDeletedRetain, v1alpha1.WhenDeletedDelete)
 		if storage.Backup != nil {
 			p.checkBackup(storage.Backup)

@@ -19,6 +19,26 @@ func StorageOf(spec v1alpha1.DeduplicatorSpec) v1alpha1.Storage {
 	return storage
 }
 
+// StateClaim returns the name of the PersistentVolumeClaim that holds an HTTP meter's state.
+func StateClaim(d *v1alpha1.Deduplicator) string {
+	return cmp.Or(string(StorageOf(d.Spec).ClaimName), "state-"+d.Name+"-0")
+}
+
+func (p *problems) checkClaimName(s *v1alpha1.Streaming) {
+	const path = "spec.streaming.storage.claimName"
+	p.checkObjectName(path, s.Storage.ClaimName)
+	if s.Storage.ClaimName != "" && s.Kafka != nil {
+		p.add(path, "cannot be combined with kafka, because the state is in the consumer group's topics: remove it, and keep the state with kafka.consumerGroup")
+	}
+}
+
+// checkImportSource refuses an import that would read the keys of a claim that the meter does not use.
+func (p *problems) checkImportSource(before v1alpha1.DeduplicatorSpec, after *v1alpha1.Kafka) {
+	if after != nil && after.ImportKeys && StorageOf(before).ClaimName != "" {
+		p.add(kafkaPath+"importKeys", "reads the claim state-NAME-0, not the one in storage.claimName: first remove claimName and restore a snapshot, then add kafka")
+	}
+}
+
 // CheckStorageChange warns about edits that the API server allows, but that cannot be
 // applied to an existing PersistentVolumeClaim.
 func CheckStorageChange(before, after v1alpha1.DeduplicatorSpec) (warnings []Warning) {
