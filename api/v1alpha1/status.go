@@ -50,6 +50,12 @@ type DeduplicatorStatus struct {
 	// +optional
 	Restore *RestoreStatus `json:"restore,omitempty"`
 
+	// Tokens lists the tokens of a meter that has http.namedTokensSecretName. It is updated
+	// about once a minute. A removed token is listed for as long as a pod still accepts it.
+	// +optional
+	// +listType=atomic
+	Tokens []TokenStatus `json:"tokens,omitempty"`
+
 	// Runs are a batch meter's last ten runs, newest first, plus any older run that the
 	// spec still asks for. A run that is listed as finished does not start again.
 	// +optional

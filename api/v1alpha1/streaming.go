@@ -156,6 +156,13 @@ type HTTP struct {
 	// +optional
 	TokenSecretName ObjectName `json:"tokenSecretName,omitempty"`
 
+	// NamedTokensSecretName names a Secret with more tokens, which are valid beside those
+	// of tokenSecretName. Each key is send.NAME, read.NAME or admin.NAME, and its value is
+	// the token. Adding or removing a key needs no restart. The key identifies the caller
+	// in error entries, metrics and the audit log.
+	// +optional
+	NamedTokensSecretName ObjectName `json:"namedTokensSecretName,omitempty"`
+
 	// TLSSecretName names a Secret with the keys "tls.crt" and "tls.key". If it is set,
 	// the API serves only HTTPS, and otherwise plain HTTP.
 	// +optional

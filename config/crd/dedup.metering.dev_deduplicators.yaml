@@ -1920,6 +1920,15 @@ spec:
                             minutes and seconds, such as 90s, 12h, 30d or 1d12h
                           rule: self.matches('^([0-9]{1,5}d)?([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
                             && self.matches('[1-9]')
+                      namedTokensSecretName:
+                        description: |-
+                          NamedTokensSecretName names a Secret with more tokens, which are valid beside those
+                          of tokenSecretName. Each key is send.NAME, read.NAME or admin.NAME, and its value is
+                          the token. Adding or removing a key needs no restart. The key identifies the caller
+                          in error entries, metrics and the audit log.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
                       output:
                         description: |-
                           Output is the HTTP endpoint to which accepted records are delivered. Without it, an
@@ -4848,6 +4857,40 @@ spec:
                 description: Selector is the label selector of those pods, for use
                   by an autoscaler.
                 type: string
+              tokens:
+                description: |-
+                  Tokens lists the tokens of a meter that has http.namedTokensSecretName. It is updated
+                  about once a minute. A removed token is listed for as long as a pod still accepts it.
+                items:
+                  description: TokenStatus says whether a token can be used yet, and
+                    whether it is still in use.
+                  properties:
+                    lastUsedTime:
+                      description: |-
+                        LastUsedTime is when a request last presented the token, rounded down to the minute.
+                        It is absent if the operator has seen no use.
+                      format: date-time
+                      type: string
+                    name:
+                      description: Name is the token's key in its Secret, such as
+                        "send.checkout" or "adminToken".
+                      type: string
+                    state:
+                      description: |-
+                        State is Active once every pod accepts a token of this name, and Pending until then
+                        or while a pod cannot be asked. Revoking means that the token is no longer valid in
+                        the Secret, but that a pod may still accept it.
+                      enum:
+                      - Pending
+                      - Active
+                      - Revoking
+                      type: string
+                  required:
+                  - name
+                  - state
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               window:
                 description: |-
                   Window is a short description of the rule's window, such as "30d" or

@@ -357,6 +357,11 @@
 - case: bad Secret name
   spec: {streaming: {http: {tokenSecretName: my_token}}}
   refused: spec.streaming.http.tokenSecretName
+- case: named tokens
+  spec: {streaming: {http: {namedTokensSecretName: my.tokens}}}
+- case: bad name for the Secret of named tokens
+  spec: {streaming: {http: {namedTokensSecretName: my_tokens}}}
+  refused: spec.streaming.http.namedTokensSecretName
 
 # TLS, errors and the output
 - case: every http setting

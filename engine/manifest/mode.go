@@ -113,6 +113,7 @@ func (p *problems) checkStreaming(s *v1alpha1.Streaming) {
 		return
 	}
 	p.checkObjectName("spec.streaming.http.tokenSecretName", s.HTTP.TokenSecretName)
+	p.checkObjectName("spec.streaming.http.namedTokensSecretName", s.HTTP.NamedTokensSecretName)
 	p.checkObjectName("spec.streaming.http.tlsSecretName", s.HTTP.TLSSecretName)
 	if s.HTTP.ErrorRetention != "" {
 		p.duration("spec.streaming.http.errorRetention", s.HTTP.ErrorRetention)
