@@ -22,6 +22,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name=Waiting,type=integer,priority=1,JSONPath=`.status.counts.waiting`
 // +kubebuilder:printcolumn:name=Undelivered,type=integer,priority=1,JSONPath=`.status.counts.undelivered`
 // +kubebuilder:printcolumn:name=Scope,type=string,priority=1,JSONPath=`.status.counts.scope`
+// +kubebuilder:printcolumn:name=Engine,type=string,priority=1,JSONPath=`.status.engine.image`
+// +kubebuilder:printcolumn:name=Upgrade,type=string,priority=1,JSONPath=`.status.engine.upgrade`
 // +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z]([-a-z0-9]{0,50}[a-z0-9])?$')",message="metadata.name is also used to name a Service and pods: write at most 52 lower-case letters, digits and hyphens, starting with a letter"

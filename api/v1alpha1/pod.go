@@ -6,7 +6,8 @@ import corev1 "k8s.io/api/core/v1"
 // all of them would make the CRD too large for kubectl apply.
 type Pod struct {
 	// Image is the engine's container image. Unless it is set, an operator upgrade that
-	// brings a new image restarts the meter. Defaults to the operator's setting.
+	// brings a new image restarts the meter when its turn comes. The pods change to another
+	// image only after a preflight Job has shown that it starts. Defaults to the operator's setting.
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	// +kubebuilder:validation:Pattern=`^\S+$`

@@ -21,6 +21,10 @@ type DeduplicatorStatus struct {
 	// +optional
 	Window string `json:"window,omitempty"`
 
+	// Engine is the engine that the meter runs, and the progress of its upgrade.
+	// +optional
+	Engine *EngineStatus `json:"engine,omitempty"`
+
 	// Replicas is the number of pods that a streaming meter has.
 	// +optional
 	Replicas int32 `json:"replicas,omitempty"`
@@ -223,6 +227,7 @@ const (
 	ReasonClaimInUse       = "ClaimInUse"
 	ReasonOutboxNotEmpty   = "OutboxNotEmpty"
 	ReasonAwaitingDeletion = "AwaitingDeletion"
+	ReasonAwaitingEngine   = "AwaitingEngine"
 	ReasonRetrying         = "Retrying"
 )
 
@@ -232,6 +237,7 @@ const (
 	ReasonStateLost            = "StateLost"
 	ReasonSendersHeld          = "SendersHeld"
 	ReasonStartRefused         = "StartRefused"
+	ReasonPreflightFailed      = "PreflightFailed"
 	ReasonNameTaken            = "NameTaken"
 	ReasonSecretInvalid        = "SecretInvalid"
 	ReasonOwnerChangeRefused   = "OwnerChangeRefused"

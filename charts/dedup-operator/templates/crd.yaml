@@ -61,6 +61,14 @@ spec:
       name: Scope
       priority: 1
       type: string
+    - jsonPath: .status.engine.image
+      name: Engine
+      priority: 1
+      type: string
+    - jsonPath: .status.engine.upgrade
+      name: Upgrade
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -1584,7 +1592,8 @@ spec:
                   image:
                     description: |-
                       Image is the engine's container image. Unless it is set, an operator upgrade that
-                      brings a new image restarts the meter. Defaults to the operator's setting.
+                      brings a new image restarts the meter when its turn comes. The pods change to another
+                      image only after a preflight Job has shown that it starts. Defaults to the operator's setting.
                     maxLength: 1024
                     pattern: ^\S+$
                     type: string
@@ -4683,6 +4692,34 @@ spec:
                 - lastUpdateTime
                 - records
                 - scope
+                type: object
+              engine:
+                description: Engine is the engine that the meter runs, and the progress
+                  of its upgrade.
+                properties:
+                  image:
+                    description: Image is the engine's image in the meter's pod template,
+                      or in its latest run.
+                    type: string
+                  message:
+                    description: Message says what the upgrade waits for.
+                    type: string
+                  pendingImage:
+                    description: PendingImage is the image that the meter waits to
+                      change to.
+                    type: string
+                  upgrade:
+                    description: |-
+                      Upgrade is the phase of a change of image. It is absent once the meter is ready on the
+                      new image. See docs/reference/status.md for each phase.
+                    enum:
+                    - Preflight
+                    - PreflightFailed
+                    - Queued
+                    - Halted
+                    - Restarting
+                    - Failed
+                    type: string
                 type: object
               kafka:
                 description: |-
