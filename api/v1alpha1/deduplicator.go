@@ -184,6 +184,12 @@ type DeduplicatorSpec struct {
 	// +optional
 	Pod *Pod `json:"pod,omitempty"`
 
+	// CommonMetadata holds labels and annotations for every object that the operator creates
+	// for this meter. That includes the pods, so a change restarts a streaming meter. A Job
+	// keeps those that it was created with.
+	// +optional
+	CommonMetadata *CommonMetadata `json:"commonMetadata,omitempty"`
+
 	// Suspend pauses the meter. A streaming meter stops its pods and keeps its state. A
 	// batch meter finishes the run in progress and starts no other.
 	// +optional

@@ -13,6 +13,7 @@ import "k8s.io/apimachinery/pkg/api/resource"
 // +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.http) || !has(self.kafka.inputTopic) || !(self.kafka.inputTopic.matches('^dedup[.][^.]+[.][^.]+[.](outbox|state)$') || (has(self.kafka.consumerGroup) && (self.kafka.inputTopic == self.kafka.consumerGroup + '.outbox' || self.kafka.inputTopic == self.kafka.consumerGroup + '.state')))",fieldPath=".kafka.inputTopic",message="is one of the engine's internal topics: write another topic"
 // +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.http) || !has(self.kafka.outputTopic) || !(self.kafka.outputTopic.matches('^dedup[.][^.]+[.][^.]+[.](outbox|state)$') || (has(self.kafka.consumerGroup) && (self.kafka.outputTopic == self.kafka.consumerGroup + '.outbox' || self.kafka.outputTopic == self.kafka.consumerGroup + '.state')))",fieldPath=".kafka.outputTopic",message="is one of the engine's internal topics: write another topic"
 // +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.http) || !has(self.kafka.errorTopic) || !(self.kafka.errorTopic.matches('^dedup[.][^.]+[.][^.]+[.](outbox|state)$') || (has(self.kafka.consumerGroup) && (self.kafka.errorTopic == self.kafka.consumerGroup + '.outbox' || self.kafka.errorTopic == self.kafka.consumerGroup + '.state')))",fieldPath=".kafka.errorTopic",message="is one of the engine's internal topics: write another topic"
+// +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.service) || has(self.http)",fieldPath=".service",message="needs http beside kafka, because the meter has no HTTP API to expose: write http: {}, or remove it"
 // +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.meter) || has(self.http)",fieldPath=".meter",message="needs http beside kafka, because the containers would have no HTTP API to call: write http: {}, or run them as a separate workload"
 // +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.storage) || !has(self.storage.restore)",fieldPath=".storage.restore",message="cannot be combined with kafka, because the state is rebuilt from the changelog topic: remove it"
 // +kubebuilder:validation:XValidation:rule="!has(self.kafka) || !has(self.storage) || !has(self.storage.backup)",fieldPath=".storage.backup",message="cannot be combined with kafka, because the state is rebuilt from the changelog topic: remove it"
@@ -28,6 +29,13 @@ type Streaming struct {
 	// with "kafka" has that API only if this is set. An empty object, {}, is enough.
 	// +optional
 	HTTP *HTTP `json:"http,omitempty"`
+
+	// Service prepares the meter's Service for traffic from outside the cluster. With it,
+	// the Service no longer serves /metrics, which stays on each pod's port 8080. An empty
+	// object, {}, is enough for an Ingress or a Gateway. Adding or removing it restarts the
+	// pods. With "kafka", "http" is required.
+	// +optional
+	Service *Service `json:"service,omitempty"`
 
 	// Meter runs your own containers in the pod, with the engine as their sidecar. The
 	// engine is ready before they start, and stops after they have exited. With "kafka",

@@ -463,6 +463,45 @@ spec:
                   message: 'has no effect unless the unit is Week: remove it, or write
                     unit: Week'
                   rule: '!has(self.weekStart) || self.unit == ''Week'''
+              commonMetadata:
+                description: |-
+                  CommonMetadata holds labels and annotations for every object that the operator creates
+                  for this meter. That includes the pods, so a change restarts a streaming meter. A Job
+                  keeps those that it was created with.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      Annotations are added to each object. The same keys are reserved as for labels. Use
+                      pod.annotations or streaming.service.annotations for those under kubernetes.io.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'has a key that is reserved for Kubernetes, Argo CD
+                        or the operator: write another key, or move it to pod.annotations
+                        or streaming.service.annotations'
+                      rule: self.all(k, k in ['app.kubernetes.io/part-of', 'app.kubernetes.io/version']
+                        || !k.matches('^(([^/]*[.])?(kubernetes[.]io|k8s[.]io)/|dedup[.]metering[.]dev/|(argocd[.]argoproj[.]io/(instance|tracking-id)|controller-revision-hash|controller-uid|job-name)$)'))
+                  labels:
+                    additionalProperties:
+                      description: LabelValue is the value of a Kubernetes label.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    description: |-
+                      Labels are added to each object. Keys under kubernetes.io, k8s.io and
+                      dedup.metering.dev are reserved, except app.kubernetes.io/part-of and
+                      app.kubernetes.io/version. So are Argo CD's tracking keys, with which it would prune
+                      the meter's claims.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'has a key that is reserved for Kubernetes, Argo CD
+                        or the operator: write a key such as team or example.com/team'
+                      rule: self.all(k, k in ['app.kubernetes.io/part-of', 'app.kubernetes.io/version']
+                        || !k.matches('^(([^/]*[.])?(kubernetes[.]io|k8s[.]io)/|dedup[.]metering[.]dev/|(argocd[.]argoproj[.]io/(instance|tracking-id)|controller-revision-hash|controller-uid|job-name)$)'))
+                type: object
               csv:
                 description: CSV describes CSV input whose layout cannot be detected.
                   Most inputs do not need it.
@@ -4114,6 +4153,92 @@ spec:
                     maximum: 256
                     minimum: 0
                     type: integer
+                  service:
+                    description: |-
+                      Service prepares the meter's Service for traffic from outside the cluster. With it,
+                      the Service no longer serves /metrics, which stays on each pod's port 8080. An empty
+                      object, {}, is enough for an Ingress or a Gateway. Adding or removing it restarts the
+                      pods. With "kafka", "http" is required.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          Annotations are added to the Service, such as those that configure a cloud's load
+                          balancer. They override those in commonMetadata.
+                        maxProperties: 64
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'the prefix dedup.metering.dev/ is reserved for
+                            the operator: write another key'
+                          rule: self.all(k, !k.startsWith('dedup.metering.dev/'))
+                      externalTrafficPolicy:
+                        description: |-
+                          ExternalTrafficPolicy says which nodes take traffic from outside the cluster: all of
+                          them (Cluster), or those that run one of the meter's pods (Local). Defaults to Cluster.
+                        enum:
+                        - Cluster
+                        - Local
+                        type: string
+                      loadBalancerClass:
+                        description: |-
+                          LoadBalancerClass selects the controller that provides the load balancer. Kubernetes
+                          cannot change the class of an existing load balancer, so change the "type" to
+                          ClusterIP first. Defaults to the cluster's own.
+                        maxLength: 317
+                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                        type: string
+                      loadBalancerSourceRanges:
+                        description: |-
+                          LoadBalancerSourceRanges are the client addresses that the load balancer admits, in
+                          CIDR notation. Defaults to all addresses.
+                        items:
+                          maxLength: 49
+                          type: string
+                        maxItems: 256
+                        type: array
+                        x-kubernetes-list-type: atomic
+                        x-kubernetes-validations:
+                        - message: write each range in CIDR notation, such as 192.0.2.0/24
+                          rule: self.all(r, isCIDR(r))
+                      nodePort:
+                        description: NodePort is the API's port on each node. Defaults
+                          to a free one.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      type:
+                        description: |-
+                          Type is the Service's type. NodePort and LoadBalancer also expose the ports that the
+                          containers in streaming.meter declare. Defaults to ClusterIP.
+                        enum:
+                        - ClusterIP
+                        - NodePort
+                        - LoadBalancer
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .loadBalancerSourceRanges
+                      message: 'has no effect without a load balancer: remove it,
+                        or write type: LoadBalancer'
+                      rule: '!has(self.loadBalancerSourceRanges) || size(self.loadBalancerSourceRanges)
+                        == 0 || self.?type.orValue(''ClusterIP'') == ''LoadBalancer'''
+                    - fieldPath: .loadBalancerClass
+                      message: 'has no effect without a load balancer: remove it,
+                        or write type: LoadBalancer'
+                      rule: '!has(self.loadBalancerClass) || self.?type.orValue(''ClusterIP'')
+                        == ''LoadBalancer'''
+                    - fieldPath: .externalTrafficPolicy
+                      message: 'has no effect with ClusterIP: remove it, or write
+                        type: LoadBalancer or NodePort'
+                      rule: '!has(self.externalTrafficPolicy) || self.?type.orValue(''ClusterIP'')
+                        != ''ClusterIP'''
+                    - fieldPath: .nodePort
+                      message: 'has no effect with ClusterIP: remove it, or write
+                        type: LoadBalancer or NodePort'
+                      rule: '!has(self.nodePort) || self.?type.orValue(''ClusterIP'')
+                        != ''ClusterIP'''
                   storage:
                     description: |-
                       Storage configures the volume that holds the remembered keys. Each pod has its own
@@ -4337,6 +4462,10 @@ spec:
                     || (has(self.kafka.consumerGroup) && (self.kafka.errorTopic ==
                     self.kafka.consumerGroup + ''.outbox'' || self.kafka.errorTopic
                     == self.kafka.consumerGroup + ''.state'')))'
+                - fieldPath: .service
+                  message: 'needs http beside kafka, because the meter has no HTTP
+                    API to expose: write http: {}, or remove it'
+                  rule: '!has(self.kafka) || !has(self.service) || has(self.http)'
                 - fieldPath: .meter
                   message: 'needs http beside kafka, because the containers would
                     have no HTTP API to call: write http: {}, or run them as a separate

@@ -67,6 +67,9 @@ func (p *problems) checkMode(spec v1alpha1.DeduplicatorSpec) {
 	if spec.Pod != nil {
 		p.checkPod(spec.Pod)
 	}
+	if spec.CommonMetadata != nil {
+		p.checkCommonMetadata(spec.CommonMetadata)
+	}
 }
 
 // BatchWarnings describes the settings that have no effect when a spec of either mode runs as a batch.
@@ -100,6 +103,9 @@ func (p *problems) checkStreaming(s *v1alpha1.Streaming) {
 	}
 	if s.Meter != nil {
 		p.checkMeter(s.Meter)
+	}
+	if s.Service != nil {
+		p.checkService(s)
 	}
 	p.checkRange("spec.streaming.replicas", s.Replicas, 0, 256)
 	if s.Kafka != nil {

@@ -48,9 +48,13 @@ func (p *problems) checkPod(pod *v1alpha1.Pod) {
 	p.checkKeys(path+"annotations", pod.Annotations)
 	p.checkKeys(path+"labels", pod.Labels)
 	for _, key := range slices.Sorted(maps.Keys(pod.Labels)) {
-		if value := pod.Labels[key]; len(validation.IsValidLabelValue(value)) > 0 {
-			p.add(path+"labels", fmt.Sprintf("%.64q cannot be a label's value: write at most 63 letters, digits, hyphens, underscores and dots", value))
-		}
+		p.checkLabelValue(path+"labels", pod.Labels[key])
+	}
+}
+
+func (p *problems) checkLabelValue(path, value string) {
+	if len(validation.IsValidLabelValue(value)) > 0 {
+		p.add(path, fmt.Sprintf("%.64q cannot be a label's value: write at most 63 letters, digits, hyphens, underscores and dots", value))
 	}
 }
 
@@ -58,9 +62,15 @@ func (p *problems) checkKeys(path string, pairs map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(pairs)) {
 		if reservedKey.MatchString(key) {
 			p.add(path, fmt.Sprintf("%.64q is set by the operator: remove it, or write another key", key))
-		} else if len(validation.IsQualifiedName(key)) > 0 {
-			p.add(path, fmt.Sprintf("%.64q cannot be a key: write a name such as team or example.com/team", key))
+		} else {
+			p.checkKeySyntax(path, key)
 		}
+	}
+}
+
+func (p *problems) checkKeySyntax(path, key string) {
+	if len(validation.IsQualifiedName(key)) > 0 {
+		p.add(path, fmt.Sprintf("%.64q cannot be a key: write a name such as team or example.com/team", key))
 	}
 }
 

@@ -35,6 +35,7 @@ func manifestFromAnnotation() corev1.Volume {
 func engineManifest(d *v1alpha1.Deduplicator) (string, error) {
 	spec := d.Spec
 	spec.Pod, spec.Suspend, spec.Streaming = nil, false, onlyRestore(d)
+	spec.CommonMetadata = nil
 	if kafka := Kafka(d).DeepCopy(); kafka != nil {
 		// The engine's manifest has no namespace from which to work out the default.
 		kafka.ConsumerGroup = manifest.ConsumerGroup(d)
