@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -17,7 +14,7 @@ import (
 
 	"metering.dev/dedup/engine/client"
 	"metering.dev/dedup/engine/internal/admincli"
-	"metering.dev/dedup/engine/internal/warning"
+	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/server"
 )
 
@@ -27,49 +24,29 @@ Environment:
   DEDUP_URL    The meter's address, if --url is not given.
   DEDUP_TOKEN  The bearer token, if --token-file is not given.`
 
-// adminTimeout is short, because a person is waiting.
-const adminTimeout = 10 * time.Second
-
 // connectionFlags say how to reach a running meter.
 type connectionFlags struct {
 	url, tokenFile, caFile string
-	timeout                time.Duration
 }
 
 func adminCommands() []*cobra.Command {
 	var f connectionFlags
-	commands := admincli.Commands(func(cmd *cobra.Command) (admincli.Meter, error) {
-		meter, err := f.client(cmd.ErrOrStderr())
-		if err != nil {
-			return admincli.Meter{}, usageError{err}
-		}
-		meter.OnRetry = withoutRepeats(meter.OnRetry)
-		return admincli.Meter{Client: meter, Args: f.args()}, nil
-	})
+	commands := admincli.Commands(func(*cobra.Command, admincli.Role) (admincli.Meter, error) {
+		meter, err := f.client()
+		return admincli.Meter{Client: meter, Args: f.args(), Files: []string{f.tokenFile, f.caFile}}, cli.Refuse(err)
+	}, nil)
 	for _, cmd := range commands {
-		f.addTo(cmd, adminTimeout)
+		f.addTo(cmd)
 	}
 	return commands
 }
 
-// withoutRepeats keeps a few seconds of the same failure from filling the screen.
-func withoutRepeats(report func(error, time.Duration)) func(error, time.Duration) {
-	var last string
-	return func(err error, wait time.Duration) {
-		if err.Error() != last {
-			last = err.Error()
-			report(err, wait)
-		}
-	}
-}
-
-func (f *connectionFlags) addTo(cmd *cobra.Command, timeout time.Duration) {
+func (f *connectionFlags) addTo(cmd *cobra.Command) {
 	cmd.Long += connectionHelp
 	flags := cmd.Flags()
 	flags.StringVar(&f.url, "url", "", "the meter's `URL` (default http://127.0.0.1:8080)")
 	flags.StringVar(&f.tokenFile, "token-file", "", "`FILE` with the bearer token")
 	flags.StringVar(&f.caFile, "ca-file", "", "PEM `FILE` of the CA that signed the meter's certificate")
-	flags.DurationVar(&f.timeout, "timeout", timeout, "give up on a request, with its retries, after this `DURATION`")
 }
 
 // args returns the flags with which another command reaches the same meter.
@@ -86,17 +63,10 @@ func (f *connectionFlags) args() (args []string) {
 	return args
 }
 
-func (f *connectionFlags) client(stderr io.Writer) (c client.Client, err error) {
-	if f.timeout <= 0 {
-		return c, errors.New("--timeout must be above zero")
-	}
+func (f *connectionFlags) client() (c client.Client, err error) {
 	c = client.Client{
-		URL:     cmp.Or(f.url, os.Getenv("DEDUP_URL"), "http://127.0.0.1:8080"),
-		Token:   os.Getenv("DEDUP_TOKEN"),
-		Timeout: f.timeout,
-		OnRetry: func(err error, wait time.Duration) {
-			fmt.Fprintf(stderr, "Trying again in %v: %s\n", wait.Round(time.Millisecond), warning.Escape(err.Error()))
-		},
+		URL:   cmp.Or(f.url, os.Getenv("DEDUP_URL"), "http://127.0.0.1:8080"),
+		Token: os.Getenv("DEDUP_TOKEN"),
 	}
 	if f.tokenFile != "" {
 		c.Token, err = server.ReadToken(f.tokenFile)
@@ -111,13 +81,9 @@ func (f *connectionFlags) client(stderr io.Writer) (c client.Client, err error) 
 }
 
 func clientTrusting(caFile string) (*http.Client, error) {
-	pem, err := os.ReadFile(caFile)
+	roots, err := cli.ReadCA(caFile)
 	if err != nil {
 		return nil, err
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", caFile)
 	}
 	return &http.Client{
 		Timeout:   2 * time.Minute,

@@ -2,25 +2,18 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
-	"runtime/debug"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"metering.dev/dedup/api/exitcode"
 	"metering.dev/dedup/engine"
-	"metering.dev/dedup/engine/batch"
-	"metering.dev/dedup/engine/internal/admincli"
-	"metering.dev/dedup/engine/internal/warning"
+	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/kafka"
 )
 
@@ -59,20 +52,9 @@ type usageError struct{ error }
 
 func (e usageError) Unwrap() error { return e.error }
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// A second signal ends the process at once.
-	context.AfterFunc(ctx, stop)
-	// A closed pipe must be an error, so that unfinished files are removed.
-	signal.Ignore(syscall.SIGPIPE)
-	// Some libraries print to standard output, such as Google's storage driver. That text must not mix with the records.
-	stdout := os.Stdout
-	os.Stdout = os.Stderr
-	os.Exit(execute(ctx, os.Args[1:], os.Stdin, stdout, os.Stderr))
-}
+func main() { cli.Main(execute) }
 
 func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	started := false
 	root := &cobra.Command{
 		Use:   "dedup",
 		Short: "Remove duplicate usage records before they are billed",
@@ -80,65 +62,35 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		Example: `  dedup run usage.csv > billable.csv
   dedup serve -f meter.yaml --state ./state
   source <(dedup completion bash)`,
-		Version:       cmp.Or(version, moduleVersion()),
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			// Cobra would check these only after this hook.
-			err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-			started = err == nil
-			return err
-		},
+		Version: cli.Version(version),
 	}
-	root.AddCommand(runCommand(), serveCommand(), validateCommand(), sendCommand(), inspectCommand(), restoreCommand())
+	root.AddCommand(runCommand(), serveCommand(), validateCommand(), inspectCommand(), restoreCommand())
 	root.AddCommand(adminCommands()...)
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 
-	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
-		return 0
-	}
-	message, status := err.Error()+connectionHint(cmd, err), exitStatus(err)
-	if !started {
-		message, status = fmt.Sprintf("%s\nSee '%s --help'.", message, cmd.CommandPath()), exitcode.Refused
-	}
-	if slices.Contains([]string{"serve", "restore"}, cmd.Name()) {
-		// The operator reports only the last line of a container's log.
-		message = joinLines.Replace(message)
-	}
-	for line := range strings.SplitSeq("dedup: "+message, "\n") {
-		fmt.Fprintln(stderr, warning.Escape(line))
-	}
-	return status
+	return cli.Execute(ctx, root, func(cmd *cobra.Command, err error) (string, int) {
+		message := err.Error() + connectionHint(cmd, err)
+		if slices.Contains([]string{"serve", "restore"}, cmd.Name()) {
+			// The operator reports only the last line of a container's log.
+			message = joinLines.Replace(message)
+		}
+		return message, exitStatus(err)
+	})
 }
 
 var joinLines = strings.NewReplacer(":\n  ", ": ", "\n  ", "; ", "\n", "; ")
 
 func exitStatus(err error) int {
-	if exit, ok := errors.AsType[admincli.ExitError](err); ok {
-		return exit.Code
-	}
 	_, misused := errors.AsType[usageError](err)
 	switch {
-	case misused, errors.Is(err, kafka.ErrSetup), errors.Is(err, engine.ErrRuleChanged), errors.Is(err, engine.ErrNoOutput), errors.Is(err, engine.ErrSnapshotDiffers),
-		errors.Is(err, batch.ErrSameFile), errors.Is(err, batch.ErrBadOnce), errors.Is(err, batch.ErrBadPath), errors.Is(err, batch.ErrTerminal),
-		errors.Is(err, batch.ErrBadLedger):
+	case misused, errors.Is(err, kafka.ErrSetup), errors.Is(err, engine.ErrRuleChanged), errors.Is(err, engine.ErrNoOutput), errors.Is(err, engine.ErrSnapshotDiffers):
 		return exitcode.Refused
-	case errors.Is(err, batch.ErrTooManyInvalid):
-		return exitcode.InvalidRecords
 	case errors.Is(err, engine.ErrStateLost):
 		return exitcode.StateLost
 	default:
-		return exitcode.Failed
+		return cli.ExitCode(err)
 	}
-}
-
-func moduleVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return "unknown"
 }

@@ -1,15 +1,12 @@
 package main
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
 
-	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/internal/warning"
-	"metering.dev/dedup/engine/record"
 )
 
 func TestControlCharactersAreEscaped(t *testing.T) {
@@ -21,21 +18,6 @@ func TestControlCharactersAreEscaped(t *testing.T) {
 	write(t, "\x1b[2J.json", "[{},")
 	expect(t, "run *.ndjson", 0, `\x1b[2J.ndjson:2: MALFORMED_RECORD`)
 	expect(t, "run *.json", 1, `dedup: \x1b[2J.json: line 1`)
-}
-
-func TestFrequentKeyIsFoundAmongMoreThanAreTracked(t *testing.T) {
-	const others, frequent = 3 * keysTracked, 3 * keysTracked / 100
-	r := newRepeats(engine.Rule{})
-	for i := range others {
-		r.add(record.Record{Bytes: fmt.Appendf(nil, `{"id":%d}`, i)})
-		if i%100 == 99 {
-			r.add(record.Record{Bytes: []byte(`{"id":"` + strings.Repeat("é", 200) + `"}`)})
-		}
-	}
-	top := r.most(1)[0]
-	if top.key != `{"id":"`+strings.Repeat("é", 93)+"..." || top.count > frequent || top.count < frequent-3 || r.isExact() || len(r.tracked) > keysTracked {
-		t.Errorf("got %+v among %d keys", top, len(r.tracked))
-	}
 }
 
 func TestHistoryOnTheCommandLine(t *testing.T) {

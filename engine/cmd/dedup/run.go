@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -12,8 +11,8 @@ import (
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/batch"
+	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/manifest"
-	"metering.dev/dedup/engine/record"
 )
 
 const runHelp = `Remove the duplicates from NDJSON, JSON, CSV, Parquet, Avro or Excel files, on
@@ -87,7 +86,7 @@ func runCommand() *cobra.Command {
   dedup run -f meter.yaml --ledger ledger.csv -o billable.ndjson usage.ndjson
   dedup run -o s3://usage/clean.parquet 's3://usage/export/*.parquet'`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := checkFormat(job.Format); err != nil {
+			if err := cli.CheckFormat(job.Format); err != nil {
 				return err
 			}
 			spec, rule, err := loadRunRule(cmd, path, keyFields)
@@ -116,9 +115,9 @@ func runCommand() *cobra.Command {
 				job.Warnings = append(job.Warnings, w.Message)
 			}
 			job.Protected, job.MemoryLimit = []string{path}, limitBatchMemory()
-			reporter := newReporter(cmd.ErrOrStderr(), &job, &rule)
+			reporter := cli.NewReporter(cmd.ErrOrStderr(), &job, &rule)
 			result, err := batch.Run(cmd.Context(), rule, job)
-			reporter.finish(result, job, err)
+			reporter.Finish(result, job, err)
 			return err
 		},
 	}
@@ -129,7 +128,7 @@ func runCommand() *cobra.Command {
 	cmd.Flags().StringVar(&once, "once", "", "skip the run if a marker with this `KEY` exists, and write one on success")
 	cmd.Flags().StringVar(&job.AlsoMark, "also-mark", "", "with --once, also write a marker with this `KEY`, so that a later run with it is skipped")
 	when.addTo(cmd)
-	addJobFlags(cmd, &job)
+	cli.AddJobFlags(cmd, &job)
 	return cmd
 }
 
@@ -160,26 +159,6 @@ func identify(key string, slot *scheduledRun) *batch.Once {
 		return &batch.Once{Key: key}
 	}
 	return &batch.Once{Key: key, ScheduledTime: slot.identity}
-}
-
-func addJobFlags(cmd *cobra.Command, job *batch.Job) {
-	flags := cmd.Flags()
-	flags.StringVarP(&job.Output, "output", "o", "", "write the accepted records to `FILE`")
-	flags.StringVar(&job.Errors, "errors", "", "write the duplicate and invalid records to `FILE`, as JSON lines")
-	flags.StringVar(&job.Summary, "summary", "", "write the counts and warnings to `FILE`, as JSON")
-	flags.StringVar((*string)(&job.Format), "format", "", "`FORMAT` of the inputs, instead of detecting it: ndjson, json, csv, parquet or avro")
-	flags.BoolVar(&job.PartitionColumns, "partition-columns", false, "read directories named key=value as columns, as batch.partitionColumns does")
-	// This fails only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
-}
-
-var formats = []string{string(record.NDJSON), string(record.JSON), string(record.CSV), string(batch.Parquet), string(batch.Avro)}
-
-func checkFormat(format record.Format) error {
-	if format != record.Detect && !slices.Contains(formats, string(format)) {
-		return usageError{fmt.Errorf("--format is %q: write ndjson, json, csv, parquet or avro", format)}
-	}
-	return nil
 }
 
 // fillJob uses the manifest's outputs and history only if it also uses its inputs, so that

@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -110,7 +109,7 @@ func TestAnInterruptedSendCanBeResumed(t *testing.T) {
 	if _, err := os.Stat("out"); status != 1 || resume == "" || err == nil {
 		t.Fatalf("exit %d: %s", status, stderr)
 	}
-	for _, id := range []string{resume + "0", "--resume 7", "--resume " + newSendID(time.Now().Add(-24*time.Hour))} {
+	for _, id := range []string{resume + "0", "--resume 7", "--resume " + oldSendID} {
 		if status, _, stderr := dedup(t, send+id, ""); status != 2 {
 			t.Errorf("%s: exit %d: %s", id, status, stderr)
 		}
@@ -271,3 +270,6 @@ func TestSendSaysWhatToDoNext(t *testing.T) {
 		t.Errorf("got %q", stderr)
 	}
 }
+
+// oldSendID is that of a send in 2023.
+const oldSendID = "s00000_AAAAAAAAAAAAAAAA_986fe031"

@@ -85,7 +85,7 @@ ID  AGE  CODE              RECORD                         MESSAGE
 			f.t.Errorf("after four other numbers: got %s", got)
 		}
 		f.send(`{"id":8}`)
-		f.want("explain id=8", 0, f.output(`explain {"id":"8"}`), `{"id":8} has another explanation`)
+		f.want("explain id=8", 0, f.output(`explain {"id":"8"}`), `{"id": 8} has another explanation`)
 		f.want("explain who=acme", exitcode.Refused, "", "match field")
 		f.want("explain e-1042", exitcode.Failed, "", "is not FIELD=VALUE")
 		f.want("explain --csv id=8", exitcode.Failed, "", "standard input")
@@ -94,10 +94,11 @@ ID  AGE  CODE              RECORD                         MESSAGE
 
 func TestFieldsBecomeRecords(t *testing.T) {
 	for args, want := range map[string]string{
-		`a.b=x=y a.c= d=007`:      `[{"a":{"b":"x=y","c":""},"d":"007"}]`,
-		`a=1 b=2.0`:               `[{"a":"1","b":"2.0"} {"a":1,"b":"2.0"} {"a":"1","b":2.0} {"a":1,"b":2.0}]`,
-		`a=true b=null`:           `[{"a":"true","b":"null"} {"a":true,"b":"null"}]`,
-		`a=1 b=1 c=1 d=1 e=1 f=1`: `more than 5 values may be either text or numbers: write the record as JSON`,
+		`a.b=x=y a.c= d=007`:      `[{"a": {"b": "x=y", "c": ""}, "d": "007"}]`,
+		`a=1 b=2.0`:               `[{"a": "1", "b": "2.0"} {"a": "1", "b": 2.0} {"a": 1, "b": "2.0"} {"a": 1, "b": 2.0}]`,
+		`a=true b=null`:           `[{"a": "true", "b": "null"} {"a": true, "b": "null"}]`,
+		`/a.b/0=x`:                `[{"a.b": {"0": "x"}}]`,
+		`a=1 b=1 c=1 d=1 e=1 f=1`: `these values can be text or numbers in too many ways to try them all: write the record as JSON`,
 		`a=x a.b=y`:               `the field "a" is given twice`,
 	} {
 		records, err := recordsFromFields(strings.Fields(args))

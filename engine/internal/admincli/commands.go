@@ -1,57 +1,111 @@
-// Package admincli has the commands that manage a running meter: errors, replay, dismiss, stats,
-// explain and ledger. The program that adds them decides how to reach the meter.
+// Package admincli has the commands that use a running meter, which dedup and kubectl-dedup share.
+// The program that adds them decides how to reach the meter.
 package admincli
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"metering.dev/dedup/api/exitcode"
 	"metering.dev/dedup/engine/client"
+	"metering.dev/dedup/engine/internal/cli"
+	"metering.dev/dedup/engine/internal/warning"
 )
 
 // Meter is the meter that a command works on.
 type Meter struct {
 	Client client.Client
-	// Args are the arguments that selected it. Suggested commands repeat them, so they must hold no secret.
+	// Name, if set, is the argument that selected it, and Args are the flags that did. Suggested
+	// commands repeat them, so they must hold no secret.
+	Name string
 	Args []string
+	// Files hold its credentials. No command may overwrite them.
+	Files []string
 }
+
+// Role is the least that a command's token must allow.
+type Role int
+
+// An admin token has every role.
+const (
+	Any Role = iota
+	Reader
+	Sender
+	Admin
+)
 
 // Connect returns the meter that a command's flags or environment select.
-type Connect func(cmd *cobra.Command) (Meter, error)
+type Connect func(cmd *cobra.Command, needs Role) (Meter, error)
 
-// Commands returns the commands. The caller adds the flags that connect reads. A wrong command
-// line fails before any of cobra's run hooks.
-func Commands(connect Connect) []*cobra.Command {
-	return []*cobra.Command{
-		errorsCommand(connect), replayCommand(connect), dismissCommand(connect), statsCommand(connect), explainCommand(connect), ledgerCommand(connect),
+// Commands returns the commands. The caller adds the flags that connect reads. find is nil outside
+// Kubernetes. A wrong command line fails before any of cobra's run hooks.
+func Commands(connect Connect, find Find) []*cobra.Command {
+	quick := []*cobra.Command{
+		statusCommand(connect, find), statsCommand(connect), errorsCommand(connect), replayCommand(connect),
+		dismissCommand(connect), explainCommand(connect), ledgerCommand(connect),
 	}
+	for _, cmd := range quick {
+		addTimeoutFlag(cmd, shortTimeout)
+	}
+	return append(quick, sendCommand(connect), backupCommand(connect), consoleCommand(connect))
 }
 
-// ExitError is a command's error whose exit code is not [exitcode.Failed].
-type ExitError struct {
-	Code int
-	error
+const (
+	// shortTimeout is for a person who is waiting.
+	shortTimeout = 10 * time.Second
+	// longTimeout outlasts a restart of the meter.
+	longTimeout = 5 * time.Minute
+)
+
+func addTimeoutFlag(cmd *cobra.Command, timeout time.Duration) {
+	cmd.Flags().Duration("timeout", timeout, "give up on a request, with its retries, after this `DURATION`")
 }
 
-func (e ExitError) Unwrap() error { return e.error }
+// Timeout returns a command's --timeout.
+func Timeout(cmd *cobra.Command) (time.Duration, error) {
+	timeout, err := cmd.Flags().GetDuration("timeout")
+	if err == nil && timeout <= 0 {
+		err = cli.Refuse(errors.New("--timeout must be above zero"))
+	}
+	return timeout, err
+}
+
+// open connects to a command's meter.
+func open(cmd *cobra.Command, connect Connect, needs Role) (Meter, error) {
+	timeout, err := Timeout(cmd)
+	if err != nil {
+		return Meter{}, err
+	}
+	meter, err := connect(cmd, needs)
+	meter.Client.Timeout = timeout
+	// Without this, a few seconds of the same failure would fill the screen.
+	var last string
+	meter.Client.OnRetry = func(err error, wait time.Duration) {
+		if err.Error() != last {
+			last = err.Error()
+			fmt.Fprintf(cmd.ErrOrStderr(), "Trying again in %v: %s\n", wait.Round(time.Millisecond), warning.Escape(last))
+		}
+	}
+	return meter, err
+}
 
 // run adapts a command's work to cobra.
-func run(connect Connect, format *outputFormat, work func(session) error) func(*cobra.Command, []string) error {
+func run(connect Connect, needs Role, format *outputFormat, work func(session) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {
-		meter, err := connect(cmd)
+		meter, err := open(cmd, connect, needs)
 		if err != nil {
 			return err
 		}
 		err = work(session{cmd: cmd, meter: meter, out: newOutput(cmd, *format)})
 		// The meter checks what depends on its version or manifest, such as the error codes.
 		if refusal, ok := errors.AsType[*client.StatusError](err); ok && (refusal.Status == http.StatusBadRequest || refusal.Status == http.StatusConflict) {
-			return ExitError{exitcode.Refused, err}
+			return cli.Refuse(err)
 		}
 		return err
 	}
@@ -69,6 +123,9 @@ var plainWord = regexp.MustCompile(`^[\w./:=@+,-]+$`)
 // suggest returns a command line for the same meter, to be pasted into a shell.
 func (s session) suggest(args ...string) string {
 	words := slices.Concat(args, s.meter.Args)
+	if s.meter.Name != "" {
+		words = slices.Insert(words, 1, s.meter.Name)
+	}
 	for i, word := range words {
 		if !plainWord.MatchString(word) {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"

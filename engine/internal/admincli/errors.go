@@ -47,7 +47,7 @@ func errorsCommand(connect Connect) *cobra.Command {
   dedup errors --contains e-1042
   dedup errors --code DELIVERY_REFUSED | jq -r .record`,
 		Args: func(cmd *cobra.Command, args []string) error { return checkFilter(cmd, args, filter) },
-		RunE: run(connect, &format, func(s session) error {
+		RunE: run(connect, Reader, &format, func(s session) error {
 			if s.out.isTable && !s.cmd.Flags().Changed("limit") {
 				limit = tableLimit
 			}

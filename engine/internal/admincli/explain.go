@@ -57,7 +57,7 @@ func explainCommand(connect Connect) *cobra.Command {
 			}
 			return err
 		},
-		RunE: run(connect, &format, func(s session) error {
+		RunE: run(connect, Reader, &format, func(s session) error {
 			batch := client.Batch{}
 			if isCSV {
 				batch.ContentType = "text/csv"

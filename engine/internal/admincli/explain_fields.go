@@ -1,77 +1,36 @@
 package admincli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"metering.dev/dedup/engine/internal/typedkey"
+	"metering.dev/dedup/engine/key"
 )
 
-// maxAmbiguousFields bounds the requests, since each field that may be text or not doubles them.
-const maxAmbiguousFields = 5
-
-// field is a FIELD=VALUE argument.
-type field struct {
-	path  []string
-	value jsontext.Value
-}
-
-// recordsFromFields returns the JSON records that FIELD=VALUE arguments may stand for. The number 7
-// and the text "7" are different keys, and an argument does not say which it is.
-func recordsFromFields(args []string) (records [][]byte, _ error) {
-	variants := [][]field{nil}
+// recordsFromFields returns the JSON records that FIELD=VALUE arguments may stand for.
+func recordsFromFields(args []string) ([][]byte, error) {
+	var fields []typedkey.Field
 	for _, arg := range args {
-		name, value, hasValue := strings.Cut(arg, "=")
-		path := strings.Split(name, ".")
-		text, err := jsontext.AppendQuote(nil, value)
-		if !hasValue || err != nil || slices.Contains(path, "") || strings.HasPrefix(name, "/") {
+		name, text, hasText := strings.Cut(arg, "=")
+		if _, err := key.ParsePath(name); err != nil || !hasText || !utf8.ValidString(arg) {
 			return nil, fmt.Errorf("%.64q is not FIELD=VALUE, such as id=e-1042 or data.id=7: write that, or the whole record as JSON", arg)
 		}
-		values := []jsontext.Value{text}
-		if literal := jsontext.Value(value); literal.IsValid() && strings.ContainsRune("0tf", rune(literal.Kind())) {
-			values = append(values, literal)
-		}
-		if len(variants)*len(values) > 1<<maxAmbiguousFields {
-			return nil, fmt.Errorf("more than %d values may be either text or numbers: write the record as JSON", maxAmbiguousFields)
-		}
-		var longer [][]field
-		for _, v := range values {
-			for _, fields := range variants {
-				longer = append(longer, append(slices.Clip(fields), field{path, v}))
+		field := typedkey.Field{Name: name, Text: text}
+		for _, earlier := range fields {
+			a, b := earlier.Path(), field.Path()
+			if n := min(len(a), len(b)); slices.Equal(a[:n], b[:n]) {
+				return nil, fmt.Errorf("the field %.64q is given twice", a[n-1])
 			}
 		}
-		variants = longer
+		fields = append(fields, field)
 	}
-	for _, fields := range variants {
-		object, err := objectOf(fields)
-		if err != nil {
-			return nil, err
-		}
-		records = append(records, object)
+	records, isComplete := typedkey.Records(fields)
+	if !isComplete {
+		return nil, errors.New("these values can be text or numbers in too many ways to try them all: write the record as JSON")
 	}
 	return records, nil
-}
-
-func objectOf(fields []field) (_ jsontext.Value, err error) {
-	byName := map[string][]field{}
-	for _, f := range fields {
-		byName[f.path[0]] = append(byName[f.path[0]], field{f.path[1:], f.value})
-	}
-	members := map[string]jsontext.Value{}
-	for name, inner := range byName {
-		switch hasValue := slices.ContainsFunc(inner, func(f field) bool { return len(f.path) == 0 }); {
-		case !hasValue:
-			members[name], err = objectOf(inner)
-		case len(inner) == 1:
-			members[name] = inner[0].value
-		default:
-			err = fmt.Errorf("the field %.64q is given twice", name)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return json.Marshal(members, json.Deterministic(true))
 }

@@ -85,6 +85,6 @@ func checkFilter(cmd *cobra.Command, args []string, f client.Filter) error {
 }
 
 func errNoFilter(cmd *cobra.Command) error {
-	return errors.New("select the entries with --code, --since, --until, --contains or --id.\nFor example:\n  " +
-		cmd.CommandPath() + " --code DELIVERY_REFUSED --since 2h --dry-run")
+	example, _, _ := strings.Cut(cmd.Example, "\n")
+	return errors.New("select the entries with --code, --since, --until, --contains or --id.\nFor example:\n" + example)
 }

@@ -53,7 +53,7 @@ func ledgerCommand(connect Connect) *cobra.Command {
 			}
 			return err
 		},
-		RunE: run(connect, &format, func(s session) error {
+		RunE: run(connect, Reader, &format, func(s session) error {
 			if s.out.isTable {
 				return ignoreClosedPipe(s.tabulateLedger(days, limit))
 			}

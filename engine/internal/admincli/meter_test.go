@@ -19,6 +19,7 @@ import (
 	"metering.dev/dedup/api/exitcode"
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/client"
+	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/key"
 	"metering.dev/dedup/engine/server"
 	"metering.dev/dedup/engine/window"
@@ -150,9 +151,9 @@ func (f *fixture) send(records ...string) {
 func (f *fixture) runTo(stdout io.Writer, args ...string) (code int, stderr string) {
 	var notes strings.Builder
 	root := &cobra.Command{Use: "plugin", SilenceErrors: true, SilenceUsage: true}
-	root.AddCommand(Commands(func(*cobra.Command) (Meter, error) {
+	root.AddCommand(Commands(func(*cobra.Command, Role) (Meter, error) {
 		return Meter{Client: f.client(), Args: []string{"-n", "it's mine"}}, nil
-	})...)
+	}, nil)...)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(&notes)
@@ -160,7 +161,7 @@ func (f *fixture) runTo(stdout io.Writer, args ...string) (code int, stderr stri
 	if err == nil {
 		return 0, notes.String()
 	}
-	if exit, ok := errors.AsType[ExitError](err); ok {
+	if exit, ok := errors.AsType[cli.ExitError](err); ok {
 		return exit.Code, notes.String() + err.Error()
 	}
 	return exitcode.Failed, notes.String() + err.Error()

@@ -12,6 +12,7 @@ import (
 
 	"metering.dev/dedup/api/exitcode"
 	"metering.dev/dedup/engine/client"
+	"metering.dev/dedup/engine/internal/cli"
 )
 
 var replayHelp = `Have a running meter process entries of its error output again. A replayed entry
@@ -82,7 +83,7 @@ func replayCommand(connect Connect) *cobra.Command {
 			}
 			return checkFilter(cmd, args, filter)
 		},
-		RunE: run(connect, &format, func(s session) error {
+		RunE: run(connect, Admin, &format, func(s session) error {
 			r, err := s.meter.Client.Replay(s.cmd.Context(), filter, options)
 			if err != nil {
 				return err
@@ -125,7 +126,7 @@ func dismissCommand(connect Connect) *cobra.Command {
 				return checkFilter(cmd, args, filter)
 			}
 		},
-		RunE: run(connect, &format, func(s session) error {
+		RunE: run(connect, Admin, &format, func(s session) error {
 			switch {
 			case delivery != "":
 				r, err := s.meter.Client.DismissDelivery(s.cmd.Context(), delivery, options)
@@ -170,9 +171,9 @@ func (s session) report(r client.Resolution, summary string) error {
 	case r.Skipped == 0:
 		return nil
 	case r.DryRun:
-		return ExitError{exitcode.InvalidRecords, errors.New("would skip " + entries)}
+		return cli.ExitError{Code: exitcode.InvalidRecords, Err: errors.New("would skip " + entries)}
 	default:
-		return ExitError{exitcode.InvalidRecords, errors.New("skipped " + entries + ", which the error output keeps")}
+		return cli.ExitError{Code: exitcode.InvalidRecords, Err: errors.New("skipped " + entries + ", which the error output keeps")}
 	}
 }
 

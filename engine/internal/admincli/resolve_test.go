@@ -117,9 +117,9 @@ func TestWhatDoesNotFitTheMeterIsRefused(t *testing.T) {
 func TestAWrongCommandLineSendsNothing(t *testing.T) {
 	withMeter(t, func(f *fixture) {
 		for args, want := range map[string]string{
-			"replay":                         "plugin replay --code DELIVERY_REFUSED",
+			"replay":                         "dedup replay --code DELIVERY_REFUSED",
 			"replay --force":                 "For example",
-			"dismiss --dry-run":              "plugin dismiss --code DELIVERY_REFUSED",
+			"dismiss --dry-run":              "dedup dismiss --code DELIVERY_REFUSED",
 			"dismiss 7":                      "takes no arguments",
 			"dismiss --id 1 2":               "takes no arguments",
 			"dismiss --id 1 --id 2":          "only one value",

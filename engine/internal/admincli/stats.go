@@ -30,9 +30,9 @@ func statsCommand(connect Connect) *cobra.Command {
 		Use:     "stats",
 		Short:   "Show what has become of a meter's records",
 		Long:    statsHelp,
-		Example: "  dedup stats --url http://api-calls:8080 --token-file token\n  dedup stats | jq .outbox.records",
+		Example: "  dedup stats\n  dedup stats | jq .outbox.records",
 		Args:    cobra.NoArgs,
-		RunE: run(connect, &format, func(s session) error {
+		RunE: run(connect, Any, &format, func(s session) error {
 			stats, err := s.meter.Client.Stats(s.cmd.Context())
 			if err != nil {
 				return err

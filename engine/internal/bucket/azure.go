@@ -1,3 +1,5 @@
+//go:build !nobuckets
+
 package bucket
 
 import (
@@ -15,11 +17,6 @@ import (
 	"gocloud.dev/blob/azureblob"
 	"k8s.io/utils/ptr"
 )
-
-// azureEscaped are characters that the Go CDK escapes in a blob's name and other programs
-// do not. It decodes the names in a listing, so a listing whose prefix ends before the
-// first of them finds both the escaped and the unescaped names.
-const azureEscaped = `%#"\`
 
 type azureStore struct{ client *container.Client }
 

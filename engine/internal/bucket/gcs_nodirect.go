@@ -1,4 +1,4 @@
-//go:build disable_grpc_modules
+//go:build disable_grpc_modules && !nobuckets
 
 package bucket
 

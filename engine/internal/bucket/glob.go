@@ -11,6 +11,11 @@ import (
 	"metering.dev/dedup/engine/internal/glob"
 )
 
+// azureEscaped are characters that the Go CDK escapes in a blob's name and other programs
+// do not. It decodes the names in a listing, so a listing whose prefix ends before the
+// first of them finds both the escaped and the unescaped names.
+const azureEscaped = `%#"\`
+
 // pageSize is the most objects that S3 lists at once.
 const pageSize = 1000
 

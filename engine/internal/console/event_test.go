@@ -34,7 +34,7 @@ func TestTheFormFollowsTheRule(t *testing.T) {
 		{fields + "[entry]}", `{"entry":1}`, "key.entry=1", 200, found},
 		{fields + "[source, id]}", `{"source":"eu","id":1}`, "key.id=1", 400, "Fill in “source”"},
 		{fields + "[source, id], onMissingField: Compare}", `{"source":null,"id":1}`, "key.id=1", 200, found},
-		{fields + "[a, b, c, d, e]}", `{"a":1,"b":1,"c":1,"d":1,"e":"1"}`, "key.a=1&key.b=1&key.c=1&key.d=1&key.e=1", 200, "too many ways to try them all"},
+		{fields + "[a, b, c, d, e, f]}", `{"a":1,"b":1,"c":1,"d":1,"e":1,"f":"1"}`, "key.a=1&key.b=1&key.c=1&key.d=1&key.e=1&key.f=1", 200, "too many ways to try them all"},
 		{byID + byDay, `{"id":1,"at":"2026-05-17T10:00:00Z"}`, "key.id=1&key.at=2026-05-17T23:00:00Z", 200, found},
 		{byID + byDay, `{"id":1,"at":"2026-05-17T10:00:00Z"}`, "key.id=1&key.at=Sunday", 400, "such as 2026-05-18T09:00:00Z"},
 		{"match: {type: AllFields}", `{"id":1}`, "", 200, "compares whole records"},

@@ -1,4 +1,4 @@
-package main
+package admincli
 
 import (
 	"cmp"
@@ -11,12 +11,12 @@ import (
 
 	"metering.dev/dedup/engine/batch"
 	"metering.dev/dedup/engine/internal/bucket/bucketurl"
+	"metering.dev/dedup/engine/internal/cli"
 )
 
 type sendFlags struct {
 	manifest, resume string
 	remember         bool
-	connection       connectionFlags
 	job              batch.Job
 }
 
@@ -43,39 +43,47 @@ progress bar.
     after "the meter:".
   - An output cannot also be an input, the manifest, the token file or the CA file.`
 
-func sendCommand() *cobra.Command {
+func sendCommand(connect Connect) *cobra.Command {
 	var f sendFlags
 	cmd := &cobra.Command{
-		Use:   "send [--url URL] [--remember] FILE...",
+		Use:   "send [--remember] FILE...",
 		Short: "Send files to a running meter",
 		Long:  sendHelp,
-		Example: `  dedup send --url http://api-calls:8080 --token-file token 'backfill/*.csv.gz'
-  dedup send --token-file admin-token --remember billed/*.ndjson`,
+		Example: `  dedup send 'backfill/*.csv.gz'
+  dedup send --remember billed/*.ndjson`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return send(cmd, f, args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := cmp.Or(cli.CheckFormat(f.job.Format), checkSendID(f.resume, time.Now())); err != nil {
+				return cli.Refuse(err)
+			}
+			role := Sender
+			if f.remember {
+				role = Admin
+			}
+			meter, err := open(cmd, connect, role)
+			if err != nil {
+				return err
+			}
+			return send(cmd, meter, f, args)
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&f.manifest, "filename", "f", "", "the meter's `MANIFEST`; only spec.csv and spec.input.recordsIn are used, to read the files")
 	flags.BoolVar(&f.remember, "remember", false, "store the keys and deliver nothing")
 	flags.StringVar(&f.resume, "resume", "", "resume the interrupted send with this `ID`")
-	f.connection.addTo(cmd, 5*time.Minute)
-	addJobFlags(cmd, &f.job)
+	addTimeoutFlag(cmd, longTimeout)
+	cli.AddJobFlags(cmd, &f.job)
 	return cmd
 }
 
-func send(cmd *cobra.Command, f sendFlags, patterns []string) error {
+func send(cmd *cobra.Command, meter Meter, f sendFlags, patterns []string) error {
 	stderr := cmd.ErrOrStderr()
-	meter, err := f.connection.client(stderr)
-	err = cmp.Or(err, checkFormat(f.job.Format), checkSendID(f.resume, time.Now()))
-	if err != nil {
-		return usageError{err}
-	}
-	d, rule, err := loadMeter(f.manifest, cmd.InOrStdin())
+	d, rule, err := cli.LoadMeter(f.manifest, cmd.InOrStdin())
 	if err != nil {
 		return err
 	}
 	job := f.job
-	job.CSV, job.RecordsIn, job.Protected = rule.CSV, rule.RecordsIn, []string{f.manifest, f.connection.tokenFile, f.connection.caFile}
+	job.CSV, job.RecordsIn, job.Protected = rule.CSV, rule.RecordsIn, append([]string{f.manifest}, meter.Files...)
 	job.PartitionColumns = job.PartitionColumns || d.Spec.Batch != nil && d.Spec.Batch.PartitionColumns
 	job.Inputs, err = regularFiles(patterns)
 	if err != nil {
@@ -88,21 +96,21 @@ func send(cmd *cobra.Command, f sendFlags, patterns []string) error {
 		return err
 	}
 
-	sender := &remote{post: meter.Send, id: cmp.Or(f.resume, newSendID(time.Now())), recordsIn: job.RecordsIn, needsVerdicts: job.Output != ""}
+	sender := &remote{post: meter.Client.Send, id: cmp.Or(f.resume, newSendID(time.Now())), recordsIn: job.RecordsIn, needsVerdicts: job.Output != ""}
 	if f.remember {
-		sender.post = meter.Remember
+		sender.post = meter.Client.Remember
 	}
 	// Print the ID first, because a process that is killed cannot print it later.
 	fmt.Fprintf(stderr, "Records to send: %d. If this command is interrupted, repeat it with --resume %s\n", total.Records, sender.id)
-	reporter := newReporter(stderr, &job, nil)
+	reporter := cli.NewReporter(stderr, &job, nil)
 	if !f.remember {
-		reporter.aboutInvalid = `The meter's error output has the invalid records that could be sent: see "dedup errors". To save them all, add --errors FILE.`
+		reporter.AboutInvalid = `The meter's error output has the invalid records that could be sent: see "` + cmd.Parent().CommandPath() + ` errors". To save them all, add --errors FILE.`
 	}
 	result, err := batch.RunWith(cmd.Context(), sender, job)
 	if result.Queued > 0 {
-		reporter.aboutInvalid = "The meter's error topic gets the invalid records that could be sent. To save them all, add --errors FILE."
+		reporter.AboutInvalid = "The meter's error topic gets the invalid records that could be sent. To save them all, add --errors FILE."
 	}
-	reporter.finish(result, job, err)
+	reporter.Finish(result, job, err)
 	return err
 }
 
@@ -120,10 +128,10 @@ func regularFiles(patterns []string) (inputs []string, err error) {
 		for _, path := range paths {
 			info, err := os.Stat(path)
 			if err == nil && info.IsDir() {
-				return nil, usageError{fmt.Errorf("%s is a directory: to send the files below it, write '%s'", path, filepath.Join(path, "**"))}
+				return nil, cli.Refuse(fmt.Errorf("%s is a directory: to send the files below it, write '%s'", path, filepath.Join(path, "**")))
 			}
 			if err != nil || !info.Mode().IsRegular() || path == batch.Standard {
-				return nil, usageError{fmt.Errorf("%s cannot be read twice: name a regular file", path)}
+				return nil, cli.Refuse(fmt.Errorf("%s cannot be read twice: name a regular file", path))
 			}
 		}
 		inputs = append(inputs, paths...)

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"math"
@@ -9,7 +9,7 @@ import (
 )
 
 // listDelays shows the share of the duplicates that a window of each length would catch.
-func (r *reporter) listDelays(delays decide.Delays) {
+func (r *Reporter) listDelays(delays decide.Delays) {
 	var total, caught int64
 	for _, count := range delays.Counts {
 		total += count

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -19,20 +19,20 @@ import (
 	"metering.dev/dedup/engine/record"
 )
 
-// A reporter prints a run's counts and warnings, so that nothing is dropped silently even
+// A Reporter prints a run's counts and warnings, so that nothing is dropped silently even
 // without an error output. On a terminal it also shows progress and more detail.
-type reporter struct {
+type Reporter struct {
 	out     io.Writer
 	bar     *progressbar.ProgressBar // nil until there is progress to show
 	codes   map[engine.Code]int64    // nil except on a terminal
 	repeats *repeats                 // nil too if the rule is not known
-	// aboutInvalid is printed if there are invalid records and no --errors.
-	aboutInvalid string
+	// AboutInvalid is printed if there are invalid records and no --errors.
+	AboutInvalid string
 }
 
-// newReporter sets the job's callbacks. The rule may be nil.
-func newReporter(out io.Writer, job *batch.Job, rule *engine.Rule) *reporter {
-	r := &reporter{out: out, aboutInvalid: "The invalid records were left out. To keep them, add --errors FILE."}
+// NewReporter sets the job's callbacks. The rule may be nil.
+func NewReporter(out io.Writer, job *batch.Job, rule *engine.Rule) *Reporter {
+	r := &Reporter{out: out, AboutInvalid: "The invalid records were left out. To keep them, add --errors FILE."}
 	if !isTerminal(out) {
 		return r
 	}
@@ -54,14 +54,14 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-func (r *reporter) count(rec record.Record, code engine.Code) {
+func (r *Reporter) count(rec record.Record, code engine.Code) {
 	r.codes[code]++
 	if decide.IsDuplicate(code) && r.repeats != nil {
 		r.repeats.add(rec)
 	}
 }
 
-func (r *reporter) showProgress(read, total int64) {
+func (r *Reporter) showProgress(read, total int64) {
 	if r.bar == nil {
 		r.bar = progressbar.NewOptions64(cmp.Or(total, 1),
 			progressbar.OptionSetWriter(r.out),
@@ -75,8 +75,8 @@ func (r *reporter) showProgress(read, total int64) {
 	_ = r.bar.Set64(read) // A failure to draw the bar must not fail the run.
 }
 
-// finish reports on a run that ended with err.
-func (r *reporter) finish(result batch.Result, job batch.Job, err error) {
+// Finish reports on a run that ended with err.
+func (r *Reporter) Finish(result batch.Result, job batch.Job, err error) {
 	if r.bar != nil {
 		_ = r.bar.Clear()
 	}
@@ -116,11 +116,11 @@ func (r *reporter) finish(result batch.Result, job batch.Job, err error) {
 	r.listEntries("The first conflicts:", result.FirstConflicts)
 	r.listEntries("The first invalid records:", result.FirstInvalid)
 	if result.Invalid > 0 && job.Errors == "" && result.FinishedBefore.IsZero() {
-		r.line("%s", r.aboutInvalid)
+		r.line("%s", r.AboutInvalid)
 	}
 }
 
-func (r *reporter) listEntries(heading string, entries []engine.Rejection) {
+func (r *Reporter) listEntries(heading string, entries []engine.Rejection) {
 	if r.codes != nil && len(entries) > 0 {
 		r.line("%s", heading)
 	}
@@ -129,7 +129,7 @@ func (r *reporter) listEntries(heading string, entries []engine.Rejection) {
 	}
 }
 
-func (r *reporter) listRepeats() {
+func (r *Reporter) listRepeats() {
 	most := r.repeats.most(5)
 	switch {
 	case len(most) > 0 && r.repeats.isExact():
@@ -142,6 +142,6 @@ func (r *reporter) listRepeats() {
 	}
 }
 
-func (r *reporter) line(format string, args ...any) {
+func (r *Reporter) line(format string, args ...any) {
 	fmt.Fprintln(r.out, warning.Escape(fmt.Sprintf(format, args...)))
 }

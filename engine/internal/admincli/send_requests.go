@@ -1,4 +1,4 @@
-package main
+package admincli
 
 import (
 	"bytes"
@@ -16,6 +16,7 @@ import (
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/client"
+	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/internal/decide"
 	"metering.dev/dedup/engine/internal/warning"
 	"metering.dev/dedup/engine/record"
@@ -102,7 +103,7 @@ func (r *remote) send(ctx context.Context, records []record.Record) ([]engine.Ve
 	answer, err := r.post(ctx, request)
 	// The second case is that of a proxy that has removed the header.
 	if refusal, ok := errors.AsType[*client.StatusError](err); r.needsVerdicts && (ok && refusal.Status == http.StatusNotAcceptable || answer.Queued > 0) {
-		return nil, usageError{errors.New("--output cannot be used with a Kafka meter, which does not tell a sender which records it accepts: take them from the meter's output")}
+		return nil, cli.Refuse(errors.New("--output cannot be used with a Kafka meter, which does not tell a sender which records it accepts: take them from the meter's output"))
 	}
 	if err != nil {
 		return nil, err
