@@ -74,15 +74,17 @@ func containerProblem(c corev1.ContainerStatus) string {
 // refusalToStart returns the state of a meter whose engine has exited with an error that a
 // restart will not fix.
 func (m *meter) refusalToStart(pod *corev1.Pod) (s state, isStalled bool) {
+	storage := resources.Storage(m.d)
 	for _, c := range containerStatuses(pod) {
 		switch exit := failedExit(c); {
 		case exit == nil || !isEngine(c.Name):
-		case exit.ExitCode == exitcode.StateLost && resources.Kafka(m.d) != nil:
+		// Only the engine knows what Kafka or the backup folder holds.
+		case exit.ExitCode == exitcode.StateLost && (resources.Kafka(m.d) != nil || storage.Backup != nil && storage.Restore == nil):
 			return stalled(v1alpha1.ReasonStateLost, "the engine refuses to start: %s", explainExit(c.Name, exit)), true
 		case exit.ExitCode == exitcode.StateLost:
 			fix := "set spec.streaming.storage.restore"
-			if resources.Storage(m.d).Restore != nil {
-				fix = "the restore in the spec has already been applied once, so change its path or restoreID"
+			if storage.Restore != nil {
+				fix = "the restore in the spec has already been applied once, so change its restoreID"
 			}
 			return stalled(v1alpha1.ReasonStateLost, "the meter has served before but its volume holds no state, so it refuses to start: "+
 				"%s, or raise spec.stateEpoch to start empty and let duplicates of earlier records pass", fix), true

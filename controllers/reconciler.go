@@ -95,6 +95,7 @@ func (m *meter) converge(ctx context.Context) (state, error) {
 		return state{}, err
 	}
 	m.podNames, m.countsDueIn = pods.names(), m.updateCounts(pods, time.Now())
+	m.updateSnapshotStatus()
 	rule, err := manifest.Validate(m.d)
 	if err != nil {
 		return state{}, stalled(v1alpha1.ReasonInvalidSpec, "%v", err).err()

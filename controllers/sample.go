@@ -20,8 +20,9 @@ import (
 
 // A sample is the result of one scrape of an engine.
 type sample struct {
-	warnings []warning
-	counts   *podCounts // nil unless the engine has answered
+	warnings  []warning
+	counts    *podCounts      // nil unless the engine has answered
+	snapshots *snapshotSample // likewise
 
 	// Only a Kafka engine sets these.
 	kafka       *v1alpha1.KafkaStatus
@@ -40,7 +41,7 @@ func sampleEngine(ctx context.Context, url string, isReady bool) (sample, error)
 	if err != nil {
 		return sample{}, err
 	}
-	s := sample{warnings: warningsFrom(g), counts: countsFrom(g)}
+	s := sample{warnings: warningsFrom(g), counts: countsFrom(g), snapshots: snapshotsFrom(g)}
 	const partitions = "dedup_kafka_partitions"
 	isConnected := g.highest("dedup_kafka_connected") > 0
 	// A replica outside its consumer group does not know its lag, and must not report

@@ -129,6 +129,8 @@ func resample(ctx context.Context, pod *corev1.Pod, last sample) sample {
 
 func sampleInterval(pod *corev1.Pod, latest sample) time.Duration {
 	switch engine := engineStatus(pod); {
+	case latest.snapshots != nil && latest.snapshots.awaitsBackup:
+		return pollInterval
 	case engine.Ready && !isReadyEarly(pod):
 		return idlePollInterval
 	case engine.Ready && latest.whyNotReady != "" && engine.State.Running != nil && time.Since(engine.State.Running.StartedAt.Time) < time.Minute:

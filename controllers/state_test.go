@@ -91,5 +91,5 @@ func TestEarlierRestoresStayRecorded(t *testing.T) {
 	f.checkAtRest()
 
 	f.setPodStatus(f.launch(restoring("path: b")), "containerStatuses: "+crashLoop("dedup", "{exitCode: 4}"))
-	f.await("Stalled", "StateLost", "change its path or restoreID")
+	f.await("Stalled", "StateLost", "change its restoreID")
 }

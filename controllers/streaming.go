@@ -63,7 +63,7 @@ func (m *meter) serveHTTP(ctx context.Context, w workload) (state, error) {
 	}
 	switch {
 	case isRolledOut(w.set):
-		return m.cleanUpClaims(ctx, ready(v1alpha1.ReasonServing, "serving on %s", resources.URL(m.d)))
+		return m.cleanUpClaims(ctx, m.withHeldSenders(ready(v1alpha1.ReasonServing, "serving on %s", resources.URL(m.d)), w.set))
 	case len(w.pods) > 1 && m.healthOf(w.set, w.pods[resources.PodName(m.d, 0)]) == upToDate:
 		return reconciling(v1alpha1.ReasonPodNotReady, "waiting for pod %s to stop", w.pods.names()[1]), nil
 	default:
@@ -115,7 +115,7 @@ func (m *meter) pause(ctx context.Context, pods podsByName) (state, error) {
 
 func (m *meter) checkSnapshotClaim(ctx context.Context) error {
 	restore := resources.Storage(m.d).Restore
-	if restore == nil {
+	if restore == nil || restore.ClaimName == "" {
 		return nil
 	}
 	return m.checkClaim(ctx, restore.ClaimName, "spec.streaming.storage.restore.claimName")

@@ -63,6 +63,9 @@ var engineWarnings = []engineWarning{
 		return g.highest("dedup_volume_free_bytes")+g.highest("dedup_state_free_bytes") < g.highest("dedup_volume_size_bytes")/5
 	}},
 	{lagging, func(g gauges) bool { return g.highest("dedup_kafka_lag_seconds") > (5 * time.Minute).Seconds() }},
+	{backupRefused, func(g gauges) bool { return g["dedup_backup_failing"]["foreign_folder"] > 0 }},
+	{backupFailing, func(g gauges) bool { return g["dedup_backup_failing"]["error"] > 0 }},
+	{retentionFailing, func(g gauges) bool { return g.highest("dedup_backup_retention_failing") > 0 }},
 	{recordsRefused, func(g gauges) bool { return g["dedup_undelivered_records"]["DELIVERY_REFUSED"] > 0 }},
 	{deliveryUnknown, func(g gauges) bool { return g["dedup_undelivered_records"]["DELIVERY_UNKNOWN"] > 0 }},
 }

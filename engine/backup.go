@@ -10,6 +10,13 @@ import (
 // start with the copy's size, and writes to the result. The meter goes on working meanwhile.
 func (m *Meter) Snapshot(start func(size int64) io.Writer) error { return m.state.Snapshot(start) }
 
+// BackupSource returns a streaming meter's state for the dedup command's backups, and nil for a
+// batch. It is not meant for outside use.
+func (m *Meter) BackupSource() localstate.BackupSource {
+	source, _ := m.state.(localstate.BackupSource)
+	return source
+}
+
 // Report is what a state file holds: its [Stats], and the epoch and identity of the rule that last used it.
 type Report = localstate.Report
 

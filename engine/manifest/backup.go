@@ -16,6 +16,12 @@ func BackupPeriods(b *v1alpha1.Backup) (interval, retention time.Duration, err e
 	return interval, retention, p.err()
 }
 
+// HoldsSenders reports whether a spec has restore.holdSenders.
+func HoldsSenders(spec v1alpha1.DeduplicatorSpec) bool {
+	restore := StorageOf(spec).Restore
+	return restore != nil && restore.HoldSenders
+}
+
 // RestoreIdentity returns only the settings that identify a restore, or nil for nil. A URL
 // becomes the path, so that every version of the engine can read the result. It loses its
 // options, because a new endpoint or region must not repeat a restore.

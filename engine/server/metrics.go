@@ -127,6 +127,10 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	if !c.isHTTP {
 		return
 	}
+	if restore := stats.Restore; !restore.Time.IsZero() {
+		gauge("restore_timestamp_seconds", "When the state was restored from a snapshot.", restore.Time.Unix())
+		gauge("restore_snapshot_timestamp_seconds", "When that snapshot was taken, or 0 if it did not record that.", max(0, restore.SnapshotTime.Unix()))
+	}
 	gauge("error_output_bytes", "Size of the stored error entries.", storage.ErrorBytes)
 	out <- prometheus.MustNewConstMetric(evictedErrors, prometheus.CounterValue, float64(stats.Evicted.Duplicates), "duplicate")
 	out <- prometheus.MustNewConstMetric(evictedErrors, prometheus.CounterValue, float64(stats.Evicted.Invalid), "invalid")

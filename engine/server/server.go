@@ -45,6 +45,8 @@ type Options struct {
 	// ShutdownDelay is how long [Server.Serve] goes on taking requests once it is told to stop, so that
 	// a load balancer has time to send them elsewhere.
 	ShutdownDelay time.Duration
+	// HoldSenders makes /v1/records and /v1/lookup respond with 503, while an admin loads keys after a restore.
+	HoldSenders bool
 	// Name is the meter's name, which the console shows.
 	Name string
 }
@@ -188,8 +190,8 @@ type route struct {
 func (s *Server) routes() []route {
 	return []route{
 		// This route ignores its query: senders do not retry a 400, so their usage would be lost.
-		{http.MethodPost, "/v1/records", sender, s.own.records},
-		{http.MethodPost, "/v1/lookup", sender, withQuery(s.records(engine.Lookup))},
+		{http.MethodPost, "/v1/records", sender, s.unlessHeld(s.own.records)},
+		{http.MethodPost, "/v1/lookup", sender, s.unlessHeld(withQuery(s.records(engine.Lookup)))},
 		{http.MethodGet, "/v1/stats", sender, withQuery(s.own.stats)},
 		{http.MethodPost, "/v1/remember", admin, withQuery(s.records(engine.Remember))},
 		{http.MethodPost, "/v1/forget", admin, withQuery(s.records(engine.Forget))},

@@ -32,6 +32,11 @@ const snapshotChunk = 256 << 10
 // Snapshot writes a file that holds the live data as of the last commit, and verifies what it copies.
 // It calls start with the file's size to get the writer. Commits continue meanwhile.
 func (s *Store) Snapshot(start func(size int64) io.Writer) error {
+	return s.SnapshotWithNote(start, func(note []byte) ([]byte, error) { return note, nil })
+}
+
+// SnapshotWithNote is [Store.Snapshot], but edit changes the copy's metadata (see [Tx.Note]).
+func (s *Store) SnapshotWithNote(start func(size int64) io.Writer, edit func(note []byte) ([]byte, error)) error {
 	if !s.durable() {
 		return errors.New("a scratch store has no snapshot")
 	}
@@ -40,6 +45,12 @@ func (s *Store) Snapshot(start func(size int64) io.Writer) error {
 		return err
 	}
 	defer s.unpin(snap)
+	stored := &snap.meta[slices.Index(metaKeys[:], metadataKey)]
+	note, err := edit((*stored)[:len(*stored)-checksumSize])
+	if err != nil {
+		return err
+	}
+	*stored = appendChecksum(note, metadataKey.address())
 	return boltpage.Write(start, snap.write)
 }
 

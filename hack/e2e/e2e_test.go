@@ -41,6 +41,7 @@ func TestCluster(t *testing.T) {
 			"SidecarReceives": testSidecarReceives,
 
 			"StateLost":  testStateLost,
+			"Backup":     testBackup,
 			"Suspend":    testSuspend,
 			"HeldOutbox": testHeldOutbox,
 

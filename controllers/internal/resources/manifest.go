@@ -34,7 +34,7 @@ func manifestFromAnnotation() corev1.Volume {
 // edit to the rest restarts no pod.
 func engineManifest(d *v1alpha1.Deduplicator) (string, error) {
 	spec := d.Spec
-	spec.Pod, spec.Suspend, spec.Streaming = nil, false, onlyRestore(d)
+	spec.Pod, spec.Suspend, spec.Streaming = nil, false, snapshotSettings(d)
 	spec.CommonMetadata = nil
 	if kafka := Kafka(d).DeepCopy(); kafka != nil {
 		// The engine's manifest has no namespace from which to work out the default.
@@ -54,13 +54,13 @@ func engineManifest(d *v1alpha1.Deduplicator) (string, error) {
 	return encodeManifest(d.Name, spec)
 }
 
-// onlyRestore returns streaming settings that hold only d's restore, or nil if it has none.
-func onlyRestore(d *v1alpha1.Deduplicator) *v1alpha1.Streaming {
-	restore := Storage(d).Restore
-	if restore == nil {
+// snapshotSettings returns streaming settings that hold only d's backup and restore, or nil if it has neither.
+func snapshotSettings(d *v1alpha1.Deduplicator) *v1alpha1.Streaming {
+	storage := Storage(d)
+	if storage.Backup == nil && storage.Restore == nil {
 		return nil
 	}
-	return &v1alpha1.Streaming{Storage: &v1alpha1.Storage{Restore: restore}}
+	return &v1alpha1.Streaming{Storage: &v1alpha1.Storage{Backup: storage.Backup, Restore: storage.Restore}}
 }
 
 func encodeManifest(name string, spec v1alpha1.DeduplicatorSpec) (string, error) {

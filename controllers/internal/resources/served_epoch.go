@@ -51,13 +51,13 @@ func ServedEpoch(d *v1alpha1.Deduplicator, last *corev1.ConfigMap) (*corev1ac.Co
 		WithData(map[string]string{manifestFile: strings.Join(documents, "---\n")}), nil
 }
 
-// restoreIdentity is onlyRestore without the settings that do not identify a restore.
+// restoreIdentity returns streaming settings that hold only what identifies d's restore, or nil if it has none.
 func restoreIdentity(d *v1alpha1.Deduplicator) *v1alpha1.Streaming {
-	streaming := onlyRestore(d).DeepCopy()
-	if streaming != nil {
-		streaming.Storage.Restore.Replace, streaming.Storage.Restore.Undelivered = false, ""
+	restore := manifest.RestoreIdentity(Storage(d).Restore)
+	if restore == nil {
+		return nil
 	}
-	return streaming
+	return &v1alpha1.Streaming{Storage: &v1alpha1.Storage{Restore: restore}}
 }
 
 // withServedEpoch makes an engine container check its state against the served-epoch

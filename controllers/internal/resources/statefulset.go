@@ -82,12 +82,15 @@ func streamingTemplate(d *v1alpha1.Deduplicator, image Image) (*corev1ac.PodTemp
 func httpPod(d *v1alpha1.Deduplicator, image Image) corev1.PodSpec {
 	pod := corev1.PodSpec{Volumes: []corev1.Volume{servedEpochVolume(d)}, TerminationGracePeriodSeconds: new(int64(gracePeriodSeconds))}
 	if restore := Storage(d).Restore; restore != nil {
-		const volume, dir = "dedup-snapshot", "/snapshot"
 		restorer := withServedEpoch(stateContainer(d, image, "restore"))
-		restorer.Name, restorer.WorkingDir = RestoreContainer, dir
-		restorer.VolumeMounts = append(restorer.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: dir, ReadOnly: true})
+		restorer.Name = RestoreContainer
+		if restore.ClaimName != "" {
+			const volume, dir = "dedup-snapshot", "/snapshot"
+			restorer.WorkingDir = dir
+			restorer.VolumeMounts = append(restorer.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: dir, ReadOnly: true})
+			pod.Volumes = append(pod.Volumes, claimVolume(volume, restore.ClaimName))
+		}
 		pod.InitContainers = append(pod.InitContainers, restorer)
-		pod.Volumes = append(pod.Volumes, claimVolume(volume, restore.ClaimName))
 	}
 
 	engine := listening(d, withServedEpoch(stateContainer(d, image, "serve")))

@@ -17,7 +17,11 @@ import (
 const inspectHelp = `Verify every page and checksum of a snapshot, or of state that is not in use, and
 print its rule, counts and sizes as JSON. For a Kafka meter's directory, the rule,
 keys and sizes of each partition are listed under "partitions". Nothing is
-changed. The exit code is 1 if the file is damaged.`
+changed. The exit code is 1 if the file is damaged.
+
+"snapshotTime" is when a snapshot was taken. It has the keys accepted up to then.`
+
+const noSnapshotTime = "The file does not record when it was taken: it is a meter's own state file, or an earlier version's snapshot."
 
 func inspectCommand() *cobra.Command {
 	return &cobra.Command{
@@ -41,6 +45,7 @@ func inspectCommand() *cobra.Command {
 type inspection struct {
 	*engine.Report
 	Partitions []partitionReport `json:"partitions,omitzero"`
+	Note       string            `json:"note,omitzero"`
 }
 
 // partitionReport leaves out what only an HTTP meter stores, such as the counts of verdicts.
@@ -62,6 +67,9 @@ func inspect(path string) (found inspection, err error) {
 	switch {
 	case !errors.Is(err, fs.ErrNotExist):
 		found.Report = &report
+		if report.SnapshotTime.IsZero() && !isDir(path) {
+			found.Note = noSnapshotTime
+		}
 		return found, err
 	case found.Partitions == nil && isDir(path):
 		return found, fmt.Errorf("%s holds no state: name a snapshot, or the directory given to dedup serve as --state", path)

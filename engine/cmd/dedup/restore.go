@@ -6,10 +6,14 @@ import (
 	"io"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/backup"
+	"metering.dev/dedup/engine/internal/bucket"
+	"metering.dev/dedup/engine/internal/bucket/bucketurl"
 	"metering.dev/dedup/engine/record"
 )
 
@@ -19,7 +23,8 @@ type restoreFlags struct {
 }
 
 const restoreHelp = `Verify a snapshot, plain or gzip, and make it the state in DIR. The meter must be
-stopped. To take a snapshot, request "GET /v1/snapshot" with the admin token.
+stopped. SNAPSHOT is a file, the URL of a snapshot in a bucket, or the URL of a
+backup folder for its latest snapshot.
 
 With --replace, existing state is kept as DIR/state.db.replaced-TIME. If that
 state holds undelivered records, the command says so: restore that file to
@@ -29,8 +34,9 @@ set aside with it, including DELIVERY_REFUSED and DELIVERY_UNKNOWN entries.
 The snapshot's own error entries may have been replayed since it was taken, so
 "dedup replay" skips them unless you add --force.
 
-Keys accepted after the snapshot are not in it. Load the records that have been
-billed since, and only those, with "dedup send --remember".
+Keys accepted after the snapshot are not in it. The command prints its time. Load
+the records that have been billed since, and only those, with
+"dedup send --remember".
 
 Undelivered records:
 Records that were waiting for delivery when the snapshot was taken may have been
@@ -43,10 +49,10 @@ remembered either way.
 Restoring from a manifest:
 With -f, the settings come from spec.streaming.storage.restore. This form is meant
 to run before every start of the meter, and again after a crash. A restore is
-identified by claimName, "path" and restoreID. Once done, it leaves the file
-DIR/restored-HASH and is never repeated in that directory, even after another
-restore. A later change of "undelivered" from Hold applies at the next start, and
-only to the records that came with that restore.
+identified by "url", or claimName and "path", and by restoreID. Once done, it
+leaves the file DIR/restored-HASH and is never repeated in that directory, even
+after another restore. A later change of "undelivered" from Hold applies at the
+next start, and only to the records that came with that restore.
 
 Exit codes with a manifest:
   0  The snapshot was restored. Or there was nothing to do, and the snapshot was
@@ -65,6 +71,7 @@ func restoreCommand() *cobra.Command {
 		Short: "Restore a meter's state from a snapshot",
 		Long:  restoreHelp,
 		Example: `  dedup restore --state ./state backup.db
+  dedup restore --state ./state s3://backups/api-calls
   dedup restore --state ./state --undelivered drop
   dedup restore --state ./state -f meter.yaml`,
 		Args: cobra.MaximumNArgs(1),
@@ -107,6 +114,9 @@ func (f restoreFlags) restore(cmd *cobra.Command, path string) error {
 		if path == "-" {
 			return decompress(io.NopCloser(cmd.InOrStdin()))
 		}
+		if bucketurl.Is(path) {
+			return downloadSnapshot(cmd, path)
+		}
 		return openSnapshot(path)
 	}, engine.RestoreOptions{Replace: f.replace})
 	if errors.Is(err, engine.ErrStateExists) {
@@ -143,6 +153,26 @@ func openSnapshot(path string) (io.ReadCloser, error) {
 	return decompress(file)
 }
 
+// downloadSnapshot opens the snapshot that a URL names, or the latest one of a folder.
+func downloadSnapshot(cmd *cobra.Command, url string) (io.ReadCloser, error) {
+	u, err := bucketurl.ParsePath(url)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	// The pool holds nothing that outlasts the command.
+	folder := backup.Folder{Store: &bucket.Pool{}, URL: u}
+	object, err := folder.Find(cmd.Context())
+	if err != nil {
+		return nil, err
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "Downloading %s.\n", object.URL)
+	content, err := folder.Store.Open(cmd.Context(), object)
+	if err != nil {
+		return nil, err
+	}
+	return decompress(content)
+}
+
 func decompress(in io.ReadCloser) (io.ReadCloser, error) {
 	plain, err := record.Decompress(in)
 	if err != nil {
@@ -156,6 +186,11 @@ func decompress(in io.ReadCloser) (io.ReadCloser, error) {
 
 func describeRestore(out io.Writer, report engine.Report, kept string) {
 	fmt.Fprintf(out, "Restored %d keys of stateEpoch %d. Records accepted since the snapshot are not remembered.\n", report.Keys, report.Epoch)
+	if report.SnapshotTime.IsZero() {
+		fmt.Fprintln(out, noSnapshotTime)
+	} else {
+		fmt.Fprintf(out, "The snapshot was taken at %s.\n", report.SnapshotTime.Format(time.RFC3339))
+	}
 	if kept == "" {
 		return
 	}

@@ -37,7 +37,11 @@ func (f restoreFlags) restoreByManifest(cmd *cobra.Command) error {
 		return restoreName(manifest.StorageOf(d.Spec).Restore) == options.Name
 	})
 
-	report, kept, err := engine.Restore(f.state, func() (io.ReadCloser, error) { return openSnapshot(string(restore.Path)) }, options)
+	field, open := "path", func() (io.ReadCloser, error) { return openSnapshot(string(restore.Path)) }
+	if restore.URL != "" {
+		field, open = "url", func() (io.ReadCloser, error) { return downloadSnapshot(cmd, string(restore.URL)) }
+	}
+	report, kept, err := engine.Restore(f.state, open, options)
 	switch {
 	case errors.Is(err, engine.ErrRestoredBefore):
 		fmt.Fprintf(out, "This restore was already done, and is not repeated. To do it again, change %s.restoreID.\n", restoreField)
@@ -47,7 +51,7 @@ func (f restoreFlags) restoreByManifest(cmd *cobra.Command) error {
 	case errors.Is(err, engine.ErrUndelivered):
 		return usageError{fmt.Errorf("%w: remove %s until the outbox is empty", err, restoreField)}
 	case err != nil:
-		return fmt.Errorf("%s.path: %s: %w", restoreField, restore.Path, err)
+		return fmt.Errorf("%s.%s: %s: %w", restoreField, field, manifest.RestoreIdentity(restore).Path, err)
 	default:
 		describeRestore(out, report, kept)
 	}
@@ -81,6 +85,7 @@ func restoreName(r *v1alpha1.Restore) string {
 	if r == nil {
 		return ""
 	}
+	r = manifest.RestoreIdentity(r)
 	// Text that was read from JSON can always be written as JSON.
 	name, _ := json.Marshal([]string{string(r.ClaimName), string(r.Path), r.RestoreID})
 	return string(name)

@@ -10,10 +10,13 @@ import (
 	"os"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/backup"
+	"metering.dev/dedup/engine/internal/bucket"
 	"metering.dev/dedup/engine/internal/memory"
 	"metering.dev/dedup/engine/manifest"
 	"metering.dev/dedup/engine/server"
@@ -72,6 +75,12 @@ spec.streaming.http. It then takes the token, TLS and output flags, and
 /v1/records responds with 202 once Kafka has the records. Give all replicas the
 same tokens. They call each other at the address of --listen, or at
 --advertise-address if they cannot reach that one.
+
+Backups:
+With spec.streaming.storage.backup, the meter uploads snapshots to a bucket, with
+the credentials in its environment. A failure is logged and retried. If DIR holds
+no state, the meter first lists the backup folder, and exits with 4 if the latest
+snapshot there has the current stateEpoch or a higher one.
 
 Detecting lost state:
 The file named by --previous lists the manifests that the meter has served with,
@@ -162,7 +171,13 @@ func (f serveFlags) serveHTTP(ctx context.Context, spec v1alpha1.DeduplicatorSpe
 			return err
 		}
 	}
-	meter, err := engine.Open(f.state, rule, options)
+	var buckets bucket.Pool
+	defer buckets.Close()
+	backups, err := backupOptions(spec, &buckets, log)
+	if err != nil {
+		return err
+	}
+	meter, err := openMeter(ctx, f.state, rule, options, backups)
 	if err != nil {
 		return err
 	}
@@ -180,9 +195,22 @@ func (f serveFlags) serveHTTP(ctx context.Context, spec v1alpha1.DeduplicatorSpe
 	defer running.Wait()
 	defer stop()
 	running.Go(func() { watchIndex(ctx, meter.Stats, plan, memory.GrowthPercent, log) })
+	metrics := prometheus.NewRegistry()
+	f.server.Metrics, f.server.HoldSenders = metrics, manifest.HoldsSenders(spec)
+	if f.server.HoldSenders {
+		// A backup would pass for complete up to its time, although keys are missing.
+		logHeldSenders(meter, log)
+	} else if backups != nil {
+		uploader, err := backup.NewUploader(meter.BackupSource(), *backups)
+		if err != nil {
+			return err
+		}
+		metrics.MustRegister(uploader)
+		running.Go(func() { uploader.Run(ctx) })
+	}
 	if settings.Output != nil {
 		to, gauges := f.output.receiver(settings.Output, log)
-		f.server.Metrics = gauges
+		metrics.MustRegister(gauges)
 		running.Go(func() { meter.Deliver(ctx, to) })
 	}
 	return server.New(meter, f.server).Serve(ctx, listener)

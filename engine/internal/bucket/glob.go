@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"gocloud.dev/blob"
 
@@ -23,6 +24,8 @@ const pageSize = 1000
 type Object struct {
 	bucketurl.URL
 	Size int64
+	// Modified is when the object was written, by the store's clock.
+	Modified time.Time
 	// storedName is the store's own name for it, with any prefix and escapes.
 	storedName string
 }
@@ -30,9 +33,25 @@ type Object struct {
 // Glob returns the objects that a pattern matches, in name order. It lists even for a name with
 // no wildcard, since a read gives the same error for a misspelt bucket and a missing object.
 func (p *Pool) Glob(ctx context.Context, pattern bucketurl.URL) (found []Object, err error) {
-	b, err := p.bucket(ctx, pattern)
+	err = p.Walk(ctx, pattern, func(object Object) {
+		if object.Key == pattern.Key {
+			found = nil // An exact match wins, even if the name has brackets.
+		}
+		found = append(found, object)
+	})
 	if err != nil {
 		return nil, err
+	}
+	slices.SortFunc(found, func(a, b Object) int { return strings.Compare(a.Key, b.Key) })
+	return found, nil
+}
+
+// Walk visits the objects that a pattern matches, in the store's order, and keeps none of them.
+// It stops after an object whose name is the pattern itself.
+func (p *Pool) Walk(ctx context.Context, pattern bucketurl.URL, visit func(Object)) error {
+	b, err := p.bucket(ctx, pattern)
+	if err != nil {
+		return err
 	}
 	// A malformed pattern may still be an object's name.
 	keys, malformed := parseKey(pattern)
@@ -42,24 +61,24 @@ func (p *Pool) Glob(ctx context.Context, pattern bucketurl.URL) (found []Object,
 		var entries []*blob.ListObject
 		entries, token, err = b.listPage(ctx, token, options)
 		if err != nil {
-			return nil, sanitize(err)
+			return sanitize(err)
 		}
 		for _, entry := range entries {
 			if entry.IsDir {
 				continue
 			}
-			object := Object{pattern.WithKey(entry.Key), entry.Size, b.store.storedName(entry)}
+			object := Object{pattern.WithKey(entry.Key), entry.Size, entry.ModTime, b.store.storedName(entry)}
 			if entry.Key == pattern.Key {
-				return []Object{object}, nil // An exact match wins, even if the name has brackets.
+				visit(object)
+				return nil
 			}
 			// A name that ends in a slash is an empty object that represents a directory.
 			if malformed == nil && !strings.HasSuffix(entry.Key, "/") && keys.Matches(entry.Key) {
-				found = append(found, object)
+				visit(object)
 			}
 		}
 	}
-	slices.SortFunc(found, func(a, b Object) int { return strings.Compare(a.Key, b.Key) })
-	return found, malformed
+	return malformed
 }
 
 // Matches reports whether [Pool.Glob] would find an object of the pattern's bucket.

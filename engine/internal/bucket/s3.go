@@ -25,8 +25,9 @@ import (
 )
 
 type s3Store struct {
-	client *s3.Client
-	bucket string
+	client    *s3.Client
+	bucket    string
+	checksums aws.RequestChecksumCalculation
 }
 
 // openS3 lets the Go CDK read the URL, and then opens the bucket again with other defaults.
@@ -49,7 +50,7 @@ func openS3(ctx context.Context, u *url.URL) (*blob.Bucket, store, error) {
 		return nil, nil, err
 	}
 	b, err := s3blob.OpenBucket(ctx, client, u.Host, &opener.Options)
-	return b, s3Store{client, u.Host}, err
+	return b, s3Store{client, u.Host, opener.Options.RequestChecksumCalculation}, err
 }
 
 // uploadChecksums returns the setting in the URL, the environment or the profile. Without
@@ -91,6 +92,21 @@ func addS3Checksum(as func(any) bool) error {
 		input.ChecksumAlgorithm = transfertypes.ChecksumAlgorithmCrc32
 	}
 	return nil
+}
+
+// bufferingOnePart extends an upload's BeforeWrite. By default the SDK reads 16 MiB into memory
+// before it starts on the parts, and the Go CDK has no option for that.
+func (s s3Store) bufferingOnePart(options blob.WriterOptions) func(func(any) bool) error {
+	return func(as func(any) bool) error {
+		var manager *transfermanager.Client
+		if as(&manager) {
+			*manager = *transfermanager.New(s.client, func(o *transfermanager.Options) {
+				o.RequestChecksumCalculation, o.Concurrency = s.checksums, options.MaxConcurrency
+				o.PartSizeBytes, o.MultipartUploadThreshold = int64(options.BufferSize), int64(options.BufferSize)
+			})
+		}
+		return options.BeforeWrite(as)
+	}
 }
 
 // refuseEmptyListResponse keeps the SDK from reading an answer with no content as an empty bucket.

@@ -35,6 +35,9 @@ type counters struct {
 	Delays storedDelays `json:"delays,omitzero"`
 	// Restore names the restore that made this state, if it had a name.
 	Restore string `json:"restore,omitempty"`
+	// Restored is set by every restore, and Backup once the state has been backed up to a bucket.
+	Restored RestoreStats   `json:"restored,omitzero"`
+	Backup   BackupProgress `json:"backup,omitzero"`
 	// LastRestoredError is the ID of the newest error entry that came with a snapshot.
 	LastRestoredError int64 `json:"lastRestoredError,omitzero"`
 	// IsComplete is not set in counters that the first release wrote last.

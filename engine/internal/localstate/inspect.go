@@ -3,6 +3,7 @@ package localstate
 import (
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -15,6 +16,9 @@ type Report struct {
 	Epoch     int    `json:"epoch"`
 	Identity  string `json:"identity"`
 	EventTime string `json:"eventTime"`
+	// SnapshotTime is when a snapshot was taken. It is zero for a meter's own state file, and
+	// for a snapshot that the first release took.
+	SnapshotTime time.Time `json:"snapshotTime,omitzero"`
 	Stats
 }
 
@@ -25,7 +29,7 @@ func Inspect(path string) (report Report, err error) {
 	}
 	var l label
 	err = store.Inspect(path, func(stored []byte, tx *store.Tx) {
-		report.Stats = readStats(tx)
+		report.Stats, report.SnapshotTime = readStats(tx), snapshotTimeOf(tx.Note())
 		if stored != nil {
 			if err := json.Unmarshal(stored, &l); err != nil {
 				tx.Fail(err)

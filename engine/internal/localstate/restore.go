@@ -141,7 +141,7 @@ func (o RestoreOptions) prepare(path string) (Report, error) {
 		if err := o.checkRule(report); err != nil {
 			return report, err
 		}
-		err = changeOutbox(path, func(t *outboxTx) { t.markRestored(o.Name) })
+		err = changeOutbox(path, func(t *outboxTx) { t.markRestored(o.Name, report.SnapshotTime) })
 	}
 	if err != nil {
 		return report, fmt.Errorf("the snapshot cannot be restored: %w", err)
@@ -151,10 +151,12 @@ func (o RestoreOptions) prepare(path string) (Report, error) {
 
 // markRestored notes that whatever the snapshot had not delivered may have been delivered since,
 // and that its ledger lacks whatever has arrived since.
-func (t *outboxTx) markRestored(name string) {
+func (t *outboxTx) markRestored(name string, snapshotTime time.Time) {
 	c := &t.counters
 	c.Outbox.Held, c.LastRestoredError, c.Restore = c.Outbox.Records, c.LastError, name
 	c.Ledger.IsRestored = true
+	c.Restored = RestoreStats{Time: time.Now().UTC().Truncate(time.Second), SnapshotTime: snapshotTime}
+	c.Backup = BackupProgress{Lineage: c.Backup.Lineage}
 	for i, span := range t.progress.Spans {
 		t.progress.Spans[i].Unknown = span.Unknown || span.IsPlanned()
 	}

@@ -20,6 +20,8 @@ type Stats struct {
 	Evicted  EvictionStats `json:"evicted"`
 	// DuplicateDelays says how long after their first arrivals the duplicates have come.
 	DuplicateDelays decide.Delays `json:"duplicateDelays,omitzero"`
+	// Restore is zero unless the state comes from a snapshot.
+	Restore RestoreStats `json:"restore,omitzero"`
 }
 
 // EvictionStats count the error entries that were deleted before they expired, to make
@@ -110,6 +112,7 @@ func readStats(tx *store.Tx) Stats {
 		Summary:         c.Summary,
 		Evicted:         c.Evicted,
 		DuplicateDelays: c.Delays.decode(),
+		Restore:         c.Restored,
 		Receipts:        int64(idempotency.Len()),
 		Outbox:          outbox.stats(),
 		Storage: StorageStats{
