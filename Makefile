@@ -19,16 +19,20 @@ UPGRADE = TheRelease
 GO_BUILD = hack/go build -ldflags '-s -w -X main.version=$(VERSION)'
 GO_TEST = assets=$$(hack/tool envtest) && KUBEBUILDER_ASSETS=$$assets hack/go test -timeout 30m $(if $(RACE),-race)
 
-.PHONY: build $(BIN)/dedup $(BIN)/dedup-operator size demo test test-integration faults soak upgrade bench \
+.PHONY: build $(BIN)/dedup $(BIN)/dedup-operator $(BIN)/kubectl-dedup size demo test test-integration faults soak upgrade bench \
 	bench-windows fuzz e2e e2e-kafka lint generate image rootfs release clean help
 
-build: $(BIN)/dedup $(BIN)/dedup-operator ## Build the engine and the operator into bin/.
+build: $(BIN)/dedup $(BIN)/dedup-operator $(BIN)/kubectl-dedup ## Build the engine, the operator and the kubectl plugin into bin/.
 
 $(BIN)/dedup:
 	$(GO_BUILD) -o $@ ./engine/cmd/dedup
 
 $(BIN)/dedup-operator:
 	$(GO_BUILD) -o $@ ./controllers/cmd/dedup-operator
+
+# nobuckets leaves out the SDKs of the object stores. Only a few packages are compiled again for it.
+$(BIN)/kubectl-dedup:
+	$(GO_BUILD) -tags nobuckets -o $@ ./engine/cmd/kubectl-dedup
 
 size: $(BIN)/dedup ## Fail if bin/dedup has grown over its size limit.
 	@bytes=$$(wc -c <$<) && echo "$< is $$((bytes >> 20)) MiB, and the limit is $(MAX_MIB) MiB" && [ $$bytes -le $$(($(MAX_MIB) << 20)) ]
@@ -89,7 +93,7 @@ image: ## Build the container image IMAGE.
 	$(CONTAINER_TOOL) build -t $(IMAGE) .
 
 # The image's files. The Dockerfile's first stage runs this target.
-rootfs: build
+rootfs: $(BIN)/dedup $(BIN)/dedup-operator
 	install -d -m 755 $(BIN)/rootfs/etc $(BIN)/rootfs/etc/ssl $(BIN)/rootfs/etc/ssl/certs
 	install -d -m 1777 $(BIN)/rootfs/tmp
 	install -m 644 $(CA_ROOTS) $(BIN)/rootfs/etc/ssl/certs/ca-certificates.crt

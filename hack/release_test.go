@@ -35,8 +35,11 @@ var (
 	platforms = flag.String("platforms", "", "the release's platforms, such as 'linux/amd64 darwin/arm64'")
 )
 
-func archiveName(platform string) string {
-	return fmt.Sprintf("dedup_%s_%s.tar.gz", *version, strings.ReplaceAll(platform, "/", "_"))
+// programs are those that have an archive for each platform.
+var programs = []string{"dedup", "kubectl-dedup"}
+
+func archiveName(program, platform string) string {
+	return fmt.Sprintf("%s_%s_%s.tar.gz", program, *version, strings.ReplaceAll(platform, "/", "_"))
 }
 
 func imageName() string { return "dedup_" + *version + "_image.oci.tar" }
@@ -46,7 +49,9 @@ func chartName() string { return "dedup-operator-" + *version + ".tgz" }
 func TestReleaseChecksums(t *testing.T) {
 	names := []string{imageName(), chartName(), "install.yaml"}
 	for platform := range strings.FieldsSeq(*platforms) {
-		names = append(names, archiveName(platform))
+		for _, program := range programs {
+			names = append(names, archiveName(program, platform))
+		}
 	}
 	var want []string
 	for _, name := range names {
@@ -58,9 +63,12 @@ func TestReleaseChecksums(t *testing.T) {
 
 func TestReleaseArchives(t *testing.T) {
 	for platform := range strings.FieldsSeq(*platforms) {
-		files := untar(t, readDist(t, archiveName(platform)))
-		wantEqual(t, archiveName(platform), []string{"dedup 755 0:0"}, files.listing())
-		checkProgram(t, files["dedup"].data, "dedup", platform)
+		for _, program := range programs {
+			name := archiveName(program, platform)
+			files := untar(t, readDist(t, name))
+			wantEqual(t, name, []string{program + " 755 0:0"}, files.listing())
+			checkProgram(t, files[program].data, program, platform)
+		}
 	}
 }
 
@@ -140,6 +148,8 @@ func TestReleaseInstallsItsOwnImage(t *testing.T) {
 	}
 }
 
+var cloudSDK = regexp.MustCompile(`^(github.com/aws/|github.com/Azure/|cloud.google.com/go/storage)`)
+
 // checkProgram checks how a program was built, and runs it if it is for this machine.
 func checkProgram(t *testing.T, program []byte, name, platform string) {
 	t.Helper()
@@ -151,6 +161,11 @@ func checkProgram(t *testing.T, program []byte, name, platform string) {
 	}
 	wantEqual(t, "the program", name, filepath.Base(info.Path))
 	wantEqual(t, "the platform of "+name, platform, settings["GOOS"]+"/"+settings["GOARCH"])
+	for _, module := range info.Deps {
+		if name == "kubectl-dedup" && cloudSDK.MatchString(module.Path) {
+			t.Errorf("%s links %s", name, module.Path)
+		}
+	}
 	wantEqual(t, "CGO_ENABLED for "+name, "0", settings["CGO_ENABLED"])
 	if platform != runtime.GOOS+"/"+runtime.GOARCH {
 		return
