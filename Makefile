@@ -53,9 +53,9 @@ soak: upgrade ## Run the upgrade tests, and the store, Parquet and fault tests a
 	hack/go test -tags integration -count=1 -timeout 1h ./engine/store ./engine/internal/format/parquet -long
 	hack/go test -tags soak -count=1 -v -timeout 1h -skip $(UPGRADE) ./hack/soak -long
 
-upgrade: bin/dedup ## Build the last release from Git, upgrade an HTTP meter and a Kafka group from it, and run it as a control.
+upgrade: bin/dedup ## Build the last release from Git, upgrade the operator, an HTTP meter and a Kafka group from it, and run it as a control.
 	hack/last-release dedup
-	hack/go test -tags soak,kafka -count=1 -v -p 1 -timeout 30m -run $(UPGRADE) ./hack/soak ./hack/kafka
+	hack/go test -tags soak,kafka -count=1 -v -p 1 -timeout 30m -run $(UPGRADE) ./hack/compat ./hack/soak ./hack/kafka
 
 bench: bin/dedup ## Measure the engine beside DuckDB, awk, Redis and a plain Kafka copy. BENCH=-h lists the options.
 	hack/go run ./hack/bench $(BENCH)

@@ -47,9 +47,13 @@ func (m *meter) runBatch(ctx context.Context, rule string) (state, error) {
 	if err != nil {
 		return state{}, err
 	}
+	if err := b.chooseBatchEngine(ctx, active == nil && next != nil); err != nil {
+		return state{}, err
+	}
 	if err := b.syncCronJob(ctx, active, next != nil); err != nil {
 		return state{}, err
 	}
+	b.recordEngine()
 	if active == nil && next != nil && !b.d.Spec.Suspend {
 		active, err = b.start(ctx, *next)
 		if err != nil {
@@ -135,7 +139,7 @@ func (b *batch) start(ctx context.Context, run resources.Run) (*batchv1.Job, err
 	if err := b.checkIdle(ctx); err != nil {
 		return nil, err
 	}
-	want, err := resources.Job(b.d, b.operator.image, run)
+	want, err := resources.Job(b.d, b.engine.image, run)
 	if err != nil {
 		return nil, err
 	}

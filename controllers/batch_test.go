@@ -342,6 +342,7 @@ func TestRunThatCannotStartIsReplacedAfterAFix(t *testing.T) {
 	equal(f, "Job", get[batchv1.Job](f, stuck.Name).UID, stuck.UID)
 
 	f.setSpec(withImage("right", "1"))
+	f.passPreflight()
 	f.await("Reconciling", "RunInProgress", pod.Name)
 	f.remove(pod)
 	job := f.awaitJob("1")

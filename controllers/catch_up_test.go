@@ -139,7 +139,8 @@ func TestARolloutWaitsForEachReplicaToCatchUp(t *testing.T) {
 	for name, edit := range map[string]func(*replicaSet){
 		"an edit": func(r *replicaSet) { r.o.settle(replicatedSpec("rolling: {duration: 7d}", 3)) },
 		"an upgrade": func(r *replicaSet) {
-			r.o.reconciler.image.Name = "dedup:next"
+			r.o.upgradeTo(nextImage)
+			r.o.passPreflight()
 			r.o.settle("")
 		},
 		"kubectl rollout restart, while the operator is away": func(r *replicaSet) {
@@ -156,6 +157,7 @@ func TestARolloutWaitsForEachReplicaToCatchUp(t *testing.T) {
 			for ordinal := 2; ordinal >= 0; ordinal-- {
 				r.expectUpdates(ordinal)
 				o.await("Reconciling", "CatchingUp", fmt.Sprintf("2 of 3 replicas are ready; pod meter-%d is not ready: it reads the changelog", ordinal))
+				equal(o.fixture, "the meter keeps its turn", isUpgrading(get[appsv1.StatefulSet](o.fixture, meterName)), o.reconciler.image != testImage)
 				r.catchUp(ordinal)
 			}
 			r.expectUpdates()

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/controllers/internal/resources"
 )
 
 // A fault is a way in which one write goes wrong.
@@ -112,6 +113,21 @@ var lifecycles = map[string]func(*faultyOperator){
 		equal(o.fixture, "the served epoch is still recorded", exists[corev1.ConfigMap](o.fixture, servedEpoch), true)
 		equal(o.fixture, "creations", o.created, []string{"secrets", "persistentvolumeclaims", "persistentvolumeclaims"})
 	},
+	"upgrade": func(o *faultyOperator) {
+		r := o.newReplicaSet()
+		r.start("{}")
+		o.upgradeTo(nextImage)
+		o.passPreflight()
+		o.settle("")
+		o.checkEngine(nextImage, v1alpha1.UpgradeRestarting)
+		r.restart(false)
+
+		o.checkEngine(nextImage, "")
+		set := get[appsv1.StatefulSet](o.fixture, meterName)
+		equal(o.fixture, "rollouts", set.Generation, 2)
+		equal(o.fixture, "the meter still counts as restarting", isUpgrading(set), false)
+		equal(o.fixture, "creations", o.created, []string{"secrets", "persistentvolumeclaims", "jobs"})
+	},
 	"batch": func(o *faultyOperator) {
 		o.createFilesClaim()
 		o.settle(batchSpec("1"))
@@ -194,8 +210,14 @@ type faultyOperator struct {
 func newFaultyOperator(t *testing.T, kind fault, at int) *faultyOperator {
 	t.Helper()
 	t.Parallel()
+	return newSerialFaultyOperator(t, kind, at)
+}
+
+func newSerialFaultyOperator(t *testing.T, kind fault, at int) *faultyOperator {
+	t.Helper()
 	o := &faultyOperator{fixture: newFixtureNamed(t, manualPrefix), fault: kind, at: at}
 	o.reconciler = &reconciler{client: o.operatorClient(o.send), live: o.operatorClient(http.RoundTripper.RoundTrip), events: &events.FakeRecorder{}, image: testImage}
+	o.reconciler.namespaces = []string{o.namespace}
 	return o
 }
 
@@ -227,7 +249,7 @@ func (o *faultyOperator) settle(spec string) {
 func (o *faultyOperator) checkOneJobIsActive() {
 	o.t.Helper()
 	var jobs batchv1.JobList
-	o.must(admin.List(o.t.Context(), &jobs, client.InNamespace(o.namespace)))
+	o.must(admin.List(o.t.Context(), &jobs, client.InNamespace(o.namespace), client.HasLabels{resources.LabelMeter}))
 	if active := slices.DeleteFunc(jobs.Items, func(job batchv1.Job) bool { return jobEnd(&job) != nil }); len(active) > 1 {
 		o.t.Errorf("%s and %s are active at once", active[0].Name, active[1].Name)
 	}

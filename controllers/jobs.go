@@ -83,11 +83,14 @@ func (m *meter) jobProblem(ctx context.Context, job *batchv1.Job) (string, error
 
 // replaceIfPodSettingsChanged deletes a Job that cannot start, once the spec has new pod
 // settings. A Job's template is immutable, so the run starts again as a new Job.
-func (m *meter) replaceIfPodSettingsChanged(ctx context.Context, job *batchv1.Job) error {
-	if changed, err := resources.HasOtherPodSettings(m.d, m.operator.image, job); !changed || err != nil {
+func (b *batch) replaceIfPodSettingsChanged(ctx context.Context, job *batchv1.Job) error {
+	if err := b.chooseBatchEngine(ctx, true); err != nil {
 		return err
 	}
-	return m.remove(ctx, job)
+	if changed, err := resources.HasOtherPodSettings(b.d, b.engine.image, job); !changed || err != nil {
+		return err
+	}
+	return b.remove(ctx, job)
 }
 
 // checkIdle blocks a run while the CronJob has just created a Job, or while the pod of a

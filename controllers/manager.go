@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -54,6 +55,11 @@ type Options struct {
 	EngineImage string
 	// EnginePullPolicy is that image's pull policy.
 	EnginePullPolicy corev1.PullPolicy
+	// OperatorImage is the image that this operator runs from. An engine in any other image may be older,
+	// and gets a new flag or field only after a preflight Job. Empty means EngineImage.
+	OperatorImage string
+	// MaxConcurrentUpgrades is how many meters restart at a time when EngineImage changes. 0 means 3.
+	MaxConcurrentUpgrades int
 	// Namespaces are those whose Deduplicators are run. Empty means all.
 	Namespaces []string
 	// LeaseNamespace is where replicas elect a leader. Empty means no election.
@@ -91,12 +97,18 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 		live:   mgr.GetAPIReader(),
 		events: mgr.GetEventRecorder(resources.Manager),
 		image:  resources.Image{Name: opts.EngineImage, PullPolicy: opts.EnginePullPolicy},
+
+		ownImage:   opts.OperatorImage,
+		namespaces: slices.Compact(slices.Sorted(slices.Values(opts.Namespaces))),
+		upgrades:   upgrades{limit: opts.MaxConcurrentUpgrades},
 	}
 	defer metrics.Registry.Unregister(&r.metrics)
+	defer metrics.Registry.Unregister(&r.upgrades)
 	err = errors.Join(
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("ping", healthz.Ping),
 		metrics.Registry.Register(&r.metrics),
+		metrics.Registry.Register(&r.upgrades),
 		register(mgr, r))
 	if err != nil {
 		return fmt.Errorf("setting up the controller: %w", err)
@@ -138,6 +150,9 @@ func register(mgr manager.Manager, r *reconciler) error {
 		Watches(&policyv1.PodDisruptionBudget{}, handler.EnqueueRequestsFromMapFunc(r.metersBeside),
 			builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, replaced))).
 		WatchesRawSource(source.Channel(r.scraper.changes, byLabel)).
+		Watches(&batchv1.Job{}, handler.EnqueueRequestsFromMapFunc(r.metersBehindPreflight)).
+		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.metersBehindPreflight)).
+		WatchesRawSource(source.Func(r.wakeWaitingMeters)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
 		Complete(r)
 }

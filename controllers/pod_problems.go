@@ -60,7 +60,7 @@ func (m *meter) podCreationProblem(ctx context.Context, workload client.Object) 
 func containerProblem(c corev1.ContainerStatus) string {
 	waiting := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{})
 	switch reason := waiting.Reason; {
-	case strings.Contains(reason, "Image") || reason == "RegistryUnavailable":
+	case cannotPull(c):
 		return fmt.Sprintf("cannot pull the image %s: %s", c.Image, cmp.Or(waiting.Message, reason))
 	case failedExit(c) != nil:
 		return fmt.Sprintf("keeps restarting its container %s: %s", c.Name, explainExit(c.Name, failedExit(c)))
@@ -69,6 +69,11 @@ func containerProblem(c corev1.ContainerStatus) string {
 	default:
 		return ""
 	}
+}
+
+func cannotPull(c corev1.ContainerStatus) bool {
+	waiting := c.State.Waiting
+	return waiting != nil && (strings.Contains(waiting.Reason, "Image") || waiting.Reason == "RegistryUnavailable")
 }
 
 // refusalToStart returns the state of a meter whose engine has exited with an error that a

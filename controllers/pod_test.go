@@ -39,7 +39,7 @@ const everySetting = `
         - {name: token, projected: {sources: [{serviceAccountToken: {path: token}}]}}
         - {name: big, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}
   pod:
-    image: dedup:pinned
+    image: dedup:test
     imagePullPolicy: IfNotPresent
     imagePullSecrets: [{name: registry}]
     resources: {requests: {cpu: "0.5"}, limits: {memory: 1Gi}}

@@ -30,6 +30,10 @@ type reconciler struct {
 	image   resources.Image
 	metrics meterMetrics
 	scraper scraper
+
+	ownImage   string   // the image whose engine is as new as this operator, if that is not image
+	namespaces []string // those that are watched, or none for all
+	upgrades   upgrades
 }
 
 // A meter is one Deduplicator during one reconcile.
@@ -41,6 +45,7 @@ type meter struct {
 	ended    []v1alpha1.Run               // the runs to raise events for once the status is saved
 	// countsDueIn is how long until changed counts may be written, or 0 if none are waiting.
 	countsDueIn time.Duration
+	engine      engineChoice
 }
 
 // Reconcile brings a Deduplicator's objects in line with its spec, and its status
@@ -51,6 +56,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	err := r.live.Get(ctx, req.NamespacedName, &d)
 	if apierrors.IsNotFound(err) || !d.DeletionTimestamp.IsZero() {
 		r.metrics.forget(req.NamespacedName)
+		r.upgrades.set(req.NamespacedName, upgrade{})
 		return reconcile.Result{}, nil
 	}
 	if err != nil {
@@ -64,7 +70,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	} else if err != nil {
 		state = reconciling(v1alpha1.ReasonRetrying, "%v", err)
 	}
-	state = m.withEngineWarnings(state).polledWithin(m.countsDueIn)
+	state = m.withEngineWarnings(state).polledWithin(m.countsDueIn).polledWithin(m.engine.upgrade.poll)
 	// A conflict is a race with another writer, and says nothing about the meter.
 	if !apierrors.IsConflict(err) {
 		err = errors.Join(err, m.saveStatus(ctx, state))
@@ -96,6 +102,9 @@ func (m *meter) converge(ctx context.Context) (state, error) {
 	}
 	m.podNames, m.countsDueIn = pods.names(), m.updateCounts(pods, time.Now())
 	m.updateSnapshotStatus()
+	if err := m.followUpgrade(ctx, pods); err != nil {
+		return state{}, err
+	}
 	rule, err := manifest.Validate(m.d)
 	if err != nil {
 		return state{}, stalled(v1alpha1.ReasonInvalidSpec, "%v", err).err()

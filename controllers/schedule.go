@@ -44,8 +44,11 @@ func (b *batch) syncCronJob(ctx context.Context, active *batchv1.Job, hasNext bo
 	if b.schedule == nil {
 		return b.removeCronJob(ctx, active)
 	}
+	if b.engine.keepsTemplate {
+		return b.suspendCronJob(ctx)
+	}
 	suspend := b.d.Spec.Suspend || hasNext || active != nil && !b.isFromCronJob(active)
-	want, err := resources.CronJob(b.d, b.operator.image, b.rule, b.schedule.Zone.String(), suspend)
+	want, err := resources.CronJob(b.d, b.engine.image, b.rule, b.schedule.Zone.String(), suspend)
 	if err != nil {
 		return err
 	}
@@ -71,12 +74,8 @@ func (b *batch) removeCronJob(ctx context.Context, active *batchv1.Job) error {
 		b.d.Status.Schedule = nil
 		return nil
 	}
-	if !ptr.Deref(b.cronJob.Spec.Suspend, false) {
-		patch := client.MergeFromWithOptions(b.cronJob.DeepCopy(), client.MergeFromWithOptimisticLock{})
-		b.cronJob.Spec.Suspend = new(true)
-		if err := b.operator.client.Patch(ctx, b.cronJob, patch); err != nil {
-			return fmt.Errorf("suspending CronJob %s: %w", b.cronJob.Name, err)
-		}
+	if err := b.suspendCronJob(ctx); err != nil {
+		return err
 	}
 	if active != nil {
 		return nil
@@ -92,6 +91,19 @@ func (b *batch) removeCronJob(ctx context.Context, active *batchv1.Job) error {
 		return err
 	}
 	b.cronJob, b.d.Status.Schedule = nil, nil
+	return nil
+}
+
+// suspendCronJob changes nothing else in the CronJob, if there is one.
+func (b *batch) suspendCronJob(ctx context.Context) error {
+	if b.cronJob == nil || ptr.Deref(b.cronJob.Spec.Suspend, false) {
+		return nil
+	}
+	patch := client.MergeFromWithOptions(b.cronJob.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	b.cronJob.Spec.Suspend = new(true)
+	if err := b.operator.client.Patch(ctx, b.cronJob, patch); err != nil {
+		return fmt.Errorf("suspending CronJob %s: %w", b.cronJob.Name, err)
+	}
 	return nil
 }
 

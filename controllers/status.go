@@ -80,6 +80,7 @@ func (e *blockedError) Error() string { return e.state.message }
 // saveStatus saves the status with the conditions of s, unless nothing has changed.
 // It fails with a conflict if the Deduplicator was written since it was read.
 func (m *meter) saveStatus(ctx context.Context, s state) error {
+	s = m.withUpgrade(s)
 	setConditions(m.d, s)
 	m.operator.metrics.setState(client.ObjectKeyFromObject(m.d), m.d.Spec.Mode, s)
 	if equality.Semantic.DeepEqual(m.saved, &m.d.Status) {

@@ -6,7 +6,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	appsv1ac "k8s.io/client-go/applyconfigurations/apps/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"metering.dev/dedup/api/v1alpha1"
@@ -24,6 +23,10 @@ func (m *meter) serve(ctx context.Context, pods podsByName) (state, error) {
 	service, serviceErr := find[corev1.Service](ctx, m, m.d.Name)
 	claims, claimsErr := m.findClaims(ctx)
 	if err := cmp.Or(setErr, serviceErr, claimsErr); err != nil {
+		return state{}, err
+	}
+	defer m.endTurn()
+	if err := m.chooseStreamingEngine(ctx, set, pods); err != nil {
 		return state{}, err
 	}
 	serve := m.serveHTTP
@@ -99,6 +102,9 @@ func (m *meter) updateStorage(ctx context.Context, w workload) error {
 func (m *meter) pause(ctx context.Context, pods podsByName) (state, error) {
 	set, err := find[appsv1.StatefulSet](ctx, m, m.d.Name)
 	if err == nil && set != nil {
+		err = m.keepEngine(m.deployed(&set.Spec.Template))
+	}
+	if err == nil && set != nil {
 		_, err = m.applyStatefulSet(ctx, set, 0, 0)
 	}
 	switch err := cmp.Or(err, m.adoptState(ctx)); {
@@ -138,12 +144,12 @@ func (m *meter) applyServedEpoch(ctx context.Context, current *corev1.ConfigMap)
 }
 
 func (m *meter) applyStatefulSet(ctx context.Context, current *appsv1.StatefulSet, replicas, partition int32) (*appsv1.StatefulSet, error) {
-	want, err := resources.StatefulSet(m.d, m.operator.image, replicas, partition)
+	want, err := resources.StatefulSet(m.d, m.engine.image, replicas, partition)
 	if err != nil {
 		return nil, err
 	}
 	if current == nil {
-		return apply(ctx, m, current, want, appsv1ac.ExtractStatefulSet)
+		return m.applyWithEngine(ctx, nil, want)
 	}
 	owned, err := ownedSpec(current)
 	if err != nil {
@@ -151,7 +157,10 @@ func (m *meter) applyStatefulSet(ctx context.Context, current *appsv1.StatefulSe
 	}
 	// Claim templates are immutable: keep the original, and let updateClaim patch the claims.
 	want.Spec.VolumeClaimTemplates = owned.VolumeClaimTemplates
-	applied, err := apply(ctx, m, current, want, appsv1ac.ExtractStatefulSet)
+	if m.engine.keepsTemplate {
+		want.Spec.Template = owned.Template
+	}
+	applied, err := m.applyWithEngine(ctx, current, want)
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,8 @@ engine:
     tag: ""
     digest: ""
     pullPolicy: ""
+  # How many meters restart at a time when that image changes. The first restarts alone.
+  maxConcurrentUpgrades: 3
 
 # The namespaces to watch for Deduplicators. The operator gets a Role in each. If the list
 # is empty, it watches all namespaces and gets a ClusterRole.

@@ -25,10 +25,13 @@ spec:
           command: [/dedup-operator]
           args:
             - --engine-image=$(ENGINE_IMAGE)
+            - --operator-image=$(OPERATOR_IMAGE)
             - --lease-namespace=$(POD_NAMESPACE)
             - --metrics-address=:8080
           env:
             - name: ENGINE_IMAGE
+              value: dedup:0.1.0
+            - name: OPERATOR_IMAGE
               value: dedup:0.1.0
             - name: POD_NAMESPACE
               valueFrom:

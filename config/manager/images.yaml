@@ -1,4 +1,4 @@
-# Lets an overlay's images: entry reach ENGINE_IMAGE as well as the container.
+# Lets an overlay's images: entry reach ENGINE_IMAGE and OPERATOR_IMAGE as well as the container.
 images:
   - kind: Deployment
     path: spec/template/spec/containers[]/env[]/value

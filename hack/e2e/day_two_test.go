@@ -53,9 +53,13 @@ func testDayTwo(u user) {
 }
 
 func breakImage(u user) {
-	u.edit(busy, "{pod: "+badImage+"}")
-	u.await(busy, v1alpha1.ReasonPodNotReady, "cannot pull the image "+absentImage)
-	u.replacePod(busy, func() { u.edit(busy, "{pod: null}") })
+	checkUndisturbed(u, func() {
+		u.edit(busy, "{pod: "+badImage+"}")
+		u.await(busy, v1alpha1.ReasonAwaitingEngine, absentImage, "cannot be pulled")
+		u.edit(busy, "{pod: {image: "+u.env("E2E_SHELL_IMAGE")+"}}")
+		u.await(busy, v1alpha1.ReasonAwaitingEngine, u.env("E2E_SHELL_IMAGE"), "has not passed")
+		u.edit(busy, "{pod: null}")
+	})
 }
 
 func deleteStatefulSet(u user) {
@@ -103,7 +107,7 @@ func changeDuration(u user) {
 	equal(u, "the days for which an old and a new key are kept", days, []int{30, 45})
 }
 
-// checkUndisturbed checks that an action on the operator does not restart the meter's pod.
+// checkUndisturbed checks that an action does not restart the meter's pod.
 func checkUndisturbed(u user, action func()) {
 	running := func() string {
 		return u.kubectl("get", "statefulset/"+busy, "pod/"+busy+"-0", "-o", "jsonpath={.items[0].metadata.generation} {.items[1].status.containerStatuses[0].containerID}")

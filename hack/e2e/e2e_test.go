@@ -68,6 +68,7 @@ func TestCluster(t *testing.T) {
 	// A small node cannot run a broker and the other scenarios at once.
 	t.Run("Kafka", func(t *testing.T) { testKafka(user{t}) })
 	// The rest restart or replace the operator, so each runs alone.
+	t.Run("Upgrade", func(t *testing.T) { testUpgrade(user{t}) })
 	t.Run("DayTwo", func(t *testing.T) { testDayTwo(user{t}) })
 
 	u.uninstallChart()

@@ -32,6 +32,18 @@
       {{ $labels.namespace }}/{{ $labels.deduplicator }} has not been ready for 15
       minutes. Its Ready condition says what it waits for.
 
+# One alert covers all meters, because they share the cause. Preflight is included, because
+# a preflight that has failed runs again.
+- alert: DedupUpgradeHalted
+  expr: count(dedup_operator_meter_upgrade{job="OPERATOR_JOB", phase=~"Preflight|PreflightFailed|Halted|Failed"}) > 0
+  for: 15m
+  labels: {severity: warning}
+  annotations:
+    summary: An engine upgrade does not go on.
+    description: >-
+      The upgrade of {{ $value }} meters has been held up for 15 minutes. Find them with
+      kubectl get dedup --all-namespaces -o wide. Their status.engine says why.
+
 # A restarted operator counts the runs that ended while it was down before Prometheus
 # first scrapes it. So the next two rules also fire on a new series that starts above
 # zero.

@@ -39,6 +39,10 @@ spec:
           args:
             - --engine-image={{ include "dedup-operator.engineImage" . }}
             - --engine-pull-policy={{ .Values.engine.image.pullPolicy | default .Values.image.pullPolicy }}
+            - --operator-image={{ include "dedup-operator.image" . }}
+            {{- with .Values.engine.maxConcurrentUpgrades }}
+            - --max-concurrent-upgrades={{ . }}
+            {{- end }}
             - --lease-namespace={{ .Release.Namespace }}
             - --metrics-address=:8080
             {{- with .Values.watchNamespaces }}

@@ -28,6 +28,8 @@ func main() {
 	var opts controllers.Options
 	flag.StringVar(&opts.EngineImage, "engine-image", "", "the `image` that meters run (required)")
 	flag.StringVar((*string)(&opts.EnginePullPolicy), "engine-pull-policy", string(corev1.PullIfNotPresent), "the pull `policy` of that image")
+	flag.StringVar(&opts.OperatorImage, "operator-image", "", "the `image` that this operator runs from, if it is not the engine's")
+	flag.IntVar(&opts.MaxConcurrentUpgrades, "max-concurrent-upgrades", 3, "the `number` of meters that restart at a time when the engine's image changes")
 	flag.Func("namespaces", "comma-separated `namespaces` to watch for Deduplicators (default all)", func(list string) error {
 		opts.Namespaces = append(opts.Namespaces, strings.Split(list, ",")...)
 		return checkNamespaces(opts.Namespaces)
@@ -70,6 +72,8 @@ func checkUsage(opts controllers.Options) error {
 		return errors.New("--engine-image is required")
 	case !slices.Contains([]corev1.PullPolicy{corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever}, opts.EnginePullPolicy):
 		return errors.New("--engine-pull-policy must be Always, IfNotPresent or Never")
+	case opts.MaxConcurrentUpgrades < 1:
+		return errors.New("--max-concurrent-upgrades must be at least 1")
 	default:
 		return nil
 	}

@@ -89,16 +89,19 @@ func jobSpec(d *v1alpha1.Deduplicator, engine corev1.Container) (*batchv1ac.JobS
 			WithContainerName(Container).
 			WithOperator(batchv1.PodFailurePolicyOnExitCodesOpIn).
 			WithValues(exitcode.Refused, exitcode.InvalidRecords))
-	evicted := batchv1ac.PodFailurePolicyRule().
+
+	return batchv1ac.JobSpec().
+		WithBackoffLimit(2).
+		WithPodFailurePolicy(batchv1ac.PodFailurePolicy().WithRules(ignoreEviction(), notRetryable)).
+		// An attempt starts only once the previous one has stopped writing.
+		WithPodReplacementPolicy(batchv1.Failed).
+		WithTemplate(template), nil
+}
+
+func ignoreEviction() *batchv1ac.PodFailurePolicyRuleApplyConfiguration {
+	return batchv1ac.PodFailurePolicyRule().
 		WithAction(batchv1.PodFailurePolicyActionIgnore).
 		WithOnPodConditions(batchv1ac.PodFailurePolicyOnPodConditionsPattern().
 			WithType(corev1.DisruptionTarget).
 			WithStatus(corev1.ConditionTrue))
-
-	return batchv1ac.JobSpec().
-		WithBackoffLimit(2).
-		WithPodFailurePolicy(batchv1ac.PodFailurePolicy().WithRules(evicted, notRetryable)).
-		// An attempt starts only once the previous one has stopped writing.
-		WithPodReplacementPolicy(batchv1.Failed).
-		WithTemplate(template), nil
 }
