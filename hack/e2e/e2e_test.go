@@ -58,6 +58,8 @@ func TestCluster(t *testing.T) {
 			"PodProblems": testPodProblems,
 			"HelmWaits":   testHelmWaits,
 			"HelmGivesUp": testHelmGivesUp,
+
+			"Plugin": testPlugin,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

@@ -115,9 +115,12 @@ func (s session) describe(object []byte) (jsontext.Value, error) {
 }
 
 func conditionLines(d v1alpha1.Deduplicator, width int) []string {
-	lines := []string{fmt.Sprintf("Deduplicator %s/%s (%s)", d.Namespace, d.Name, d.Spec.Mode), ""}
+	lines := []string{fmt.Sprintf("Deduplicator %s/%s (%s)", d.Namespace, d.Name, d.Spec.Mode)}
 	if d.Status.ObservedGeneration != d.Generation {
-		lines = append(lines, "The operator has not yet seen the latest spec. If this lasts, check that it runs.", "")
+		lines = append(lines, "", "The operator has not yet seen the latest spec. If this lasts, check that it runs.")
+	}
+	if len(d.Status.Conditions) > 0 {
+		lines = append(lines, "")
 	}
 	var last string
 	for _, c := range d.Status.Conditions {
