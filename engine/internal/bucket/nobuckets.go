@@ -22,3 +22,7 @@ func refuseToOpen(context.Context, *url.URL) (*blob.Bucket, store, error) {
 }
 
 func s3WantsChecksum(error) bool { return false }
+
+type s3Store struct{ store }
+
+func (s3Store) bufferingOnePart(blob.WriterOptions) func(as func(any) bool) error { return nil }
