@@ -34,8 +34,14 @@ rbac:
   # installed without cluster-wide permissions.
   aggregate: true
 
-# The operator's replicas. One leads, and the others stand by.
+# The operator's replicas. One leads, and the others stand by. Several replicas prefer
+# different nodes, unless affinity or topologySpreadConstraints is set.
 replicas: 1
+
+podDisruptionBudget:
+  # With several replicas, lets a node drain evict one at a time. Turn it off if you have a
+  # budget of your own, because Kubernetes cannot evict a pod that has two.
+  enabled: true
 
 # Settings for the operator's pods. Configure a meter's pods in its spec.pod.
 resources:
@@ -64,6 +70,9 @@ networkPolicy:
     # The peers that may reach a meter's API. The default is every pod in its namespace.
     senders:
       - podSelector: {}
+    # More peers, such as an ingress controller, that may reach only the port that a meter
+    # has with streaming.service. That port serves no metrics.
+    externalSenders: []
 
 # podMonitor and prometheusRule need the Prometheus Operator. Set labels to match your
 # Prometheus's selectors.

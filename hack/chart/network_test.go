@@ -20,7 +20,7 @@ func checkNetworkPolicies(t *testing.T, all objects, meterPod corev1.PodTemplate
 	operator.Namespace = releaseNamespace
 	pods := map[string]metav1.ObjectMeta{
 		"operator": operator, "meter": meterPod.ObjectMeta,
-		"sender": {Namespace: "billing"}, "prometheus": {Namespace: "monitoring"},
+		"sender": {Namespace: "billing"}, "prometheus": {Namespace: "monitoring"}, "gateway": {Namespace: "gateway"},
 		"stranger": {Namespace: "other"}, "neighbour": {Namespace: releaseNamespace},
 		"impostor": {Namespace: "other", Labels: operator.Labels}, "foreign meter": {Namespace: "other", Labels: meterPod.Labels},
 	}
@@ -36,6 +36,10 @@ func checkNetworkPolicies(t *testing.T, all objects, meterPod corev1.PodTemplate
 		{"operator", "meter", 8080, true, true},
 		{"meter", "meter", 8080, true, true},
 		{"sender", "meter", 8080, true, false},
+		{"sender", "meter", 18080, true, false},
+		{"gateway", "meter", 18080, true, false},
+		{"gateway", "meter", 8080, false, false},
+		{"stranger", "meter", 18080, false, false},
 		{"meter", "meter", 9000, false, false},
 		{"foreign meter", "meter", 8080, false, false},
 		{"prometheus", "meter", 8080, true, false},

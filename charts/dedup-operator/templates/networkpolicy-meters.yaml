@@ -32,6 +32,16 @@ spec:
         {{- end }}
       ports:
         - {protocol: TCP, port: 8080}
+    {{- /* A rule with no peers would admit everyone. */}}
+    {{- with list $policy.meters.senders $policy.meters.externalSenders | compact }}
+    # With streaming.service, the Service leads to this port, which serves no metrics.
+    - from:
+        {{- range . }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      ports:
+        - {protocol: TCP, port: 18080}
+    {{- end }}
 {{- else }}
 {{- fail "networkPolicy.meters.enabled: a NetworkPolicy covers only one namespace: list your meters' namespaces in networkPolicy.meters.namespaces" }}
 {{- end }}

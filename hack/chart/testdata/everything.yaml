@@ -23,7 +23,12 @@ networkPolicy:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}
   operator: {enabled: true}
-  meters: {enabled: true, namespaces: [billing]}
+  meters:
+    enabled: true
+    namespaces: [billing]
+    externalSenders:
+      - namespaceSelector:
+          matchLabels: {kubernetes.io/metadata.name: gateway}
 podMonitor: {enabled: true, labels: {release: prometheus}}
 prometheusRule: {enabled: true, labels: {release: prometheus}}
 grafanaDashboard: {enabled: true, annotations: {grafana_folder: Billing}}
