@@ -6,6 +6,7 @@ PACKAGES ?= ./...
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 FUZZTIME ?= 30s
 KEYS ?= 100000000
+OLDEST_KUBERNETES = 1.31.4
 
 BIN = bin
 MAX_MIB = 55
@@ -19,7 +20,7 @@ UPGRADE = TheRelease
 GO_BUILD = hack/go build -ldflags '-s -w -X main.version=$(VERSION)'
 GO_TEST = assets=$$(hack/tool envtest) && KUBEBUILDER_ASSETS=$$assets hack/go test -timeout 30m $(if $(RACE),-race)
 
-.PHONY: build $(BIN)/dedup $(BIN)/dedup-operator $(BIN)/kubectl-dedup size demo test test-integration faults soak upgrade bench \
+.PHONY: build $(BIN)/dedup $(BIN)/dedup-operator $(BIN)/kubectl-dedup size demo test test-oldest-kubernetes test-integration faults soak upgrade bench \
 	bench-windows fuzz e2e e2e-kafka lint generate image rootfs release clean help
 
 build: $(BIN)/dedup $(BIN)/dedup-operator $(BIN)/kubectl-dedup ## Build the engine, the operator and the kubectl plugin into bin/.
@@ -42,6 +43,9 @@ demo: bin/dedup ## Show a meter catching resent records across a restart, and th
 
 test: ## Run the tests that need only Go and a Kubernetes API server. RACE=1 adds the race detector.
 	$(GO_TEST) $(PACKAGES)
+
+test-oldest-kubernetes: ## Run the controller's tests on the oldest Kubernetes version that is supported.
+	KUBEBUILDER_ASSETS= KUBERNETES_VERSION=$(OLDEST_KUBERNETES) $(MAKE) test PACKAGES='-count=1 ./controllers'
 
 test-integration: ## Run the tests that need other programs, such as helm, DuckDB, Chromium and the object stores.
 	$(GO_TEST) -tags integration $(INTEGRATION_PACKAGES)
@@ -107,4 +111,4 @@ clean: ## Remove what was built and installed.
 	rm -rf bin dist
 
 help: ## List these targets.
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-17s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-23s %s\n", $$1, $$2 }' Makefile
