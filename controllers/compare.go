@@ -23,7 +23,16 @@ func hasAllFields(owned, want runtime.ApplyConfiguration) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return containsJSON(*ownedJSON, *wantJSON), nil
+	// No label or annotation is a default, so one that is owned and not wanted must be removed.
+	hasSurplus := !containsJSON(metadataOf(*wantJSON), metadataOf(*ownedJSON))
+	return containsJSON(*ownedJSON, *wantJSON) && !hasSurplus, nil
+}
+
+// metadataOf returns an object's labels and annotations.
+func metadataOf(object jsonValue) jsonValue {
+	members, _ := object.(map[string]jsonValue)
+	metadata, _ := members["metadata"].(map[string]jsonValue)
+	return []jsonValue{metadata["labels"], metadata["annotations"]}
 }
 
 func containsJSON(have, want jsonValue) bool {

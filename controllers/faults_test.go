@@ -128,6 +128,7 @@ var lifecycles = map[string]func(*faultyOperator){
 		equal(o.fixture, "the meter still counts as restarting", isUpgrading(set), false)
 		equal(o.fixture, "creations", o.created, []string{"secrets", "persistentvolumeclaims", "jobs"})
 	},
+	"exposed": exposeAndWithdraw,
 	"batch": func(o *faultyOperator) {
 		o.createFilesClaim()
 		o.settle(batchSpec("1"))

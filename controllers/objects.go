@@ -163,7 +163,11 @@ func apply[T any, P object[T], A applicable[A]](
 // refusedObject reports pod settings or containers that the API server rejected. The cause
 // may be an admission policy that changes later, so the meter is polled.
 func refusedObject(kind string, err error) error {
-	s := stalled(v1alpha1.ReasonInvalidSpec, "the API server rejected the meter's %s, so correct spec.pod or spec.streaming.meter: %v", kind, err)
+	fields := "spec.pod or spec.streaming.meter"
+	if kind == "Service" {
+		fields = "spec.streaming.service or spec.streaming.meter"
+	}
+	s := stalled(v1alpha1.ReasonInvalidSpec, "the API server rejected the meter's %s, so correct %s: %v", kind, fields, err)
 	s.poll = idlePollInterval
 	return s.err()
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -43,6 +44,8 @@ type meter struct {
 	saved    *v1alpha1.DeduplicatorStatus // the status that the API server has
 	podNames []string                     // a streaming meter's pods, once they have been listed
 	ended    []v1alpha1.Run               // the runs to raise events for once the status is saved
+	// service is a streaming meter's Service, once it has been updated.
+	service *corev1.Service
 	// countsDueIn is how long until changed counts may be written, or 0 if none are waiting.
 	countsDueIn time.Duration
 	engine      engineChoice

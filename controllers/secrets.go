@@ -65,11 +65,14 @@ func (m *meter) ensureSecrets(ctx context.Context) error {
 	return nil
 }
 
-// ensureGeneratedTokens writes the operator's own Secret once, and never again.
+// ensureGeneratedTokens writes the tokens of the operator's own Secret once, and never again.
 func (m *meter) ensureGeneratedTokens(ctx context.Context) error {
 	secret, err := find[corev1.Secret](ctx, m, resources.TokenSecretName(m.d))
 	if err == nil && secret == nil {
 		secret, err = create[corev1.Secret](ctx, m, resources.TokenSecret(m.d, rand.Text(), rand.Text()))
+	}
+	if err == nil {
+		err = m.updateCommonMetadata(ctx, secret)
 	}
 	if err != nil {
 		return err

@@ -18,6 +18,9 @@ import (
 // volume cannot make. Admission cannot refuse them, because they depend on the claim's
 // current state.
 func (m *meter) updateClaim(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+	if err := m.updateCommonMetadata(ctx, claim); err != nil {
+		return err
+	}
 	if err := m.setClass(ctx, claim); err != nil {
 		return err
 	}

@@ -34,6 +34,7 @@ func (m *meter) serve(ctx context.Context, pods podsByName) (state, error) {
 		serve = m.serveKafka
 	}
 	s, err := serve(ctx, workload{set, service, claims, pods})
+	s = m.withServiceAddress(s)
 	if len(namedSecrets(m.d)) > 0 {
 		s = s.polledWithin(idlePollInterval)
 	}
@@ -83,7 +84,7 @@ func (m *meter) deploy(ctx context.Context, w *workload, replicas int32) (err er
 	if err := m.createClaims(ctx, w.claims); err != nil {
 		return err
 	}
-	if err := m.applyService(ctx, w.service); err != nil {
+	if err := m.updateService(ctx, *w); err != nil {
 		return err
 	}
 	w.set, err = m.applyStatefulSet(ctx, w.set, replicas, m.rolloutPartition(*w, replicas))
@@ -125,14 +126,6 @@ func (m *meter) checkSnapshotClaim(ctx context.Context) error {
 		return nil
 	}
 	return m.checkClaim(ctx, restore.ClaimName, "spec.streaming.storage.restore.claimName")
-}
-
-func (m *meter) applyService(ctx context.Context, current *corev1.Service) error {
-	want, err := resources.Service(m.d)
-	if err == nil {
-		_, err = apply(ctx, m, current, want, corev1ac.ExtractService)
-	}
-	return err
 }
 
 func (m *meter) applyServedEpoch(ctx context.Context, current *corev1.ConfigMap) error {

@@ -33,7 +33,7 @@ func TestSpecs(t *testing.T) {
 	}
 	t.Parallel()
 	var rows []row
-	for _, prefix := range []string{"", "billing-", "csv-", "input-", "kafka-"} {
+	for _, prefix := range []string{"", "billing-", "csv-", "input-", "kafka-", "service-"} {
 		rows = append(rows, readTable[row](t, prefix+"specs.yaml")...)
 	}
 	for _, row := range rows {

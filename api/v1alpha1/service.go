@@ -4,6 +4,7 @@ import corev1 "k8s.io/api/core/v1"
 
 // Service configures the Service of a meter's HTTP API.
 //
+// +structType=atomic
 // +kubebuilder:validation:XValidation:rule="!has(self.loadBalancerSourceRanges) || size(self.loadBalancerSourceRanges) == 0 || self.?type.orValue('ClusterIP') == 'LoadBalancer'",fieldPath=".loadBalancerSourceRanges",message="has no effect without a load balancer: remove it, or write type: LoadBalancer"
 // +kubebuilder:validation:XValidation:rule="!has(self.loadBalancerClass) || self.?type.orValue('ClusterIP') == 'LoadBalancer'",fieldPath=".loadBalancerClass",message="has no effect without a load balancer: remove it, or write type: LoadBalancer"
 // +kubebuilder:validation:XValidation:rule="!has(self.externalTrafficPolicy) || self.?type.orValue('ClusterIP') != 'ClusterIP'",fieldPath=".externalTrafficPolicy",message="has no effect with ClusterIP: remove it, or write type: LoadBalancer or NodePort"

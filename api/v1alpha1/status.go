@@ -241,6 +241,7 @@ const (
 	ReasonNameTaken            = "NameTaken"
 	ReasonSecretInvalid        = "SecretInvalid"
 	ReasonOwnerChangeRefused   = "OwnerChangeRefused"
+	ReasonServiceExposed       = "ServiceExposed"
 	ReasonStorageChangeRefused = "StorageChangeRefused"
 	ReasonRunFailed            = "RunFailed"
 )

@@ -76,7 +76,7 @@
   refused: spec.commonMetadata.labels
 - case: a common label with a space in its value
   spec: {commonMetadata: {labels: {team: a b}}}
-  refused: spec.commonMetadata.labels
+  refused: spec.commonMetadata.labels.team
 - case: a common label that is no key
   spec: {stateEpoch: 1, commonMetadata: {labels: {"a,b": c}}}
   refused: spec.commonMetadata.labels

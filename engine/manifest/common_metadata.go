@@ -21,7 +21,7 @@ func (p *problems) checkCommonMetadata(m *v1alpha1.CommonMetadata) {
 	labelKeys := slices.Sorted(maps.Keys(m.Labels))
 	p.checkCommonKeys(labels, labelKeys, "write a key such as team or example.com/team")
 	for _, key := range labelKeys {
-		p.checkLabelValue(labels, string(m.Labels[key]))
+		p.checkLabelValue(fmt.Sprintf("%s.%.64s", labels, key), string(m.Labels[key]))
 	}
 	p.checkCommonKeys(annotations, slices.Sorted(maps.Keys(m.Annotations)), "write another key, or move it to pod.annotations or streaming.service.annotations")
 }

@@ -22,7 +22,7 @@ var (
 	// The API server takes a quantity as text or a whole number, and refuses cpu: 0.5.
 	bareFraction = regexp.MustCompile(`^[^"]*\.`)
 	// Embedded Kubernetes types allow empty strings, such as an environment variable's value.
-	kubernetesField = regexp.MustCompile(`^spec\.(pod\.\w+|streaming\.meter)[.[]`)
+	kubernetesField = regexp.MustCompile(`^spec\.(pod\.\w+|commonMetadata\.\w+|streaming\.meter|streaming\.service\.annotations)[.[]`)
 )
 
 // checkSchema checks JSON against a Go type, as the API server checks it against the

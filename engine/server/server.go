@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -22,9 +20,6 @@ import (
 	"metering.dev/dedup/engine/internal/memory"
 	"metering.dev/dedup/engine/record"
 )
-
-// drainTimeout leaves time for a last delivery within the 30 seconds that Kubernetes gives a pod to stop.
-const drainTimeout = 25 * time.Second
 
 // Options adjust a server. Its files are read again when they change. While a file is unusable, its
 // last good contents are used.
@@ -47,6 +42,9 @@ type Options struct {
 	ShutdownDelay time.Duration
 	// HoldSenders makes /v1/records and /v1/lookup respond with 503, while an admin loads keys after a restore.
 	HoldSenders bool
+	// APIListener, if set, is a second port for [Server.Serve]. It has the API, the console and the status
+	// of the health checks, but neither /metrics nor the routes that replicas call.
+	APIListener net.Listener
 	// Name is the meter's name, which the console shows.
 	Name string
 }
@@ -214,37 +212,4 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Connection", "close")
 	}
 	s.mux.ServeHTTP(w, r)
-}
-
-// Serve answers requests until [Options.ShutdownDelay] after ctx has ended, and then finishes those in progress.
-func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{
-		Handler: s,
-		// Bodies and responses have their own deadlines. This one is for headers, and for bodies that no
-		// handler reads.
-		ReadTimeout:    maxClientLag,
-		IdleTimeout:    2 * time.Minute,
-		MaxHeaderBytes: 32 << 10,
-		ErrorLog:       slog.NewLogLogger(s.options.Log.Handler(), slog.LevelWarn),
-	}
-	if s.certificate != nil {
-		// HTTP/2 is not offered: it would buffer bodies outside the budget.
-		listener = tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: s.certificateFor})
-	}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	s.isDraining.Store(true)
-	s.options.Log.Info("draining")
-	time.Sleep(s.options.ShutdownDelay)
-	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
-	defer cancel()
-	if err := server.Shutdown(drain); err != nil {
-		return errors.Join(fmt.Errorf("requests were still in progress after %v: %w", drainTimeout, err), server.Close())
-	}
-	return nil
 }

@@ -34,6 +34,7 @@ func TestCluster(t *testing.T) {
 			"Delivery":       func(u user) { testDelivery(u, usage) },
 			"MisspeltClass":  testMisspeltClass,
 			"BadRuleIsFixed": testBadRuleIsFixed,
+			"Expose":         testExpose,
 			"MemoryLimit":    testMemoryLimit,
 
 			"SidecarAsks":     testSidecarAsks,
@@ -51,6 +52,7 @@ func TestCluster(t *testing.T) {
 			"MissingInput":    testMissingInput,
 			"Marker":          testMarker,
 			"RunWithBadImage": testRunWithBadImage,
+			"EvictedRun":      testEvictedRun,
 			"RefusedRun":      testRefusedRun,
 			"Schedule":        testSchedule,
 			"LateRun":         testLateRun,

@@ -60,6 +60,9 @@ func testNoGap(u user, b *broker.Broker) {
 	}{
 		{"an edit", func() { u.rollReplicas("{rolling: {duration: 45d}, streaming: {kafka: {importKeys: null}}}") }},
 		{"an upgrade of the engine", func() { u.rollReplicas("{pod: {image: " + u.env("E2E_NEXT_IMAGE") + "}}") }},
+		{"adding a node port", func() { u.exposeGapless(api, "{type: NodePort}", http.StatusNotFound) }},
+		{"a drain", u.drainGapless},
+		{"removing the node port", func() { u.exposeGapless(api, "null", http.StatusOK) }},
 		{"a scale-up", func() { u.scaleGapless(3) }},
 		{"a scale-down", func() {
 			u.scaleGapless(2)

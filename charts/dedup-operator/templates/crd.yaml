@@ -4222,6 +4222,7 @@ spec:
                         - LoadBalancer
                         type: string
                     type: object
+                    x-kubernetes-map-type: atomic
                     x-kubernetes-validations:
                     - fieldPath: .loadBalancerSourceRanges
                       message: 'has no effect without a load balancer: remove it,

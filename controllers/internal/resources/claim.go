@@ -19,6 +19,7 @@ func OwnsState(d *v1alpha1.Deduplicator) bool {
 // Claim holds the state of one of a streaming meter's pods.
 func Claim(d *v1alpha1.Deduplicator, ordinal int) *corev1ac.PersistentVolumeClaimApplyConfiguration {
 	claim := claimTemplate(d).WithName(ClaimName(d, ordinal)).WithNamespace(d.Namespace)
+	claim.WithLabels(objectLabels(d)).WithAnnotations(trackedAnnotations(d))
 	if OwnsState(d) {
 		claim.WithOwnerReferences(ownerReference(d))
 	}

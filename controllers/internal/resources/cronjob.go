@@ -38,11 +38,12 @@ func CronJob(d *v1alpha1.Deduplicator, image Image, rule, zone string, suspend b
 		WithConcurrencyPolicy(batchv1.ForbidConcurrent).
 		WithSuccessfulJobsHistoryLimit(jobHistoryLimit).
 		WithFailedJobsHistoryLimit(jobHistoryLimit).
-		WithJobTemplate(batchv1ac.JobTemplateSpec().WithLabels(Labels(d)).WithAnnotations(jobAnnotations).WithSpec(job))
+		WithJobTemplate(batchv1ac.JobTemplateSpec().WithLabels(objectLabels(d)).WithAnnotations(objectAnnotations(d)).WithAnnotations(jobAnnotations).WithSpec(job))
 	annotations, err := digest(annotationSpec, spec)
 
 	return batchv1ac.CronJob(d.Name, d.Namespace).
-		WithLabels(Labels(d)).
+		WithLabels(objectLabels(d)).
+		WithAnnotations(objectAnnotations(d)).
 		WithAnnotations(annotations).
 		WithOwnerReferences(ownerReference(d)).
 		WithSpec(spec), err

@@ -12,7 +12,8 @@ import (
 // DisruptionBudget makes node drains take one of a meter's replicas at a time.
 func DisruptionBudget(d *v1alpha1.Deduplicator) *policyv1ac.PodDisruptionBudgetApplyConfiguration {
 	return policyv1ac.PodDisruptionBudget(DisruptionBudgetName(d), d.Namespace).
-		WithLabels(Labels(d)).
+		WithLabels(objectLabels(d)).
+		WithAnnotations(objectAnnotations(d)).
 		WithOwnerReferences(ownerReference(d)).
 		WithSpec(policyv1ac.PodDisruptionBudgetSpec().
 			WithSelector(metav1ac.LabelSelector().WithMatchLabels(PodLabels(d))).

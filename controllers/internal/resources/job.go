@@ -38,7 +38,8 @@ func Job(d *v1alpha1.Deduplicator, image Image, run Run) (*batchv1ac.JobApplyCon
 	annotations, err := podSettingsDigest(d, image)
 
 	return batchv1ac.Job(run.Name, d.Namespace).
-		WithLabels(Labels(d)).
+		WithLabels(objectLabels(d)).
+		WithAnnotations(objectAnnotations(d)).
 		WithAnnotations(annotations).
 		WithOwnerReferences(ownerReference(d)).
 		WithSpec(spec), err
@@ -56,7 +57,9 @@ func podSettingsDigest(d *v1alpha1.Deduplicator, image Image) (map[string]string
 		Pod   *v1alpha1.Pod
 		Image Image
 		Claim v1alpha1.ObjectName
-	}{d.Spec.Pod, image, d.Spec.Batch.ClaimName})
+		// An admission policy may refuse a pod that lacks a label.
+		Metadata *v1alpha1.CommonMetadata `json:",omitempty"`
+	}{d.Spec.Pod, image, d.Spec.Batch.ClaimName, d.Spec.CommonMetadata})
 }
 
 func batchContainer(d *v1alpha1.Deduplicator, image Image, key string) corev1.Container {

@@ -93,7 +93,7 @@ func podTemplate(d *v1alpha1.Deduplicator, spec corev1.PodSpec) (*corev1ac.PodTe
 	spec.DeprecatedServiceAccount = spec.ServiceAccountName
 
 	template, err := Convert[corev1ac.PodTemplateSpecApplyConfiguration](corev1.PodTemplateSpec{
-		ObjectMeta: metav1.ObjectMeta{Labels: settings.Labels, Annotations: settings.Annotations},
+		ObjectMeta: metav1.ObjectMeta{Labels: merged(commonLabels(d), settings.Labels), Annotations: merged(objectAnnotations(d), settings.Annotations)},
 		Spec:       spec,
 	})
 	if err != nil {

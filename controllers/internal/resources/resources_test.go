@@ -25,7 +25,7 @@ var image = Image{Name: "dedup:test", PullPolicy: corev1.PullIfNotPresent}
 func TestStreamingObjects(t *testing.T) {
 	for _, name := range []string{"streaming", "delivering", "sidecar", "oauth2"} {
 		d := load(t, name)
-		service, serviceErr := Service(d)
+		service, serviceErr := Service(d, MainPort)
 		set, setErr := StatefulSet(d, image, Replicas(d), 0)
 		servedEpoch, servedEpochErr := ServedEpoch(d, nil)
 		if err := errors.Join(serviceErr, setErr, servedEpochErr); err != nil {
@@ -70,7 +70,7 @@ func TestKafkaObjects(t *testing.T) {
 func TestObjectsOfKafkaWithHTTP(t *testing.T) {
 	for _, name := range []string{"kafka-http", "kafka-sidecar"} {
 		d := load(t, name)
-		service, serviceErr := Service(d)
+		service, serviceErr := Service(d, MainPort)
 		set, setErr := StatefulSet(d, image, Replicas(d), 2)
 		if err := errors.Join(serviceErr, setErr); err != nil {
 			t.Fatal(err)

@@ -15,7 +15,8 @@ const (
 // TokenSecret holds a streaming meter's tokens.
 func TokenSecret(d *v1alpha1.Deduplicator, token, adminToken string) *corev1ac.SecretApplyConfiguration {
 	secret := corev1ac.Secret(TokenSecretName(d), d.Namespace).
-		WithLabels(Labels(d)).
+		WithLabels(objectLabels(d)).
+		WithAnnotations(trackedAnnotations(d)).
 		WithData(map[string][]byte{TokenKey: []byte(token), AdminTokenKey: []byte(adminToken)})
 	if OwnsState(d) {
 		secret.WithOwnerReferences(ownerReference(d))

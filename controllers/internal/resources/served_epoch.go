@@ -46,7 +46,8 @@ func ServedEpoch(d *v1alpha1.Deduplicator, last *corev1.ConfigMap) (*corev1ac.Co
 		}
 	}
 	return corev1ac.ConfigMap(ServedEpochName(d), d.Namespace).
-		WithLabels(Labels(d)).
+		WithLabels(objectLabels(d)).
+		WithAnnotations(objectAnnotations(d)).
 		WithOwnerReferences(ownerReference(d)).
 		WithData(map[string]string{manifestFile: strings.Join(documents, "---\n")}), nil
 }

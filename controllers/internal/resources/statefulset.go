@@ -48,7 +48,7 @@ func StatefulSet(d *v1alpha1.Deduplicator, image Image, replicas, partition int3
 		WithSelector(metav1ac.LabelSelector().WithMatchLabels(PodLabels(d))).
 		// Under OrderedReady, a pod that never gets ready also blocks its own fix.
 		WithPodManagementPolicy(appsv1.ParallelPodManagement).
-		WithTemplate(template.WithLabels(map[string]string{LabelScheme: scheme(d)}))
+		WithTemplate(template.WithLabels(map[string]string{LabelScheme: scheme(d)}).WithAnnotations(apiPortAnnotation(d)))
 	if IsReplicatedAPI(d) {
 		spec.WithUpdateStrategy(appsv1ac.StatefulSetUpdateStrategy().
 			WithType(appsv1.RollingUpdateStatefulSetStrategyType).
@@ -58,7 +58,8 @@ func StatefulSet(d *v1alpha1.Deduplicator, image Image, replicas, partition int3
 	annotations, err := digest(annotationSpec, spec)
 
 	return appsv1ac.StatefulSet(d.Name, d.Namespace).
-		WithLabels(Labels(d)).
+		WithLabels(objectLabels(d)).
+		WithAnnotations(objectAnnotations(d)).
 		WithAnnotations(annotations).
 		WithOwnerReferences(ownerReference(d)).
 		WithSpec(spec.WithVolumeClaimTemplates(claimTemplate(d))), err
@@ -110,6 +111,7 @@ func stateContainer(d *v1alpha1.Deduplicator, image Image, command string) corev
 func listening(d *v1alpha1.Deduplicator, engine corev1.Container) corev1.Container {
 	engine.Args = append(engine.Args, "--listen", fmt.Sprintf(":%d", Port))
 	engine.Ports = []corev1.ContainerPort{{Name: Container, ContainerPort: Port, Protocol: corev1.ProtocolTCP}}
+	openAPIPort(d, &engine)
 	// Opening a large state takes a while, and a restart would only begin it again.
 	engine.StartupProbe = probe(d, "/healthz", 1, 600)
 	engine.LivenessProbe = probe(d, "/healthz", 10, 6)

@@ -100,6 +100,11 @@ func (f serveFlags) serveKafka(ctx context.Context, d *v1alpha1.Deduplicator, ru
 		return err
 	}
 	defer listener.Close()
+	closeAPIPort, err := f.listenForAPI(&f.server)
+	if err != nil {
+		return err
+	}
+	defer closeAPIPort()
 	budget := log.With("fetchBytes", plan.FetchBytes, "messageBytes", plan.MessageBytes)
 	if api != nil {
 		budget = withRequestLimits(budget, plan)

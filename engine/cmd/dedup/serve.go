@@ -25,7 +25,8 @@ import (
 
 type serveFlags struct {
 	manifest, previous, state, listen string
-	advertise                         string
+	advertise, apiListen              string
+	apiAddress                        *net.TCPAddr
 	output                            outputFlags
 	open, leaveGroup                  bool
 	server                            server.Options
@@ -104,6 +105,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&f.previous, "previous", "", servedUsage)
 	flags.StringVar(&f.state, "state", "", "`DIR` that holds the state (required)")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "`ADDRESS` to listen on")
+	flags.StringVar(&f.apiListen, "api-listen", "", "second `ADDRESS` to listen on, which serves the API but not /metrics, for traffic from outside")
 	flags.StringVar(&f.advertise, "advertise-address", "", "`HOST:PORT` at which the other replicas of a Kafka meter reach this one (default: the address of --listen)")
 	flags.DurationVar(&f.server.ShutdownDelay, "shutdown-delay", 0, "`DURATION` for which to go on taking requests after SIGTERM, while a load balancer removes this address")
 	flags.StringVar(&f.server.TokenFile, "token-file", "", "`FILE` with the sender token, which senders present as a bearer token")
@@ -128,6 +130,10 @@ func serve(cmd *cobra.Command, f serveFlags) error {
 		return manifestError(f.manifest, errors.New("spec.mode: is Batch: use dedup run, or write mode: Streaming"))
 	}
 	address, err := f.check()
+	if err != nil {
+		return usageError{err}
+	}
+	f.apiAddress, err = f.checkAPIListen(d.Spec)
 	if err != nil {
 		return usageError{err}
 	}
@@ -186,6 +192,12 @@ func (f serveFlags) serveHTTP(ctx context.Context, spec v1alpha1.DeduplicatorSpe
 	if err != nil {
 		return err
 	}
+	defer listener.Close()
+	closeAPIPort, err := f.listenForAPI(&f.server)
+	if err != nil {
+		return err
+	}
+	defer closeAPIPort()
 	logMemory(withRequestLimits(log, plan), plan, noLimit)
 	log.Info("listening", "address", listener.Addr().String(), "window", rule.Window.String())
 	f.logAPIWarnings(spec, log)
@@ -247,8 +259,12 @@ func (f serveFlags) check() (*net.TCPAddr, error) {
 
 // checkHTTP is for a meter that serves the routes under /v1.
 func (f serveFlags) checkHTTP(settings *v1alpha1.HTTP, address *net.TCPAddr) error {
+	return cmp.Or(f.checkIsProtected(f.listen, address), f.output.check(settings.Output))
+}
+
+func (f serveFlags) checkIsProtected(flag string, address *net.TCPAddr) error {
 	if !address.IP.IsLoopback() && f.server.TokenFile == "" && !f.open {
-		return fmt.Errorf("anyone who can reach %s could send records, and make the real ones count as duplicates: add --token-file, or --allow-unauthenticated", f.listen)
+		return fmt.Errorf("anyone who can reach %s could send records, and make the real ones count as duplicates: add --token-file, or --allow-unauthenticated", flag)
 	}
-	return f.output.check(settings.Output)
+	return nil
 }
