@@ -140,7 +140,7 @@ func TestReleaseInstallsItsOwnImage(t *testing.T) {
 	}
 	manifest := string(readDist(t, "install.yaml"))
 	image := "dedup:" + *version
-	wantEqual(t, "the operator's and the engine's images", []string{image, image}, regexp.MustCompile(`\bdedup:\S+`).FindAllString(manifest, -1))
+	wantEqual(t, "the operator's and the engine's images", []string{image, image, image}, regexp.MustCompile(`\bdedup:\S+`).FindAllString(manifest, -1))
 	for _, kind := range []string{"Namespace", "CustomResourceDefinition", "ClusterRoleBinding", "Deployment"} {
 		if !strings.Contains(manifest, "\nkind: "+kind+"\n") {
 			t.Errorf("install.yaml has no %s", kind)

@@ -18,7 +18,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // certificateName is not the address that Prometheus scrapes, as in a cluster.
@@ -43,6 +45,7 @@ func TestMonitoring(t *testing.T) {
 
 	want := map[string][]string{
 		"DedupMeterStalled":           {"stalled"},
+		"DedupUpgradeHalted":          {""},
 		"DedupRunFailed":              {"failed"},
 		"DedupRunMissed":              {"missed"},
 		"DedupMeterDown":              {"down"},
@@ -67,7 +70,7 @@ func TestMonitoring(t *testing.T) {
 		// With no kubelet, no streaming meter gets a pod.
 		"DedupMeterNotReady": {
 			"backlog", "down", "emptied", "failing", "filling", "full", "future", "healthy", "held", "kafka", "lagging", "late", "nearly", "outside",
-			"paused", "sidecar", "skipping", "unauthorized", "unknown", "unusable",
+			"paused", "sidecar", "skipping", "unauthorized", "unknown", "unusable", "upgrading",
 		},
 	}
 	rules := shippedRules(t, all)
@@ -84,6 +87,7 @@ func TestMonitoring(t *testing.T) {
 	stopOperator()
 	delete(want, "DedupMeterStalled")
 	delete(want, "DedupMeterNotReady")
+	delete(want, "DedupUpgradeHalted")
 	want["DedupOperatorDown"] = []string{""}
 	eventually(t, func() error { return checkAlerts(t, p, rules, want) })
 
@@ -220,6 +224,11 @@ func (c cluster) otherMeters(t *testing.T) {
 	} {
 		c.apply(t, meter(t, "billing", name, spec))
 	}
+	// With no kubelet, the preflight of the operator's image never ends.
+	c.apply(t, meter(t, "billing", "upgrading", "{pod: {image: old}}"))
+	c.meterPod(t, "upgrading")
+	unpin := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"pod":null}}`))
+	must(t, c.Patch(t.Context(), meter(t, "billing", "upgrading", "{}")[0], unpin))
 }
 
 // checkAlerts checks that the shortened alerts fire for these meters and no others, and

@@ -84,6 +84,9 @@ func TestImages(t *testing.T) {
 		if container.Image != c.operator || !slices.Contains(container.Args, "--engine-image="+c.engine) {
 			t.Errorf("%s gives %s %v, not %s and %s", c.values, container.Image, container.Args, c.operator, c.engine)
 		}
+		if slices.Contains(container.Args, "--operator-image="+c.operator) != (c.operator != c.engine) {
+			t.Errorf("%s gives %v, but the operator must know if its engine may be older", c.values, container.Args)
+		}
 	}
 }
 

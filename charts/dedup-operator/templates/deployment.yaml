@@ -50,9 +50,12 @@ spec:
           args:
             - --engine-image={{ include "dedup-operator.engineImage" . }}
             - --engine-pull-policy={{ .Values.engine.image.pullPolicy | default .Values.image.pullPolicy }}
+            {{- /* These two are left out at their defaults, because the first release's operator refuses them. */}}
+            {{- if ne (include "dedup-operator.image" .) (include "dedup-operator.engineImage" .) }}
             - --operator-image={{ include "dedup-operator.image" . }}
-            {{- with .Values.engine.maxConcurrentUpgrades }}
-            - --max-concurrent-upgrades={{ . }}
+            {{- end }}
+            {{- if ne (.Values.engine.maxConcurrentUpgrades | default 3 | int) 3 }}
+            - --max-concurrent-upgrades={{ .Values.engine.maxConcurrentUpgrades }}
             {{- end }}
             - --lease-namespace={{ .Release.Namespace }}
             - --metrics-address=:8080

@@ -9,6 +9,7 @@
 - {values: "image: {pullPolicy: always}", want: /image/pullPolicy}
 - {values: "engine: {tag: '1'}", want: tag}
 - {values: "engine: {image: {version: '1'}}", want: version}
+- {values: "engine: {maxConcurrentUpgrades: 0}", want: /engine/maxConcurrentUpgrades}
 - {values: "watchNamespaces: billing", want: /watchNamespaces}
 - {values: "watchNamespaces: ['']", want: /watchNamespaces/0}
 - {values: "watchNamespaces: ['a,b']", want: /watchNamespaces/0}
