@@ -67,6 +67,7 @@ var lifecycles = map[string]func(*faultyOperator){
 		equal(o.fixture, "claims", o.claimNames(), []string{stateClaim, claimOf(2)})
 		equal(o.fixture, "creations", o.created, []string{"secrets", "persistentvolumeclaims"})
 	},
+	"renamed": renameLifecycle,
 	"kafka": func(o *faultyOperator) {
 		o.allowOwnerChanges()
 		class := "storage: {storageClassName: " + o.createClass(true)

@@ -131,6 +131,7 @@ func register(mgr manager.Manager, r *reconciler) error {
 		}
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: o.GetNamespace(), Name: name}}}
 	})
+	neighbours := handler.EnqueueRequestsFromMapFunc(r.metersInNamespaceOf)
 	if err := r.scraper.register(mgr); err != nil {
 		return err
 	}
@@ -149,6 +150,8 @@ func register(mgr manager.Manager, r *reconciler) error {
 		Watches(&corev1.PersistentVolumeClaim{}, byLabel).
 		Watches(&policyv1.PodDisruptionBudget{}, handler.EnqueueRequestsFromMapFunc(r.metersBeside),
 			builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, replaced))).
+		Watches(&v1alpha1.Deduplicator{}, neighbours, builder.OnlyMetadata, builder.WithPredicates(changesRetainedClaims)).
+		Watches(&corev1.PersistentVolumeClaim{}, neighbours, builder.WithPredicates(changesRetainedClaims)).
 		WatchesRawSource(source.Channel(r.scraper.changes, byLabel)).
 		Watches(&batchv1.Job{}, handler.EnqueueRequestsFromMapFunc(r.metersBehindPreflight)).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.metersBehindPreflight)).

@@ -12,6 +12,8 @@ import (
 var (
 	stateMetric = prometheus.NewDesc("dedup_operator_meter_state",
 		"1 for the meter's condition that is currently true, labelled with its reason.", []string{"namespace", "deduplicator", "condition", "reason"}, nil)
+	warningMetric = prometheus.NewDesc("dedup_operator_meter_warning",
+		"1 for each warning in the meter's Ready message, labelled with the reason of its event.", []string{"namespace", "deduplicator", "reason"}, nil)
 	runsMetric = prometheus.NewDesc("dedup_operator_runs_total",
 		"Batch runs that have ended since this operator started. Consecutive missed runs count once.", []string{"namespace", "deduplicator", "phase"}, nil)
 )
@@ -25,6 +27,7 @@ type meterMetrics struct {
 type meterSeries struct {
 	condition, reason string
 	runs              map[v1alpha1.RunPhase]int // nil for a streaming meter
+	warnings          map[string]bool           // by reason
 }
 
 func (m *meterMetrics) setState(key types.NamespacedName, mode v1alpha1.Mode, s state) {
@@ -38,7 +41,11 @@ func (m *meterMetrics) setState(key types.NamespacedName, mode v1alpha1.Mode, s 
 		// A series that starts at zero lets increase() see the first failure.
 		runs = map[v1alpha1.RunPhase]int{v1alpha1.RunSucceeded: 0, v1alpha1.RunFailed: 0, v1alpha1.RunMissed: 0}
 	}
-	m.meters[key] = meterSeries{s.condition, s.reason, runs}
+	warnings := map[string]bool{}
+	for _, w := range s.warnings {
+		warnings[w.reason] = true
+	}
+	m.meters[key] = meterSeries{s.condition, s.reason, runs, warnings}
 }
 
 func (m *meterMetrics) countRun(key types.NamespacedName, phase v1alpha1.RunPhase) {
@@ -57,6 +64,7 @@ func (m *meterMetrics) forget(key types.NamespacedName) {
 
 func (*meterMetrics) Describe(out chan<- *prometheus.Desc) {
 	out <- stateMetric
+	out <- warningMetric
 	out <- runsMetric
 }
 
@@ -65,6 +73,9 @@ func (m *meterMetrics) Collect(out chan<- prometheus.Metric) {
 	defer m.mu.Unlock()
 	for key, series := range m.meters {
 		out <- prometheus.MustNewConstMetric(stateMetric, prometheus.GaugeValue, 1, key.Namespace, key.Name, series.condition, series.reason)
+		for reason := range series.warnings {
+			out <- prometheus.MustNewConstMetric(warningMetric, prometheus.GaugeValue, 1, key.Namespace, key.Name, reason)
+		}
 		for phase, count := range series.runs {
 			out <- prometheus.MustNewConstMetric(runsMetric, prometheus.CounterValue, float64(count), key.Namespace, key.Name, string(phase))
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -40,10 +41,12 @@ func (m *meter) applyWhenDeleted(ctx context.Context) error {
 	// The first claim is read even for a paused meter, since the cache may lack it.
 	inUse := max(1, int(resources.Replicas(m.d)))
 	spare, err := m.spareClaims(ctx, inUse)
+	left, leftErr := m.leftClaims(ctx)
+	err = cmp.Or(err, leftErr)
 	for i := range inUse {
 		err = cmp.Or(err, syncOwner[corev1.PersistentVolumeClaim](ctx, m, resources.ClaimName(m.d, i)))
 	}
-	for _, claim := range spare {
+	for _, claim := range slices.Concat(spare, left) {
 		err = cmp.Or(err, syncOwner[corev1.PersistentVolumeClaim](ctx, m, claim.Name))
 	}
 	return cmp.Or(err, syncOwner[corev1.Secret](ctx, m, resources.TokenSecretName(m.d)))

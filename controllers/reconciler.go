@@ -49,6 +49,9 @@ type meter struct {
 	// countsDueIn is how long until changed counts may be written, or 0 if none are waiting.
 	countsDueIn time.Duration
 	engine      engineChoice
+
+	rule          engine.Rule // once the spec has been validated
+	claimWarnings []warning
 }
 
 // Reconcile brings a Deduplicator's objects in line with its spec, and its status
@@ -73,7 +76,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	} else if err != nil {
 		state = reconciling(v1alpha1.ReasonRetrying, "%v", err)
 	}
-	state = m.withEngineWarnings(state).polledWithin(m.countsDueIn).polledWithin(m.engine.upgrade.poll)
+	state = m.withEngineWarnings(m.withClaimWarnings(state)).polledWithin(m.countsDueIn).polledWithin(m.engine.upgrade.poll)
 	// A conflict is a race with another writer, and says nothing about the meter.
 	if !apierrors.IsConflict(err) {
 		err = errors.Join(err, m.saveStatus(ctx, state))
@@ -112,7 +115,7 @@ func (m *meter) converge(ctx context.Context) (state, error) {
 	if err != nil {
 		return state{}, stalled(v1alpha1.ReasonInvalidSpec, "%v", err).err()
 	}
-	m.d.Status.Window = describeWindow(m.d.Spec.Mode, rule)
+	m.rule, m.d.Status.Window = rule, describeWindow(m.d.Spec.Mode, rule)
 
 	if m.d.Spec.Mode == v1alpha1.ModeBatch {
 		return m.runBatch(ctx, rule.String())

@@ -21,8 +21,11 @@ func (m *meter) serve(ctx context.Context, pods podsByName) (state, error) {
 	// Look up the names first, so that a meter whose name is taken creates nothing.
 	set, setErr := find[appsv1.StatefulSet](ctx, m, m.d.Name)
 	service, serviceErr := find[corev1.Service](ctx, m, m.d.Name)
-	claims, claimsErr := m.findClaims(ctx)
-	if err := cmp.Or(setErr, serviceErr, claimsErr); err != nil {
+	if err := cmp.Or(setErr, serviceErr); err != nil {
+		return state{}, err
+	}
+	claims, err := m.prepareClaims(ctx, set, pods)
+	if err != nil {
 		return state{}, err
 	}
 	defer m.endTurn()
@@ -50,7 +53,7 @@ type workload struct {
 }
 
 func (m *meter) serveHTTP(ctx context.Context, w workload) (state, error) {
-	servedEpoch, err := find[corev1.ConfigMap](ctx, m, resources.ServedEpochName(m.d))
+	servedEpoch, err := m.expectState(ctx)
 	if err != nil {
 		return state{}, err
 	}
@@ -71,7 +74,8 @@ func (m *meter) serveHTTP(ctx context.Context, w workload) (state, error) {
 	case len(w.pods) > 1 && m.healthOf(w.set, w.pods[resources.PodName(m.d, 0)]) == upToDate:
 		return reconciling(v1alpha1.ReasonPodNotReady, "waiting for pod %s to stop", w.pods.names()[1]), nil
 	default:
-		return m.podState(ctx, w, 0)
+		s, err := m.podState(ctx, w, 0)
+		return m.explainAdoptedClaim(s, w.set), err
 	}
 }
 
@@ -96,7 +100,7 @@ func (m *meter) deploy(ctx context.Context, w *workload, replicas int32) (err er
 
 // updateStorage runs last, so that a refused storage change blocks no other change.
 func (m *meter) updateStorage(ctx context.Context, w workload) error {
-	return cmp.Or(m.updateClaims(ctx, w.claims), m.adoptState(ctx))
+	return cmp.Or(m.recordRule(ctx, w), m.updateClaims(ctx, w.claims), m.adoptState(ctx))
 }
 
 // pause stops the pods and touches nothing else, so that a claim can be swapped meanwhile.
@@ -137,7 +141,11 @@ func (m *meter) applyServedEpoch(ctx context.Context, current *corev1.ConfigMap)
 }
 
 func (m *meter) applyStatefulSet(ctx context.Context, current *appsv1.StatefulSet, replicas, partition int32) (*appsv1.StatefulSet, error) {
-	want, err := resources.StatefulSet(m.d, m.engine.image, replicas, partition)
+	d := m.d
+	if current != nil && resources.Replicas(d) == 0 {
+		d = resources.OnClaimOf(d, current) // A paused meter has not acquired the claim in its spec.
+	}
+	want, err := resources.StatefulSet(d, m.engine.image, replicas, partition)
 	if err != nil {
 		return nil, err
 	}

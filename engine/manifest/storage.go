@@ -40,7 +40,7 @@ func (p *problems) checkImportSource(before v1alpha1.DeduplicatorSpec, after *v1
 }
 
 // CheckStorageChange warns about edits that the API server allows, but that cannot be
-// applied to an existing PersistentVolumeClaim.
+// applied to an existing PersistentVolumeClaim, or that leave it behind.
 func CheckStorageChange(before, after v1alpha1.DeduplicatorSpec) (warnings []Warning) {
 	was, now := StorageOf(before), StorageOf(after)
 	from, to := was.Size.DeepCopy(), now.Size.DeepCopy()
@@ -51,6 +51,10 @@ func CheckStorageChange(before, after v1alpha1.DeduplicatorSpec) (warnings []War
 	if !equality.Semantic.DeepEqual(was.StorageClassName, now.StorageClassName) {
 		const message = "spec.streaming.storage.storageClassName changed: a claim keeps its class, so the meter becomes Stalled if its claim has another one"
 		warnings = append(warnings, Warning{"StorageClassChanged", message})
+	}
+	if was.ClaimName != now.ClaimName {
+		const message = "spec.streaming.storage.claimName changed: the keys on the claim that the meter leaves are not copied, so duplicates of those records pass"
+		warnings = append(warnings, Warning{"ClaimChanged", message})
 	}
 	return warnings
 }

@@ -46,6 +46,7 @@ func TestMonitoring(t *testing.T) {
 	want := map[string][]string{
 		"DedupMeterStalled":           {"stalled"},
 		"DedupUpgradeHalted":          {""},
+		"DedupStateLeftBehind":        {"renamed"},
 		"DedupRunFailed":              {"failed"},
 		"DedupRunMissed":              {"missed"},
 		"DedupMeterDown":              {"down"},
@@ -70,7 +71,7 @@ func TestMonitoring(t *testing.T) {
 		// With no kubelet, no streaming meter gets a pod.
 		"DedupMeterNotReady": {
 			"backlog", "down", "emptied", "failing", "filling", "full", "future", "healthy", "held", "kafka", "lagging", "late", "nearly", "outside",
-			"paused", "sidecar", "skipping", "unauthorized", "unknown", "unusable", "upgrading",
+			"paused", "renamed", "sidecar", "skipping", "unauthorized", "unknown", "unusable", "upgrading",
 		},
 	}
 	rules := shippedRules(t, all)
@@ -88,6 +89,7 @@ func TestMonitoring(t *testing.T) {
 	delete(want, "DedupMeterStalled")
 	delete(want, "DedupMeterNotReady")
 	delete(want, "DedupUpgradeHalted")
+	delete(want, "DedupStateLeftBehind")
 	want["DedupOperatorDown"] = []string{""}
 	eventually(t, func() error { return checkAlerts(t, p, rules, want) })
 
@@ -218,6 +220,11 @@ func (c cluster) otherMeters(t *testing.T) {
 	t.Helper()
 	c.apply(t, parse(t, []byte(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: billing, name: files},
 		spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)))
+	c.apply(t, parse(t, []byte(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: billing, name: state-old-0,
+		labels: {app.kubernetes.io/managed-by: dedup-operator, dedup.metering.dev/deduplicator: old},
+		annotations: {dedup.metering.dev/rule: 'fields=[order] time=processing window=rolling'}},
+		spec: {accessModes: [ReadWriteOnce], volumeName: old, resources: {requests: {storage: 1Gi}}}}`)))
+	c.apply(t, meter(t, "billing", "renamed", "{match: {type: SpecificFields, fields: [order]}}"))
 	const batch = "{mode: Batch, batch: {claimName: files, input: [in.csv], output: out.csv}}"
 	for name, spec := range map[string]string{
 		"stalled": invalidRule, "suspended": "{suspend: true}", "running": batch, "failed": batch, "missed": batch,

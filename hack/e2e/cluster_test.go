@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -111,6 +112,8 @@ func (u user) apply(manifest string) {
 	if name, isNew := strings.CutSuffix(applied, " created\n"); isNew && strings.HasPrefix(name, "deduplicator.") {
 		u.Cleanup(func() {
 			if !u.Failed() {
+				// Otherwise the next meter with this rule would be taken for a rename.
+				u.kubectl("annotate", "pvc", "--overwrite", "-l", "dedup.metering.dev/deduplicator="+path.Base(name), "dedup.metering.dev/ignore=true")
 				u.kubectl("delete", name, "--ignore-not-found")
 			}
 		})

@@ -46,6 +46,9 @@ func TestCluster(t *testing.T) {
 			"Suspend":    testSuspend,
 			"HeldOutbox": testHeldOutbox,
 
+			"Rename":             testRename,
+			"RenameToEmptyClaim": testAdoptedClaimIsEmpty,
+
 			"Batch":           func(u user) { testBatch(u, usage) },
 			"Bucket":          func(u user) { testBucket(u, usage) },
 			"InvalidRecords":  testInvalidRecords,

@@ -21,6 +21,16 @@
       {{ $labels.namespace }}/{{ $labels.deduplicator }} is stalled with the reason
       {{ $labels.reason }}. Its Ready condition says how to fix it.
 
+- alert: DedupStateLeftBehind
+  expr: max by (namespace, deduplicator, reason) (dedup_operator_meter_warning{job="OPERATOR_JOB", reason=~"RetainedClaimNotAdopted|ClaimLeftBehind"}) == 1
+  for: 1m
+  labels: {severity: warning}
+  annotations:
+    summary: A meter may accept duplicates, because earlier keys are on a claim that it does not use.
+    description: >-
+      {{ $labels.namespace }}/{{ $labels.deduplicator }} has the warning {{ $labels.reason }},
+      as after a rename. Its Ready condition names the claim and the fix.
+
 # RunInProgress is excluded, because a batch run has no time limit.
 - alert: DedupMeterNotReady
   expr: max by (namespace, deduplicator) (dedup_operator_meter_state{job="OPERATOR_JOB", condition="Reconciling", reason!="RunInProgress"}) == 1

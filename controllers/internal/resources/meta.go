@@ -9,6 +9,7 @@ import (
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
 
 	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/engine/manifest"
 )
 
 // The labels by which the operator knows its objects. The meter's name is not in
@@ -39,15 +40,23 @@ func PodName(d *v1alpha1.Deduplicator, ordinal int) string {
 	return d.Name + "-" + strconv.Itoa(ordinal)
 }
 
-// ClaimName is the name under which the StatefulSet looks for that pod's claim.
+// ClaimName is the name of the claim that holds that pod's state.
 func ClaimName(d *v1alpha1.Deduplicator, ordinal int) string {
-	return stateVolume + "-" + PodName(d, ordinal)
+	if ordinal == 0 {
+		return manifest.StateClaim(d)
+	}
+	return TemplateClaimName(d.Name, ordinal)
 }
 
-// ClaimOrdinal is the inverse of ClaimName. It reports false for any other name.
+// TemplateClaimName is the name that the claim template of a meter's StatefulSet gives to a pod's claim.
+func TemplateClaimName(meter string, ordinal int) string {
+	return stateVolume + "-" + meter + "-" + strconv.Itoa(ordinal)
+}
+
+// ClaimOrdinal is the inverse of TemplateClaimName. It reports false for any other name.
 func ClaimOrdinal(d *v1alpha1.Deduplicator, name string) (int, bool) {
 	ordinal, err := strconv.Atoi(name[strings.LastIndex(name, "-")+1:])
-	return ordinal, err == nil && name == ClaimName(d, ordinal)
+	return ordinal, err == nil && name == TemplateClaimName(d.Name, ordinal)
 }
 
 // TokenSecretName is the name of the Secret that the operator generates.

@@ -3,6 +3,7 @@ package resources
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -50,6 +51,12 @@ func ServedEpoch(d *v1alpha1.Deduplicator, last *corev1.ConfigMap) (*corev1ac.Co
 		WithAnnotations(objectAnnotations(d)).
 		WithOwnerReferences(ownerReference(d)).
 		WithData(map[string]string{manifestFile: strings.Join(documents, "---\n")}), nil
+}
+
+// RecordsARestore reports whether a served-epoch ConfigMap lists any restore.
+func RecordsARestore(served *corev1.ConfigMap) bool {
+	recorded, _ := manifest.Parse([]byte(served.Data[manifestFile]))
+	return slices.ContainsFunc(recorded, func(d *v1alpha1.Deduplicator) bool { return Storage(d).Restore != nil })
 }
 
 // restoreIdentity returns streaming settings that hold only what identifies d's restore, or nil if it has none.

@@ -56,21 +56,24 @@ func StatefulSet(d *v1alpha1.Deduplicator, image Image, replicas, partition int3
 	}
 	// The claim template is left out of the digest, since it is never updated.
 	annotations, err := digest(annotationSpec, spec)
+	if !HasAdoptedClaim(d) {
+		spec.WithVolumeClaimTemplates(claimTemplate(d))
+	}
 
 	return appsv1ac.StatefulSet(d.Name, d.Namespace).
 		WithLabels(objectLabels(d)).
 		WithAnnotations(objectAnnotations(d)).
 		WithAnnotations(annotations).
 		WithOwnerReferences(ownerReference(d)).
-		WithSpec(spec.WithVolumeClaimTemplates(claimTemplate(d))), err
+		WithSpec(spec), err
 }
 
 func streamingTemplate(d *v1alpha1.Deduplicator, image Image) (*corev1ac.PodTemplateSpecApplyConfiguration, error) {
 	if Kafka(d) == nil {
-		return podTemplate(d, httpPod(d, image))
+		return podTemplate(d, withAdoptedClaim(d, httpPod(d, image)))
 	}
 	keys, keysErr := Keys(d)
-	template, err := podTemplate(d, kafkaPod(d, image))
+	template, err := podTemplate(d, withAdoptedClaim(d, kafkaPod(d, image)))
 	if err := cmp.Or(keysErr, err); err != nil {
 		return nil, err
 	}
@@ -103,7 +106,7 @@ func httpPod(d *v1alpha1.Deduplicator, image Image) corev1.PodSpec {
 // stateContainer runs a command of the engine on the meter's state.
 func stateContainer(d *v1alpha1.Deduplicator, image Image, command string) corev1.Container {
 	c := engineContainer(d, image, "256Mi", command, "-f", manifestPath, "--state", stateDir)
-	c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: stateVolume, MountPath: stateDir})
+	c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: stateVolumeName(d), MountPath: stateDir})
 	return c
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -38,83 +39,112 @@ These edits pass, with a warning on standard error:
   - Other match.conflictFields, a looser ageLimit, or a changed or removed ledger.
   - Another Kafka inputTopic, or a new consumerGroup without "startFrom: Latest".
   - A smaller storage.size, or another storageClassName. The meter becomes Stalled
-    if the change cannot be applied to its claim.`
+    if the change cannot be applied to its claim.
+  - Another storage.claimName.
+
+Checking a rename:
+A new Deduplicator that has the claim or the consumer group of one that is gone is
+checked as an edit of that one. If it only has the same rule, the warning says how
+to keep the state. Name all the manifests, so that none seems to be gone.
+
+Failing on warnings:
+With --strict, a manifest with a warning is refused too. The error names each
+warning's reason. To let an intended change pass, list those in --allow, as in
+"--allow NewMeter,StateEpochChanged".`
+
+type validateFlags struct {
+	paths    []string
+	previous string
+	strict   bool
+	allow    []string
+}
 
 func validateCommand() *cobra.Command {
-	var paths []string
-	var previousPath string
+	var f validateFlags
 	cmd := &cobra.Command{
-		Use:   "validate [--previous FILE] -f MANIFEST...",
+		Use:   "validate [--previous FILE] [--strict] -f MANIFEST...",
 		Short: "Check manifests as a cluster would",
 		Long:  validateHelp,
 		Example: `  dedup validate -f meters/*.yaml
   kustomize build . | dedup validate -f -
-  git show origin/main:meter.yaml | dedup validate --previous - -f meter.yaml`,
+  git show origin/main:meter.yaml | dedup validate --strict --previous - -f meter.yaml`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			paths = append(paths, args...)
-			if len(paths) == 0 {
-				return usageError{errors.New("name a manifest with -f")}
-			}
-			if previousPath == "-" && slices.Contains(paths, "-") {
-				return usageError{errors.New("standard input cannot hold both the previous manifests and the new ones: name a file for one of them")}
-			}
-			checkEdit := ignoreEdit
-			if cmd.Flags().Changed("previous") {
-				previous, err := parseManifests(previousPath, cmd.InOrStdin())
-				if err != nil {
-					return fmt.Errorf("--previous: %w", err)
-				}
-				checkEdit = previousManifests(previous).checkEdit
-			}
-			var errs []error
-			for _, path := range paths {
-				errs = append(errs, validateFile(cmd, path, checkEdit))
-			}
-			return errors.Join(errs...)
+			f.paths = append(f.paths, args...)
+			return f.validate(cmd)
 		},
 	}
-	cmd.Flags().StringArrayVarP(&paths, "filename", "f", nil, "`MANIFEST` to check, or - for standard input")
-	cmd.Flags().StringVar(&previousPath, "previous", "", "`FILE` with the manifests before the edit, or - for standard input")
+	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "`MANIFEST` to check, or - for standard input")
+	cmd.Flags().StringVar(&f.previous, "previous", "", "`FILE` with the manifests before the edit, or - for standard input")
+	cmd.Flags().BoolVar(&f.strict, "strict", false, "fail on warnings too")
+	cmd.Flags().StringSliceVar(&f.allow, "allow", nil, "`REASONS` of the warnings that --strict lets pass, separated by commas")
 	return cmd
 }
 
-func validateFile(cmd *cobra.Command, path string, checkEdit editCheck) error {
-	found, err := readManifests(path, cmd.InOrStdin())
-	errs := []error{err}
-	for _, d := range found {
-		where := fmt.Sprintf("%s: %.64q", path, d.Name)
-		_, invalid := manifest.Validate(d)
-		warnings, refused := checkEdit(d)
-		if d.Spec.Mode == v1alpha1.ModeBatch {
-			warnings = append(warnings, manifest.BatchWarnings(d.Spec)...)
+func (f validateFlags) validate(cmd *cobra.Command) error {
+	switch {
+	case len(f.paths) == 0:
+		return usageError{errors.New("name a manifest with -f")}
+	case f.previous == "-" && slices.Contains(f.paths, "-"):
+		return usageError{errors.New("standard input cannot hold both the previous manifests and the new ones: name a file for one of them")}
+	case len(f.allow) > 0 && !f.strict:
+		return usageError{errors.New("--allow has no effect without --strict")}
+	}
+	var change *manifestChange
+	if cmd.Flags().Changed("previous") {
+		previous, err := parseManifests(f.previous, cmd.InOrStdin())
+		if err != nil {
+			return fmt.Errorf("--previous: %w", err)
 		}
-		for _, warning := range slices.Concat(warnings, manifest.OutputWarnings(d.Spec), manifest.KafkaWarnings(d.Spec), manifest.BillingWarnings(d.Spec)) {
-			fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s: %s\n", where, warning.Message)
-		}
-		if err := errors.Join(invalid, refused); err != nil {
-			errs = append(errs, manifestError(where, err))
-		} else {
-			fmt.Fprintln(cmd.OutOrStdout(), where, "is valid")
+		change = &manifestChange{before: previous}
+	}
+	// A meter is known to be gone only once every file has been read.
+	files, errs := make([][]*v1alpha1.Deduplicator, len(f.paths)), make([]error, len(f.paths))
+	for i, path := range f.paths {
+		files[i], errs[i] = readManifests(path, cmd.InOrStdin())
+	}
+	if change != nil {
+		change.after = slices.Concat(files...)
+	}
+	for i, path := range f.paths {
+		for _, d := range files[i] {
+			errs[i] = errors.Join(errs[i], f.validateMeter(cmd, path, d, change))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// An editCheck compares a Deduplicator with its previous version.
-type editCheck func(*v1alpha1.Deduplicator) ([]manifest.Warning, error)
+// validateMeter checks d by itself, and as a part of change unless that is nil.
+func (f validateFlags) validateMeter(cmd *cobra.Command, path string, d *v1alpha1.Deduplicator, change *manifestChange) error {
+	where := fmt.Sprintf("%s: %.64q", path, d.Name)
+	_, invalid := manifest.Validate(d)
+	var warnings []manifest.Warning
+	var refused error
+	if change != nil {
+		warnings, refused = change.check(d)
+	}
+	if d.Spec.Mode == v1alpha1.ModeBatch {
+		warnings = append(warnings, manifest.BatchWarnings(d.Spec)...)
+	}
+	warnings = slices.Concat(warnings, manifest.OutputWarnings(d.Spec), manifest.KafkaWarnings(d.Spec), manifest.BillingWarnings(d.Spec))
+	for _, warning := range warnings {
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s: %s\n", where, warning.Message)
+	}
+	if err := errors.Join(invalid, refused, f.checkWarnings(warnings)); err != nil {
+		return manifestError(where, err)
+	}
+	fmt.Fprintln(cmd.OutOrStdout(), where, "is valid")
+	return nil
+}
 
-func ignoreEdit(*v1alpha1.Deduplicator) ([]manifest.Warning, error) { return nil, nil }
-
-type previousManifests []*v1alpha1.Deduplicator
-
-func (previous previousManifests) checkEdit(d *v1alpha1.Deduplicator) ([]manifest.Warning, error) {
-	// If several have the same name, the last one wins, as in kubectl apply.
-	for _, before := range slices.Backward(previous) {
-		if before.Namespace == d.Namespace && before.Name == d.Name {
-			warnings, err := manifest.CheckChange(before.Spec, d.Spec)
-			return append(warnings, manifest.CheckStorageChange(before.Spec, d.Spec)...), err
+func (f validateFlags) checkWarnings(warnings []manifest.Warning) error {
+	var reasons []string
+	for _, w := range warnings {
+		if f.strict && !slices.Contains(f.allow, w.Reason) && !slices.Contains(reasons, w.Reason) {
+			reasons = append(reasons, w.Reason)
 		}
 	}
-	// Without a warning, a rename or a failed git show would look like a successful check.
-	return []manifest.Warning{{Message: "is not among the previous manifests, so it is treated as a new meter with empty state"}}, nil
+	if len(reasons) == 0 {
+		return nil
+	}
+	return fmt.Errorf("--strict refuses its warnings: fix them, or accept them with --allow %s", strings.Join(reasons, ","))
 }

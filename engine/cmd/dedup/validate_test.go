@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -43,4 +44,64 @@ func TestValidatingAnEdit(t *testing.T) {
 	}
 	expect(t, "validate --previous - -f -", 2, "cannot hold both")
 	expect(t, "validate --previous gone.yaml -f id.yaml", 2, "gone.yaml")
+}
+
+func TestValidatingARename(t *testing.T) {
+	named := func(name, spec string) string {
+		return strings.Replace(meterFile(spec), "name: meter", "name: "+name, 1) + "\n---\n"
+	}
+	kafka := func(more string) string {
+		return `{streaming: {kafka: {brokers: ["kafka:9092"], inputTopic: in, outputTopic: out, errorTopic: errors, ` + more + "}}}"
+	}
+	const adopts, deletes = "streaming: {storage: {claimName: state-old-0}}", "{streaming: {storage: {whenDeleted: Delete}}}"
+	const byID = "match: {type: SpecificFields, fields: [id]}"
+	old := named("old", "{}")
+	for name, test := range map[string]struct {
+		before, after string
+		stderr        []string // none if it passes under --strict
+	}{
+		"without the claim":     {old, named("new", "{}"), []string{`claimName: "state-old-0"`, "--allow RenamedWithoutState"}},
+		"without the epoch":     {named("old", "{stateEpoch: 2}"), named("new", "{}"), []string{"keep stateEpoch: 2"}},
+		"for a second time":     {named("new", "{"+adopts+"}"), named("newer", "{}"), []string{`claimName: "state-old-0"`}},
+		"to another namespace":  {old, named("old, namespace: b", "{}"), []string{"restore a snapshot"}},
+		"of a claim to delete":  {named("old", deletes), named("new", "{}"), []string{"whenDeleted: Retain, and then write"}},
+		"with the claim":        {old, named("new", "{"+adopts+"}"), nil},
+		"reverted":              {named("new", "{"+adopts+"}"), old, nil},
+		"with another rule":     {old, named("new", "{"+byID+", "+adopts+"}"), []string{"spec.stateEpoch: must change"}},
+		"with another epoch":    {named("old", "{stateEpoch: 2}"), named("new", "{"+adopts+"}"), []string{"--allow StateEpochChanged"}},
+		"with a deleted claim":  {named("old", deletes), named("new", "{"+adopts+"}"), []string{"--allow ClaimDeleted"}},
+		"with the old one kept": {old, old + named("new", "{"+adopts+"}"), []string{"NewMeter,ClaimInUse"}},
+		"the claim added later": {named("new", "{}"), named("new", "{"+adopts+"}"), []string{"--allow ClaimChanged"}},
+		"a second meter":        {old, named("new", "{}") + old, []string{"--allow NewMeter"}},
+		"an unrelated meter":    {old, named("new", "{"+byID+"}"), []string{"--allow NewMeter"}},
+
+		"Kafka without the group":  {named("old, namespace: a", kafka("")), named("new, namespace: a", kafka("")), []string{`consumerGroup: "dedup.a.old"`}},
+		"Kafka with no namespace":  {named("old", kafka("")), named("new", kafka("")), []string{`"dedup.NAMESPACE.old"`}},
+		"Kafka with the group":     {named("old", kafka("")), named("new", kafka("consumerGroup: dedup.a.old")), nil},
+		"Kafka reverted":           {named("new", kafka("consumerGroup: dedup.a.old")), named("old", kafka("")), nil},
+		"Kafka with a wrong group": {named("old, namespace: a", kafka("")), named("new", kafka("consumerGroup: dedup.b.old")), []string{`"dedup.a.old"`}},
+		"Kafka with other partitions": {
+			named("old", kafka("consumerGroup: g")), named("new", kafka("consumerGroup: g, internalTopics: {partitions: 3}")), []string{"partitions: cannot change"},
+		},
+		"and a move to Kafka": {old, named("new", kafka("")), []string{"a commit of its own"}},
+	} {
+		enter(t)
+		write(t, "new.yaml", test.after)
+		status, _, stderr := dedup(t, "validate --strict --previous - -f new.yaml", test.before)
+		isMissing := func(part string) bool { return !strings.Contains(stderr, part) }
+		if status != 2*min(len(test.stderr), 1) || slices.ContainsFunc(test.stderr, isMissing) {
+			t.Errorf("%s: got %d, %q", name, status, stderr)
+		}
+	}
+
+	write(t, "old.yaml", old)
+	write(t, "new.yaml", named("new", "{}"))
+	expect(t, "validate --previous old.yaml -f new.yaml", 0, "if this is a rename")
+	expect(t, "validate --previous old.yaml -f new.yaml old.yaml", 0, "treated as a new meter")
+	expect(t, "validate --previous old.yaml -f new.yaml --strict --allow NewMeter", 2, "--allow RenamedWithoutState")
+	expect(t, "validate --previous old.yaml -f new.yaml --strict --allow NewMeter,RenamedWithoutState", 0, "if this is a rename")
+	expect(t, "validate -f new.yaml --allow NewMeter", 2, "no effect without --strict")
+
+	write(t, "batch.yaml", meterFile("{mode: Batch, rolling: {duration: 1d}, batch: {claimName: a, input: [a], output: b}}"))
+	expect(t, "validate --strict -f batch.yaml", 2, "--allow IgnoredDuration")
 }
