@@ -48,6 +48,7 @@ paths:
       operationId: lookup
       summary: Return the verdicts that POST /v1/records would give now, and change nothing
       description: Use it to test a record before you send it. To learn what has become of a record that was sent earlier, use POST /v1/explain.
+      security: [token: [], readToken: [], adminToken: []]
       requestBody: {$ref: "#/components/requestBodies/Records"}
       responses:
         "200": {$ref: "#/components/responses/Verdicts"}
@@ -62,6 +63,7 @@ paths:
     get:
       operationId: stats
       summary: Get counts and sizes
+      security: [token: [], readToken: [], adminToken: []]
       responses:
         "200":
           description: The meter's counts and sizes.
@@ -121,7 +123,7 @@ paths:
       operationId: errors
       summary: List the unresolved error entries, oldest first
       description: A Kafka meter lists only DELIVERY_REFUSED, DELIVERY_UNKNOWN and CONFLICT entries, and responds with 400 to another `code`. The other entries are on its error topic.
-      security: [adminToken: []]
+      security: [readToken: [], adminToken: []]
       parameters:
         - $ref: "#/components/parameters/Since"
         - $ref: "#/components/parameters/Until"
@@ -195,7 +197,7 @@ paths:
       operationId: explain
       summary: Say what has become of one event, and change nothing
       description: The body is one record, which needs only the fields of its key. Under event time, those include the timestamp. The status is 400 if one is missing.
-      security: [adminToken: []]
+      security: [readToken: [], adminToken: []]
       requestBody: {$ref: "#/components/requestBodies/Records"}
       responses:
         "200":
@@ -215,7 +217,7 @@ paths:
       operationId: ledger
       summary: Get the counts and exact totals for each day, group and verdict
       description: The status is 409 if the manifest has no `ledger`. If the meter fails after the response has begun, it closes the connection without ending the response.
-      security: [adminToken: []]
+      security: [readToken: [], adminToken: []]
       parameters:
         - {name: from, in: query, description: "The first day, in the ledger's time zone. By default, the oldest.", schema: {type: string, format: date}}
         - {name: to, in: query, description: "The last day, inclusive. By default, the newest.", schema: {type: string, format: date}}
@@ -281,8 +283,9 @@ paths:
         "200": {$ref: "#/components/responses/Text"}
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer, description: The sender token.}
-    adminToken: {type: http, scheme: bearer, description: "The admin token, which opens every route."}
+    token: {type: http, scheme: bearer, description: "The sender token, or a named token send.NAME."}
+    readToken: {type: http, scheme: bearer, description: "A named token read.NAME, which changes nothing."}
+    adminToken: {type: http, scheme: bearer, description: "The admin token, or a named token admin.NAME. It opens every route."}
   parameters:
     IdempotencyKey:
       name: Idempotency-Key

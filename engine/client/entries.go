@@ -61,6 +61,8 @@ type Entry struct {
 	FirstSeen time.Time `json:"firstSeen"`
 	// Delivery is the idempotency key under which a DELIVERY_UNKNOWN record was sent.
 	Delivery string `json:"delivery"`
+	// Token is the name of the token that sent the record, if the meter has named tokens.
+	Token string `json:"token,omitempty"`
 	// Raw is the whole entry as the meter sent it, which also says where the record came from.
 	Raw json.RawMessage `json:"-"`
 }

@@ -204,7 +204,7 @@ func (r *outcome) decodeForOutbox() {
 
 // decide gives the due messages their verdicts and their topics, and returns the changes to the state.
 func (o *ownership) decide(ctx context.Context, result *outcome) (*localstate.Writes, error) {
-	writes, err := o.local.Propose(&result.candidates, result.records, result.original)
+	writes, err := o.local.Propose(&result.candidates, result.records, result)
 	if err != nil {
 		return nil, err
 	}

@@ -56,7 +56,7 @@ func (in *ingress) queue(ctx context.Context, request engine.Request, candidates
 	if err != nil {
 		return err
 	}
-	encoder := in.meter.postedEncoder(t, request.IdempotencyKey)
+	encoder := in.meter.postedEncoder(t, joinSource(request.IdempotencyKey, request.TokenName))
 	err = producer.write(ctx, func(yield func(*kgo.Record) bool) {
 		next := 0
 		for i := range request.Records {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -27,7 +28,7 @@ const (
 //
 // Its message has the format of a repartitioned one, so that an owner of any version can decide it. The
 // value is the record as JSON, and the headers are those that the rule has read. Instead of a place in the input
-// topic, its [keyHeader] has the request's idempotency key as the topic, the key's own partition, and a
+// topic, its [keyHeader] has the result of [joinSource] as the topic, the key's own partition, and a
 // negative offset that holds the record's line and index.
 type posted struct {
 	record    *record.Record
@@ -45,6 +46,31 @@ func isPosted(message *kgo.Record) bool { return message.Offset < 0 }
 
 func placeOf(message *kgo.Record) (line int, index int64) {
 	return int(^message.Offset >> 32), ^message.Offset & math.MaxUint32
+}
+
+// sourceSeparator is in no header's value and in no token's name.
+const sourceSeparator = "\n"
+
+// joinSource returns what a request's messages say about it.
+func joinSource(idempotencyKey, tokenName string) string {
+	if tokenName == "" {
+		return idempotencyKey
+	}
+	return idempotencyKey + sourceSeparator + tokenName
+}
+
+// sourceOf takes a message that came by HTTP.
+func sourceOf(message *kgo.Record) (idempotencyKey, tokenName string) {
+	idempotencyKey, tokenName, _ = strings.Cut(message.Topic, sourceSeparator)
+	return idempotencyKey, tokenName
+}
+
+// TokenName returns "" for a message from the input topic.
+func (r *outcome) TokenName(i int) (name string) {
+	if isPosted(r.due[i]) {
+		_, name = sourceOf(r.due[i])
+	}
+	return name
 }
 
 // postedEncoder makes the messages of one request.

@@ -105,15 +105,16 @@ type errorEntry struct {
 // postedEntry is the errorEntry of a record that came by HTTP, and so has no place in the input topic.
 type postedEntry struct {
 	engine.Rejection
-	Cut bool `json:"cut,omitzero"`
+	Token string `json:"token,omitzero"`
+	Cut   bool   `json:"cut,omitzero"`
 }
 
 func encodeEntry(message *kgo.Record, verdict engine.Verdict, text []byte, isCut bool) ([]byte, error) {
 	if isPosted(message) {
 		line, index := placeOf(message)
 		// The value of a record that is too large was truncated before it was written.
-		e := postedEntry{verdict.Rejection(record.Record{Line: line}, index), isCut || verdict.Code == engine.RecordTooLarge}
-		e.Source = message.Topic
+		e := postedEntry{Rejection: verdict.Rejection(record.Record{Line: line}, index), Cut: isCut || verdict.Code == engine.RecordTooLarge}
+		e.Source, e.Token = sourceOf(message)
 		e.SetRecord(text)
 		return json.Marshal(&e, jsontext.AllowInvalidUTF8(true))
 	}

@@ -16,8 +16,8 @@ import (
 
 const originalFormat = 1
 
-// original returns nil for a record that came by HTTP, whose message is made from the record alone.
-func (r *outcome) original(i int) []byte {
+// Original returns nil for a record that came by HTTP, whose message is made from the record alone.
+func (r *outcome) Original(i int) []byte {
 	message := r.due[i]
 	if isPosted(message) {
 		return nil

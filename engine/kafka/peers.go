@@ -147,8 +147,8 @@ func forEach(ctx context.Context, owners []owner, atOnce int, do func(context.Co
 // operation is something that the owner of a partition does with it. Its input and result are sent as
 // JSON, so see package peer before you change them.
 type operation[Input, Result any] struct {
-	name       string
-	needsAdmin bool
+	name   string
+	openTo peer.Access
 	// timeout, if set, is longer than [requestTimeout], and replaces it.
 	timeout time.Duration
 	// resultBytes is as in [peer.Operation].
@@ -197,7 +197,7 @@ func (op operation[Input, Result]) runAt(ctx context.Context, m *Meter, call add
 // servedBy returns the operation as a replica offers it to the others.
 func (op operation[Input, Result]) servedBy(m *Meter) peer.Operation {
 	return peer.Operation{
-		Name: op.name, NeedsAdmin: op.needsAdmin, ResultBytes: int64(op.resultBytes),
+		Name: op.name, OpenTo: op.openTo, ResultBytes: int64(op.resultBytes),
 		Serve: peer.Serving(func(ctx context.Context, call addressed[Input]) (Result, error) { return op.runAt(ctx, m, call) }),
 	}
 }

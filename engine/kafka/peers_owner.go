@@ -135,7 +135,7 @@ type backlog struct {
 	Messages int64 `json:"messages"`
 }
 
-var awaitOperation = operation[awaitInput, backlog]{name: "await", run: awaitBacklog}
+var awaitOperation = operation[awaitInput, backlog]{name: "await", openTo: peer.SendersAndReaders, run: awaitBacklog}
 
 func awaitBacklog(ctx context.Context, o *ownership, input awaitInput) (backlog, error) {
 	if !input.Measure {

@@ -10,6 +10,7 @@ import (
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/internal/decide"
+	"metering.dev/dedup/engine/internal/peer"
 	"metering.dev/dedup/engine/store"
 )
 
@@ -26,7 +27,7 @@ type entriesResult struct {
 }
 
 var entriesOperation = operation[entriesInput, entriesResult]{
-	name: "entries",
+	name: "entries", openTo: peer.SendersAndReaders,
 	run: func(_ context.Context, o *ownership, input entriesInput) (entriesResult, error) {
 		found, err := o.attached.Load().Entries(input.Keys)
 		return entriesResult{encodeChanges(engine.Checkpoint{}, found)}, err

@@ -82,7 +82,7 @@ type errorPage struct {
 }
 
 var errorsOperation = operation[selection, errorPage]{
-	name: "errors", needsAdmin: true, resultBytes: 4 << 20,
+	name: "errors", openTo: peer.Readers, resultBytes: 4 << 20,
 	run: func(ctx context.Context, o *ownership, s selection) (errorPage, error) {
 		entries, _, err := o.attached.Load().Errors(ctx, s.request().Query)
 		return errorPage{entries}, err
@@ -125,7 +125,7 @@ func resolveOperation(
 		}
 		return result, err
 	}
-	return operation[selection, engine.Resolution]{name: name, needsAdmin: true, timeout: resolveTimeout, run: run}
+	return operation[selection, engine.Resolution]{name: name, timeout: resolveTimeout, run: run}
 }
 
 // Replay puts the selected undelivered records back in their partitions' outboxes. A conflict

@@ -7,11 +7,12 @@ import (
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/internal/localstate"
+	"metering.dev/dedup/engine/internal/peer"
 	"metering.dev/dedup/engine/record"
 )
 
 var explainOperation = operation[recordsInput, engine.Explanation]{
-	name: "explain", needsAdmin: true, resultBytes: 1 << 20,
+	name: "explain", openTo: peer.Readers, resultBytes: 1 << 20,
 	run: func(ctx context.Context, o *ownership, input recordsInput) (engine.Explanation, error) {
 		records, err := input.records()
 		if err != nil || len(records) != 1 {

@@ -5,12 +5,13 @@ import (
 	"errors"
 
 	"metering.dev/dedup/engine/internal/ledger"
+	"metering.dev/dedup/engine/internal/peer"
 )
 
 var errOwnerHasNoLedger = errors.New("it runs without spec.ledger, which happens while an edit has reached only some replicas")
 
 var ledgerOperation = operation[ledger.Query, ledger.Page]{
-	name: "ledger", needsAdmin: true, resultBytes: 8 << 20,
+	name: "ledger", openTo: peer.Readers, resultBytes: 8 << 20,
 	run: func(ctx context.Context, o *ownership, q ledger.Query) (ledger.Page, error) {
 		if o.meter.rule.Ledger == nil {
 			return ledger.Page{}, errOwnerHasNoLedger

@@ -30,9 +30,9 @@ var errRememberByKey = &peer.Error{
 
 // Each action is an operation of its own, so that a call's input cannot choose one that its token does not allow.
 var recordsOperations = map[engine.Action]operation[recordsInput, recordsResult]{
-	engine.Lookup:   {name: "lookup", run: applying(engine.Lookup)},
-	engine.Remember: {name: "remember", needsAdmin: true, run: applying(engine.Remember)},
-	engine.Forget:   {name: "forget", needsAdmin: true, run: applying(engine.Forget)},
+	engine.Lookup:   {name: "lookup", openTo: peer.SendersAndReaders, run: applying(engine.Lookup)},
+	engine.Remember: {name: "remember", run: applying(engine.Remember)},
+	engine.Forget:   {name: "forget", run: applying(engine.Forget)},
 }
 
 // ask carries out a lookup, or remembers or forgets keys. Only the last uses the request's idempotency key,

@@ -4,10 +4,11 @@ import (
 	"context"
 
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/peer"
 )
 
 var statsOperation = operation[struct{}, engine.Stats]{
-	name: "stats",
+	name: "stats", openTo: peer.SendersAndReaders,
 	run: func(_ context.Context, o *ownership, _ struct{}) (engine.Stats, error) {
 		return o.attached.Load().Stats()
 	},

@@ -46,6 +46,7 @@ func (s *Server) snapshot(of localMeter) handler {
 			return w
 		})
 		if err != nil && started {
+			callOf(w).isCutOff = true
 			s.options.Log.Warn("a snapshot was cut off", "error", err)
 			return nil
 		}

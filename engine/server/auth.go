@@ -1,70 +1,103 @@
 package server
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"crypto/tls"
 	"fmt"
 	"net/http"
 	"strings"
 
 	"metering.dev/dedup/engine/internal/credential"
+	"metering.dev/dedup/engine/internal/peer"
+	"metering.dev/dedup/internal/tokenset"
 )
 
-// role is who may use a route.
+// role is who may use a route. An admin token opens every route.
 type role int
 
 const (
 	anyone role = iota
 	sender
+	senderOrReader
+	reader
 	admin
 )
 
+func (needs role) admits(has tokenset.Role) bool {
+	switch has {
+	case tokenset.Send:
+		return needs == sender || needs == senderOrReader
+	case tokenset.Read:
+		return needs == reader || needs == senderOrReader
+	default:
+		return has == tokenset.Admin
+	}
+}
+
+// isPrivileged reports whether the route shows stored records, or changes the state by hand.
+func (needs role) isPrivileged() bool { return needs == reader || needs == admin }
+
+// isOpen reports whether a route takes requests without a token.
+func (o Options) isOpen(needs role) bool {
+	return o.TokenFile == "" && o.TokensDir == "" && (o.AdminTokenFile == "" || !needs.isPrivileged())
+}
+
 func (s *Server) authorized(needs role, next handler) handler {
-	if needs == anyone || s.options.TokenFile == "" && (needs == sender || s.options.AdminTokenFile == "") {
+	if needs == anyone {
 		return next
 	}
+	isOpen := s.options.isOpen(needs)
 	return func(w http.ResponseWriter, r *http.Request) error {
-		switch has, err := s.roleOf(r, needs); {
-		case err != nil:
-			return refuse(http.StatusServiceUnavailable, "the meter cannot read its tokens")
-		case has == anyone:
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			return refuse(http.StatusUnauthorized, "send the meter's token in the header Authorization: Bearer TOKEN")
-		case has < needs:
-			return refuse(http.StatusForbidden, "this route needs the admin token")
-		default:
+		c := callOf(w)
+		c.isAudited = needs.isPrivileged()
+		if isOpen {
 			return next(w, r)
 		}
+		var err error
+		c.token, err = s.tokens.find(bearerToken(r))
+		c.isUnidentified = c.token == nil
+		// The replica that took the request has counted it.
+		if c.token != nil && !strings.HasPrefix(r.URL.Path, peer.Path) {
+			s.tokens.countUse(c.token)
+		}
+		switch {
+		case c.token != nil && needs.admits(c.token.role):
+			return next(w, r)
+		// The token may be in a file that cannot be read. Senders retry a 503, and not a 401.
+		case err != nil:
+			return refuse(http.StatusServiceUnavailable, "the meter cannot read its tokens")
+		case c.token == nil:
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			return refuse(http.StatusUnauthorized, "send the meter's token in the header Authorization: Bearer TOKEN")
+		default:
+			return s.forbidden(needs, c.token)
+		}
 	}
 }
 
-func (s *Server) roleOf(r *http.Request, needs role) (role, error) {
-	has := anyone
-	if s.options.TokenFile != "" {
-		token, err := s.token.Get()
-		if err != nil {
-			return anyone, err
-		}
-		if hasBearerToken(r, token) {
-			has = sender
-		}
+func (s *Server) forbidden(needs role, has *token) error {
+	if s.options.TokensDir == "" {
+		return refuse(http.StatusForbidden, "this route needs the admin token")
 	}
-	if has >= needs || s.options.AdminTokenFile == "" {
-		return has, nil
-	}
-	token, err := s.adminToken.Get()
-	if token != "" && hasBearerToken(r, token) {
-		return admin, nil
-	}
-	return has, err
+	kind := map[role]string{sender: "a send or admin", reader: "a read or admin", admin: "an admin"}[needs]
+	return refuse(http.StatusForbidden, fmt.Sprintf("this route needs %s token, and the request's token is %q", kind, has.name))
 }
 
-func hasBearerToken(r *http.Request, token string) bool {
+// bearerToken returns "" if the request has none.
+func bearerToken(r *http.Request) string {
 	scheme, offered, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	// Comparing hashes hides the token's length as well.
-	got, want := sha256.Sum256([]byte(strings.TrimSpace(offered))), sha256.Sum256([]byte(token))
-	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(offered)
+}
+
+// tokenName returns the name to store with a request's records. A meter without named tokens stores none,
+// which keeps its state in the format that it has.
+func (s *Server) tokenName(c *call) string {
+	if c.token == nil || s.options.TokensDir == "" {
+		return ""
+	}
+	return c.token.name
 }
 
 func (o Options) readCertificate() (*tls.Certificate, error) {

@@ -24,7 +24,7 @@ func (s *Server) mountConsole(stats func(context.Context) (engine.Stats, error))
 			return p.Status, p.Detail
 		},
 	})
-	serve := s.authorized(admin, func(w http.ResponseWriter, r *http.Request) error {
+	serve := s.authorized(reader, func(w http.ResponseWriter, r *http.Request) error {
 		if r.URL.Path == console.CSVPath && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
 			return s.downloadLedger(w, r)
 		}
@@ -39,7 +39,7 @@ func (s *Server) mountConsole(stats func(context.Context) (engine.Stats, error))
 		}
 		// A browser asks for a password again only after a 401, so it would keep sending the sender token.
 		if r.URL.Path == console.SignInPath && s.problemOf(console.Path, err).Status == http.StatusForbidden {
-			err = refuse(http.StatusUnauthorized, "sign in with the admin token")
+			err = refuse(http.StatusUnauthorized, "sign in with a read or admin token")
 		}
 		pages.Refuse(w, err)
 		return nil

@@ -44,11 +44,12 @@ func (r *deadlineBody) Read(b []byte) (int, error) {
 	return n, err
 }
 
-// deadlineWriter enforces the minimum rate on a response, and records its status.
+// deadlineWriter enforces the minimum rate on a response, and records its status and its caller.
 type deadlineWriter struct {
 	http.ResponseWriter
 	rateDeadline
 	status int
+	call   call
 }
 
 func (w *deadlineWriter) WriteHeader(status int) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"slices"
@@ -43,6 +44,7 @@ func (s *Server) errors(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	callOf(w).counts = []slog.Attr{slog.Int("entries", len(entries))}
 	page := errorPage{Errors: entries}
 	if more {
 		page.Next = strconv.FormatInt(entries[len(entries)-1].ID, 10)
@@ -74,6 +76,10 @@ func (s *Server) resolve(action func(context.Context, engine.ResolveRequest) (en
 		}
 		defer s.resolutions.Release(1)
 		resolution, err := action(r.Context(), request)
+		// A failure may come after some entries have been resolved.
+		if err == nil || resolution.Matched > 0 {
+			callOf(w).countResolved(resolution)
+		}
 		if err == nil {
 			writeJSON(w, http.StatusOK, jsonType, resolution)
 		}

@@ -66,7 +66,10 @@ func TestTheDocumentListsEveryRouteAndWhoMayUseIt(t *testing.T) {
 		for method, operation := range item.Operations() {
 			needs := sender
 			if operation.Security != nil {
-				needs = map[string]role{"[]": anyone, "[map[adminToken:[]]]": admin}[fmt.Sprint(*operation.Security)]
+				needs = map[string]role{
+					"[]": anyone, "[map[adminToken:[]]]": admin, "[map[readToken:[]] map[adminToken:[]]]": reader,
+					"[map[token:[]] map[readToken:[]] map[adminToken:[]]]": senderOrReader,
+				}[fmt.Sprint(*operation.Security)]
 			}
 			documented = append(documented, fmt.Sprint(method, " ", path, " ", needs))
 		}

@@ -60,9 +60,12 @@ func (s *Server) peerRoutes(operations []peer.Operation) (routes []route) {
 	size := int64(s.budget.PoolUnits) * s.budget.Unit
 	budget := peerBudget{size, semaphore.NewWeighted(size)}
 	for _, op := range operations {
-		needs := sender
-		if op.NeedsAdmin {
-			needs = admin
+		needs := admin
+		switch op.OpenTo {
+		case peer.Readers:
+			needs = reader
+		case peer.SendersAndReaders:
+			needs = senderOrReader
 		}
 		routes = append(routes, route{http.MethodPost, peer.Path + op.Name, needs, withQuery(servePeer(op, budget))})
 	}

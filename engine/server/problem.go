@@ -39,10 +39,11 @@ func notServed(reason string) handler {
 }
 
 // handle wraps a handler: it enforces the minimum transfer rate, turns an error into a response, and
-// records the duration.
+// records the duration and any audit line.
 func (s *Server) handle(route string, h handler) http.HandlerFunc {
 	return func(plain http.ResponseWriter, r *http.Request) {
 		start, w := time.Now(), &deadlineWriter{ResponseWriter: plain, status: http.StatusOK}
+		defer func() { s.audit.write(r, &w.call, w.status) }() // A handler may abort its response with a panic.
 		if err := h(w, r); err != nil {
 			p := s.problemOf(route, err)
 			discardBody(r)

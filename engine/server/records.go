@@ -98,7 +98,9 @@ func (s *Server) apply(w http.ResponseWriter, r *http.Request, action engine.Act
 	if action == engine.Judge || action == engine.Lookup {
 		body.warnings = append(body.warnings, s.input.missingColumns(body.records)...)
 	}
-	got, err := s.meter.Do(r.Context(), engine.Request{Action: action, Records: body.records, IdempotencyKey: key, DropBytes: !returnsRecords})
+	got, err := s.meter.Do(r.Context(), engine.Request{
+		Action: action, Records: body.records, IdempotencyKey: key, TokenName: s.tokenName(callOf(w)), DropBytes: !returnsRecords,
+	})
 	if err != nil {
 		return err
 	}
@@ -111,7 +113,9 @@ func (s *Server) apply(w http.ResponseWriter, r *http.Request, action engine.Act
 	// A retry has the same body, so a replay gets the same warnings although none is stored.
 	warnings := textsOf(body.warnings)
 	setWarnings(w.Header(), warnings)
-	respond(w, result{body.records, got.Verdicts, summarize(s.meter.Rule(), got.Verdicts), warnings})
+	counts := summarize(s.meter.Rule(), got.Verdicts)
+	callOf(w).countRecords(action, counts, got.Replayed)
+	respond(w, result{body.records, got.Verdicts, counts, warnings})
 	return nil
 }
 

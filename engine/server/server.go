@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -24,16 +25,20 @@ import (
 // Options adjust a server. Its files are read again when they change. While a file is unusable, its
 // last good contents are used.
 type Options struct {
-	// TokenFile holds the senders' bearer token. Without one, anyone may send.
+	// TokenFile holds the senders' bearer token. Without one or a TokensDir, anyone may send.
 	TokenFile string
 	// AdminTokenFile holds the token that opens every route. Without one, the admin
 	// routes are open if there is no TokenFile, and otherwise closed.
 	AdminTokenFile string
+	// TokensDir holds more tokens, in files named send.NAME, read.NAME and admin.NAME. With it, every route
+	// under /v1 needs a token, even while it is empty. A change takes up to a second. An unusable file is
+	// ignored, and its last good contents are not used.
+	TokensDir string
 	// CertFile and KeyFile, in PEM, make [Server.Serve] speak TLS.
 	CertFile, KeyFile string
 	// MemoryLimit is the process's limit, in bytes. Below 512 MiB, fewer and smaller requests are accepted.
 	MemoryLimit int64
-	// Log receives failures, and never a record's contents. The default discards them.
+	// Log receives failures and audit lines, and never a record's contents. The default discards them.
 	Log *slog.Logger
 	// Metrics, if set, is served on /metrics beside the server's own.
 	Metrics prometheus.Collector
@@ -57,8 +62,13 @@ func (o Options) Check() error {
 			return err
 		}
 	}
-	if _, err := readAdminToken(o.AdminTokenFile); err != nil {
+	if _, err := (&tokenFile{path: o.AdminTokenFile}).readOptional(); err != nil {
 		return err
+	}
+	if o.TokensDir != "" {
+		if dir := readTokenDir(o.TokensDir, tokenDir{}); dir.err != nil {
+			return fmt.Errorf("reading the named tokens: %w", dir.err)
+		}
 	}
 	if o.CertFile != "" || o.KeyFile != "" {
 		_, err := o.readCertificate()
@@ -102,9 +112,10 @@ type Server struct {
 	hasPeers bool
 	// isDraining is set once the server has been told to stop.
 	isDraining atomic.Bool
-	// Each of these is nil if the options name no file for it.
-	token, adminToken *credential.Source[string]
-	certificate       *credential.Source[*tls.Certificate]
+	tokens     *tokens
+	audit      *auditLog
+	// certificate is nil if the options name no file for it.
+	certificate *credential.Source[*tls.Certificate]
 	// These each admit one request at a time.
 	errorSearches, resolutions, snapshots *semaphore.Weighted
 	// ledgerReads admits maxLedgerReads.
@@ -137,12 +148,7 @@ func newAPI(meter localMeter, options Options) *Server {
 func (s *Server) attach(meter meter, counter recordCounter) {
 	options := s.options
 	s.meter, s.input, s.counter = meter, inputFor(meter.Rule()), counter
-	if options.TokenFile != "" {
-		s.token = watchCredential(s, "token", (&tokenFile{path: options.TokenFile}).read)
-	}
-	if options.AdminTokenFile != "" {
-		s.adminToken = watchCredential(s, "admin_token", func() (string, error) { return readAdminToken(options.AdminTokenFile) })
-	}
+	s.tokens = watchTokens(s)
 	s.budget = newBudget(memory.For(options.MemoryLimit))
 	s.errorSearches, s.resolutions, s.snapshots = semaphore.NewWeighted(1), semaphore.NewWeighted(1), semaphore.NewWeighted(1)
 	s.ledgerReads = semaphore.NewWeighted(maxLedgerReads)
@@ -150,7 +156,7 @@ func (s *Server) attach(meter meter, counter recordCounter) {
 
 func newServer(options Options, metrics *metrics) *Server {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	s := &Server{options: options, mux: http.NewServeMux(), metrics: metrics}
+	s := &Server{options: options, mux: http.NewServeMux(), metrics: metrics, audit: newAuditLog(options.Log)}
 	if options.CertFile != "" {
 		s.certificate = watchCredential(s, "tls_certificate", options.readCertificate)
 	}
@@ -189,15 +195,15 @@ func (s *Server) routes() []route {
 	return []route{
 		// This route ignores its query: senders do not retry a 400, so their usage would be lost.
 		{http.MethodPost, "/v1/records", sender, s.unlessHeld(s.own.records)},
-		{http.MethodPost, "/v1/lookup", sender, s.unlessHeld(withQuery(s.records(engine.Lookup)))},
-		{http.MethodGet, "/v1/stats", sender, withQuery(s.own.stats)},
+		{http.MethodPost, "/v1/lookup", senderOrReader, s.unlessHeld(withQuery(s.records(engine.Lookup)))},
+		{http.MethodGet, "/v1/stats", senderOrReader, withQuery(s.own.stats)},
 		{http.MethodPost, "/v1/remember", admin, withQuery(s.records(engine.Remember))},
 		{http.MethodPost, "/v1/forget", admin, withQuery(s.records(engine.Forget))},
-		{http.MethodGet, "/v1/errors", admin, withFilters(s.errors, "limit", "cursor")},
+		{http.MethodGet, "/v1/errors", reader, withFilters(s.errors, "limit", "cursor")},
 		{http.MethodPost, "/v1/errors/replay", admin, withFilters(s.resolve(s.meter.Replay), "dryRun", "force", "newKeys")},
 		{http.MethodPost, "/v1/errors/dismiss", admin, withFilters(s.resolve(s.meter.Dismiss), "dryRun", "delivery", "paused")},
-		{http.MethodPost, "/v1/explain", admin, withQuery(s.explain)},
-		{http.MethodGet, "/v1/ledger", admin, withQuery(s.ledger, "from", "to", "format")},
+		{http.MethodPost, "/v1/explain", reader, withQuery(s.explain)},
+		{http.MethodGet, "/v1/ledger", reader, withQuery(s.ledger, "from", "to", "format")},
 		{http.MethodGet, "/v1/snapshot", admin, withQuery(s.own.snapshot)},
 		// These ignore it too, since probes and scrapers add parameters of their own.
 		{http.MethodGet, "/healthz", anyone, s.own.health},

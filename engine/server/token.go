@@ -27,15 +27,6 @@ func isPrintable(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
-// readAdminToken returns "" if there is none: removing the file is how the admin routes are closed.
-func readAdminToken(path string) (string, error) {
-	token, err := ReadToken(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
-	return token, err
-}
-
 // tokenFile caches a token, so that most requests only stat the file. A rotation still takes effect at
 // once, or within a second if it keeps the same inode and modification time.
 type tokenFile struct {
@@ -65,4 +56,13 @@ func (f *tokenFile) read() (string, error) {
 		f.last.Store(&cachedToken{token, info, now})
 	}
 	return token, failure
+}
+
+// readOptional returns "" if there is no file: removing the admin token's is how it is revoked.
+func (f *tokenFile) readOptional() (string, error) {
+	token, err := f.read()
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return token, err
 }

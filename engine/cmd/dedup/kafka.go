@@ -51,8 +51,8 @@ func (f serveFlags) kafkaConfig(d *v1alpha1.Deduplicator) (config kafka.Config, 
 		err = errors.New("the consumer group is named after the meter: write metadata.name, or spec.streaming.kafka.consumerGroup")
 	case f.previous != "":
 		err = errors.New("--previous has no effect on a Kafka meter: remove it")
-	case d.Spec.Streaming.HTTP == nil && (f.server.TokenFile != "" || f.server.AdminTokenFile != "" || f.advertise != "" || f.output != outputFlags{}):
-		err = errors.New("--token-file, --admin-token-file, --advertise-address, --output-headers-dir and --oauth2-dir have no effect on a meter that reads from Kafka " +
+	case d.Spec.Streaming.HTTP == nil && (f.server.TokenFile != "" || f.server.AdminTokenFile != "" || f.server.TokensDir != "" || f.advertise != "" || f.output != outputFlags{}):
+		err = errors.New("--token-file, --admin-token-file, --tokens-dir, --advertise-address, --output-headers-dir and --oauth2-dir have no effect on a meter that reads from Kafka " +
 			"and has no spec.streaming.http: remove them")
 	default:
 		err = f.kafka.check(settings)

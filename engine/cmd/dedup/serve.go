@@ -51,9 +51,10 @@ With --shutdown-delay, it first goes on taking requests for that long, while
 Secrets:
 Only a cluster can read the Secrets that a manifest names, so pass their contents
 as files, such as with --token-file. The files are read again when they change.
-Listening on an address other than loopback requires --token-file or
---allow-unauthenticated. The admin routes are disabled while the file named by
---admin-token-file does not exist. An output with headersSecretName requires
+Listening on an address other than loopback requires --token-file, --tokens-dir
+or --allow-unauthenticated. With --tokens-dir, every route under /v1 needs a
+token, even while the directory is empty. Removing a file from it, or the file
+of --admin-token-file, revokes that token. An output with headersSecretName needs
 --output-headers-dir, and one with "oauth2" requires --oauth2-dir.
 
 On Kafka:
@@ -110,6 +111,7 @@ func serveCommand() *cobra.Command {
 	flags.DurationVar(&f.server.ShutdownDelay, "shutdown-delay", 0, "`DURATION` for which to go on taking requests after SIGTERM, while a load balancer removes this address")
 	flags.StringVar(&f.server.TokenFile, "token-file", "", "`FILE` with the sender token, which senders present as a bearer token")
 	flags.StringVar(&f.server.AdminTokenFile, "admin-token-file", "", "`FILE` with the bearer token for the admin routes")
+	flags.StringVar(&f.server.TokensDir, "tokens-dir", "", "`DIR` of named tokens, in files called send.NAME, read.NAME and admin.NAME")
 	flags.BoolVar(&f.open, "allow-unauthenticated", false, "allow an address other than loopback without a token")
 	flags.StringVar(&f.server.CertFile, "tls-cert-file", "", "serve HTTPS with the certificate in this PEM `FILE`")
 	flags.StringVar(&f.server.KeyFile, "tls-key-file", "", "PEM `FILE` of the HTTPS certificate's private key")
@@ -117,6 +119,7 @@ func serveCommand() *cobra.Command {
 	addOutputFlags(cmd, &f.output)
 	addKafkaFlags(cmd, &f.kafka)
 	cmd.MarkFlagsMutuallyExclusive("token-file", "allow-unauthenticated")
+	cmd.MarkFlagsMutuallyExclusive("tokens-dir", "allow-unauthenticated")
 	cmd.MarkFlagsRequiredTogether("tls-cert-file", "tls-key-file")
 	return cmd
 }
@@ -234,7 +237,7 @@ func withRequestLimits(log *slog.Logger, plan memory.Plan) *slog.Logger {
 
 // logAPIWarnings is for a meter that serves the routes under /v1.
 func (f serveFlags) logAPIWarnings(spec v1alpha1.DeduplicatorSpec, log *slog.Logger) {
-	if _, err := os.Stat(f.server.AdminTokenFile); err != nil && f.server.AdminTokenFile != "" {
+	if _, err := os.Stat(f.server.AdminTokenFile); err != nil && f.server.AdminTokenFile != "" && f.server.TokensDir == "" {
 		log.Warn("the admin routes are disabled until there is an admin token", "error", err)
 	}
 	for _, warning := range manifest.OutputWarnings(spec) {
@@ -263,8 +266,8 @@ func (f serveFlags) checkHTTP(settings *v1alpha1.HTTP, address *net.TCPAddr) err
 }
 
 func (f serveFlags) checkIsProtected(flag string, address *net.TCPAddr) error {
-	if !address.IP.IsLoopback() && f.server.TokenFile == "" && !f.open {
-		return fmt.Errorf("anyone who can reach %s could send records, and make the real ones count as duplicates: add --token-file, or --allow-unauthenticated", flag)
+	if !address.IP.IsLoopback() && f.server.TokenFile == "" && f.server.TokensDir == "" && !f.open {
+		return fmt.Errorf("anyone who can reach %s could send records, and make the real ones count as duplicates: add --token-file or --tokens-dir, or --allow-unauthenticated", flag)
 	}
 	return nil
 }

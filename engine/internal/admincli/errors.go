@@ -146,6 +146,7 @@ func (s session) describeEntry(filter client.Filter) error {
 			{"Message:", e.Message},
 			{"First seen:", timestamp(e.FirstSeen)},
 			{"Delivery:", e.Delivery},
+			{"Token:", e.Token},
 			{"Header:", e.Header},
 			{"Metadata:", string(e.Metadata)},
 			{"Record:", recordOf(e)},

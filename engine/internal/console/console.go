@@ -141,9 +141,9 @@ func (c *Console) Refuse(w http.ResponseWriter, err error) {
 	switch f.Status {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", `Basic realm="dedup console", charset="UTF-8"`)
-		f.Title, f.Detail = "Sign in to see this meter", "Enter the meter’s admin token as the password. The user name can be anything."
+		f.Title, f.Detail = "Sign in to see this meter", "Enter a read token or an admin token as the password. The user name can be anything."
 	case http.StatusForbidden:
-		f.Title, f.Detail = "This token does not open the console", "It is the senders’ token. Ask the people who run the meter for its admin token."
+		f.Title, f.Detail = "This token does not open the console", "It is a sender’s token. Ask the people who run the meter for a read token."
 	}
 	renderRefusal(w, f)
 }

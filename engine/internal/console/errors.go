@@ -26,6 +26,7 @@ type entry struct {
 	ID                             int64
 	Badge                          badge
 	Time, Message, Record, Request string
+	Token                          string
 	IsPassed                       bool
 	// Link leads to what became of the entry's event. It is empty if the record has no key.
 	Link string
@@ -38,7 +39,7 @@ func entryOf(e engine.ErrorEntry) entry {
 	}
 	return entry{
 		ID: e.ID, Badge: badgeOf(e.Code), Time: formatTime(e.Time), Message: sentence(shorten(e.Message, maxMessageBytes)),
-		Record: text, Request: shorten(e.Source, maxNameBytes), IsPassed: e.Passed,
+		Record: text, Request: shorten(e.Source, maxNameBytes), Token: shorten(e.Token, maxNameBytes), IsPassed: e.Passed,
 	}
 }
 

@@ -28,10 +28,7 @@ type Source[T any] struct {
 // The errors of read are logged, and so must not quote the files. No two calls of read overlap.
 func New[T any](name string, log *slog.Logger, read func() (T, error)) *Source[T] {
 	s := &Source[T]{read: read, log: log.With("credential", name)}
-	s.Collector = prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "dedup_credential_usable", Help: "0 while a credential's files cannot be used, and its last good value is used instead.",
-		ConstLabels: prometheus.Labels{"credential": name},
-	}, s.usable)
+	s.Collector = Gauge(name, s.isUsable)
 	_, _ = s.Get() // A failure is logged, and is returned by each use.
 	return s
 }
@@ -48,14 +45,24 @@ func (s *Source[T]) Get() (T, error) {
 	return s.last, err
 }
 
-// usable reads the files itself, so that an idle meter also reports a broken one.
-func (s *Source[T]) usable() float64 {
+// isUsable reads the files itself, so that an idle meter also reports a broken one.
+func (s *Source[T]) isUsable() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.refresh() != nil {
+	return s.refresh() == nil
+}
+
+// Gauge returns the metric that says whether a credential's files are usable.
+func Gauge(name string, isUsable func() bool) prometheus.Collector {
+	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "dedup_credential_usable", Help: "0 while some of a credential's files cannot be used.",
+		ConstLabels: prometheus.Labels{"credential": name},
+	}, func() float64 {
+		if isUsable() {
+			return 1
+		}
 		return 0
-	}
-	return 1
+	})
 }
 
 // refresh logs only when the outcome differs from the last one.

@@ -35,6 +35,8 @@ type Request struct {
 	// IdempotencyKey, if set, makes a repeat of the request within 24 hours get the
 	// first answer again, and change nothing.
 	IdempotencyKey string
+	// TokenName, if set, names the sender in the error entries of the records.
+	TokenName string
 	// DropBytes lets the meter set the records' Bytes to nil once it has copied them,
 	// so that it does not hold a large request in memory twice during the commit.
 	DropBytes bool

@@ -22,8 +22,8 @@ func (d *destinations) addConflict(i int, verdict *decide.Verdict) {
 	}
 	d.addEntry(&d.conflicts, i, verdict)
 	d.conflicts.value.conflict(id)
-	if d.original != nil {
-		d.conflicts.value.original(d.original(i))
+	if d.arrivals != nil {
+		d.conflicts.value.original(d.arrivals.Original(i))
 	}
 }
 

@@ -19,8 +19,8 @@ type destinations struct {
 	ledger                         ledgerWriter
 	// keepsOnlyConflicts leaves other duplicates and invalid records to the caller's own error output.
 	keepsOnlyConflicts bool
-	// original, if set, returns the form in which a conflict's record has arrived.
-	original func(i int) []byte
+	// arrivals is nil unless the records come from a [Partition]'s caller.
+	arrivals Arrivals
 
 	// These describe the records that are being routed. The first has the index firstIndex in its request.
 	request    *decide.Request
@@ -48,7 +48,7 @@ func (d *destinations) route(request *decide.Request, c *decide.Candidates) {
 func (d *destinations) reroute(e *storedEntry, c *decide.Candidates) {
 	decide.Uncount(&d.counters.Summary, e.verdict.Code)
 	d.ledger.subtract(e.ledgerLine)
-	d.routeFrom(e.record.index, e.at, &decide.Request{Records: []record.Record{e.record.Record}, IdempotencyKey: e.origin.source}, c)
+	d.routeFrom(e.record.index, e.at, &decide.Request{Records: []record.Record{e.record.Record}, IdempotencyKey: e.origin.source, TokenName: e.origin.token}, c)
 }
 
 func (d *destinations) routeFrom(firstIndex int64, arrival time.Time, request *decide.Request, c *decide.Candidates) {
@@ -89,15 +89,13 @@ func (d *destinations) addEntry(log *errorWriter, i int, verdict *decide.Verdict
 	if verdict.Code != decide.Duplicate { // A duplicate is never replayed.
 		line = d.ledger.line(&d.candidates.Usage, i, verdict.Code, d.arrival)
 	}
-	r := d.record(i)
-	log.addWithLine(&d.counters, origin{source: d.request.IdempotencyKey, header: r.Header}, r, *verdict, line)
+	log.addWithLine(&d.counters, d.originOf(i), d.record(i), *verdict, line)
 }
 
 func (d *destinations) Output(i int) error {
 	switch isAccepted := d.candidates.Verdicts[i].Code == decide.Accepted; {
 	case d.meter.options.Outbox:
-		r := d.record(i)
-		d.outbox.add(&d.counters, origin{source: d.request.IdempotencyKey, header: r.Header}, r)
+		d.outbox.add(&d.counters, d.originOf(i), d.record(i))
 		if !isAccepted {
 			d.counters.Outbox.PassedDuplicates++
 		}
@@ -106,6 +104,14 @@ func (d *destinations) Output(i int) error {
 	}
 	d.release(i)
 	return nil
+}
+
+func (d *destinations) originOf(i int) origin {
+	o := origin{source: d.request.IdempotencyKey, token: d.request.TokenName, header: d.request.Records[i].Header}
+	if d.arrivals != nil {
+		o.token = d.arrivals.TokenName(i)
+	}
+	return o
 }
 
 func (d *destinations) record(i int) indexedRecord {

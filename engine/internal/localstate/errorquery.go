@@ -24,6 +24,8 @@ type ErrorEntry struct {
 	ID   int64     `json:"id"`
 	Time time.Time `json:"time"`
 	decide.Rejection
+	// Token is the name of the token that sent the record, if the meter had named tokens.
+	Token string `json:"token,omitzero"`
 	// Header is the header line, if Record is a CSV row.
 	Header string `json:"header,omitzero"`
 	// Metadata holds the headers that the rule read beside the record, as in [record.Record].
@@ -135,7 +137,7 @@ func (p *errorPage) addSelected(stored []storedEntry, s *selector) {
 			continue
 		}
 		entry := ErrorEntry{ID: e.id, Time: e.at, Rejection: e.verdict.Rejection(e.record.Record, e.record.index), Delivery: e.origin.delivery.Key}
-		entry.Source = e.origin.source
+		entry.Source, entry.Token = e.origin.source, e.origin.token
 		entry.SetRecord(bytes.Clone(e.text()))
 		if e.record.Metadata != "" {
 			entry.Metadata = jsontext.Value(e.record.Metadata)

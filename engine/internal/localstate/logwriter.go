@@ -22,6 +22,8 @@ const (
 	tagLedgerLine = -4
 	// tagOriginal comes after a conflict's entry, and is followed by the form in which its record has arrived.
 	tagOriginal = -5
+	// tagToken is followed by the name of the token that sent the items after it. It comes after any tagOrigin.
+	tagToken = -6
 )
 
 // chunkSize is the size at which a log value ends. A value is read whole and trimmed
@@ -32,6 +34,9 @@ const chunkSize = 128 << 10
 type origin struct {
 	// source is the idempotency key of the request that brought the record.
 	source string
+	// token is the name of that request's token. A change of it starts no new value, since a Kafka
+	// partition gets the records of many senders mixed.
+	token  string
 	header *record.Header
 	// accepted is when an undelivered or replayed record was accepted, in microseconds.
 	accepted int64
@@ -52,7 +57,11 @@ func (e *encoder) origin(o origin) {
 // origin updates o, if the next item has another origin.
 func (d *decoder) origin(tx *store.Tx, o *origin) {
 	if d.tag(tagOrigin) {
-		*o = origin{string(d.bytes()), d.header(tx), d.int(), delivery.Plan{Key: string(d.bytes()), Format: string(d.bytes())}}
+		o.source, o.header, o.accepted = string(d.bytes()), d.header(tx), d.int()
+		o.delivery = delivery.Plan{Key: string(d.bytes()), Format: string(d.bytes())}
+	}
+	if d.tag(tagToken) {
+		o.token = string(d.bytes())
 	}
 }
 
@@ -73,13 +82,15 @@ func (w *logWriter) next(o origin, r *record.Record) *encoder {
 	if r.Metadata != "" {
 		w.tx.UpgradeFormat()
 	}
+	token := o.token
+	o.token = w.current.token
 	isOneDelivery := o.delivery.Key != "" && o.delivery == w.current.delivery
 	if !isOneDelivery && (o != w.current || len(w.value) >= w.start+chunkSize) {
 		w.flush()
 	}
 	isFirst := len(w.value) == 0
 	if isFirst {
-		w.current = origin{source: o.source}
+		w.current, o.token = origin{source: o.source}, ""
 		w.value.string(o.source)
 		if w.log == outboxLog {
 			w.current.header = o.header
@@ -93,6 +104,12 @@ func (w *logWriter) next(o origin, r *record.Record) *encoder {
 		w.tx.UpgradeFormat()
 		w.value.origin(o)
 		w.current = o
+	}
+	if token != w.current.token {
+		w.tx.UpgradeFormat()
+		w.value.int(tagToken)
+		w.value.string(token)
+		w.current.token = token
 	}
 	if isFirst {
 		w.start = len(w.value)

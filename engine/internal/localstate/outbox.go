@@ -179,7 +179,7 @@ func (t *outboxTx) reject(span delivery.Span, code decide.Code, outcome delivery
 	}
 	needed := t.rejectedBytes
 	for q := range t.reader.between(span.From, span.To) {
-		needed += spaceFor(q.record.Size + len(q.source) + entryOverhead)
+		needed += spaceFor(q.record.Size + len(q.source) + len(q.token) + entryOverhead)
 	}
 	if t.isDiskFull && t.tx.Stats().FreeBytes < needed+acknowledgementSpace {
 		return delivery.ErrNoSpace
@@ -187,7 +187,7 @@ func (t *outboxTx) reject(span delivery.Span, code decide.Code, outcome delivery
 	t.rejectedBytes = needed
 	entries := newErrorWriter(t.tx, undeliveredLog, t.now)
 	for q := range t.reader.between(span.From, span.To) {
-		entries.add(&t.counters, origin{q.source, q.record.Header, q.accepted, resend}, indexedRecord{q.record.Record, q.index}, verdict)
+		entries.add(&t.counters, origin{q.source, q.token, q.record.Header, q.accepted, resend}, indexedRecord{q.record.Record, q.index}, verdict)
 		if resend.Key != "" {
 			verdict.Message = "" // The entries of one delivery share the first one's message.
 		}

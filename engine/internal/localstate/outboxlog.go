@@ -47,9 +47,9 @@ func (w *outboxWriter) size() int64 { return w.tx.Span(outboxLog).Bytes + int64(
 // queued is a record in the outbox.
 type queued struct {
 	record delivery.Record
-	// index and source are the record's place in its request, and that request's idempotency key.
-	index  int64
-	source string
+	// index is the record's place in its request. source and token are as in [origin].
+	index         int64
+	source, token string
 	// accepted is in microseconds.
 	accepted int64
 }
@@ -119,7 +119,7 @@ func (o *outboxReader) records(from delivery.Position) iter.Seq[queued] {
 				next = positionOf(nextValue, 0)
 			}
 			record := delivery.Record{Record: r.Record, Position: position, Next: next, Size: len(r.Bytes) + len(r.Metadata) + headerSize, Resend: at.delivery}
-			if !yield(queued{record, r.index, at.source, cmp.Or(at.accepted, value.At.UnixMicro())}) {
+			if !yield(queued{record, r.index, at.source, at.token, cmp.Or(at.accepted, value.At.UnixMicro())}) {
 				return
 			}
 		}

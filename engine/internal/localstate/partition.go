@@ -62,17 +62,24 @@ func OpenPartition(dir string, decider *decide.Decider, count int, options Optio
 	return &Partition{file: f, decider: decider, now: options.Now, count: count}, nil
 }
 
+// Arrivals says how the record with an index has arrived.
+type Arrivals interface {
+	// Original returns the form in which it came, for a conflict's entry to keep, or nil.
+	Original(i int) []byte
+	// TokenName returns the name of its sender's token, or "".
+	TokenName(i int) string
+}
+
 // Propose decides the candidates without changing the state, and returns the writes that their
 // verdicts call for. An attached partition also counts the verdicts. Only if it has an outbox or
-// the rule has conflict fields does it need the records, one for each verdict. A conflict's entry keeps
-// what original, which may be nil, returns for the record's index.
-func (p *Partition) Propose(candidates *decide.Candidates, records []record.Record, original func(i int) []byte) (*Writes, error) {
+// the rule has conflict fields does it need the records, one for each verdict. The arrivals may be nil.
+func (p *Partition) Propose(candidates *decide.Candidates, records []record.Record, arrivals Arrivals) (*Writes, error) {
 	return p.propose(func(tx *store.Tx) {
 		now := p.now()
 		p.decider.Decide(candidates, tx, now)
 		if p.meter != nil && len(candidates.Verdicts) > 0 {
 			to := p.meter.newDestinations(tx, now)
-			to.keepsOnlyConflicts, to.original = true, original
+			to.keepsOnlyConflicts, to.arrivals = true, arrivals
 			to.route(&decide.Request{Records: records}, candidates)
 			to.finish()
 		}

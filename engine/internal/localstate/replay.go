@@ -148,7 +148,7 @@ func (p *replay) enqueueAs(e *storedEntry, resend delivery.Plan) bool {
 		r.Line = e.record.Line
 	}
 	p.to.counters.Outbox.removeEntry(e.verdict.Code)
-	p.to.outbox.add(&p.to.counters, origin{e.origin.source, r.Header, e.accepted().UnixMicro(), resend}, r)
+	p.to.outbox.add(&p.to.counters, origin{e.origin.source, e.origin.token, r.Header, e.accepted().UnixMicro(), resend}, r)
 	p.result.Replayed++
 	return true
 }

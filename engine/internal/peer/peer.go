@@ -24,11 +24,20 @@ const (
 	maxResultBytes = 80 << 20
 )
 
+// Access says whose tokens open an operation. An admin's always does.
+type Access int
+
+// The kinds of access. An operation that changes the state must have the first.
+const (
+	Admins Access = iota
+	Readers
+	SendersAndReaders
+)
+
 // Operation is something that a replica does for the others.
 type Operation struct {
-	Name string
-	// NeedsAdmin is set unless the sender token is enough.
-	NeedsAdmin bool
+	Name   string
+	OpenTo Access
 	// ResultBytes is about the size of a large result, if that does not depend on the size of the call.
 	ResultBytes int64
 	// Serve takes a call's body, and returns the response's. It must not call another replica.
