@@ -52,6 +52,8 @@ type meter struct {
 
 	rule          engine.Rule // once the spec has been validated
 	claimWarnings []warning
+	// ignoredTokens is set if the Secret of named tokens has bad keys.
+	ignoredTokens *warning
 }
 
 // Reconcile brings a Deduplicator's objects in line with its spec, and its status
@@ -76,7 +78,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	} else if err != nil {
 		state = reconciling(v1alpha1.ReasonRetrying, "%v", err)
 	}
-	state = m.withEngineWarnings(m.withClaimWarnings(state)).polledWithin(m.countsDueIn).polledWithin(m.engine.upgrade.poll)
+	state = m.withEngineWarnings(m.withTokenWarning(m.withClaimWarnings(state))).polledWithin(m.countsDueIn).polledWithin(m.engine.upgrade.poll)
 	// A conflict is a race with another writer, and says nothing about the meter.
 	if !apierrors.IsConflict(err) {
 		err = errors.Join(err, m.saveStatus(ctx, state))
@@ -108,6 +110,9 @@ func (m *meter) converge(ctx context.Context) (state, error) {
 	}
 	m.podNames, m.countsDueIn = pods.names(), m.updateCounts(pods, time.Now())
 	m.updateSnapshotStatus()
+	if err := m.updateTokens(ctx, pods); err != nil {
+		return state{}, err
+	}
 	if err := m.followUpgrade(ctx, pods); err != nil {
 		return state{}, err
 	}

@@ -23,6 +23,7 @@ type sample struct {
 	warnings  []warning
 	counts    *podCounts      // nil unless the engine has answered
 	snapshots *snapshotSample // likewise
+	tokens    podTokens       // nil unless the engine has named tokens
 
 	// Only a Kafka engine sets these.
 	kafka       *v1alpha1.KafkaStatus
@@ -41,7 +42,7 @@ func sampleEngine(ctx context.Context, url string, isReady bool) (sample, error)
 	if err != nil {
 		return sample{}, err
 	}
-	s := sample{warnings: warningsFrom(g), counts: countsFrom(g), snapshots: snapshotsFrom(g)}
+	s := sample{warnings: warningsFrom(g), counts: countsFrom(g), snapshots: snapshotsFrom(g), tokens: tokensFrom(g)}
 	const partitions = "dedup_kafka_partitions"
 	isConnected := g.highest("dedup_kafka_connected") > 0
 	// A replica outside its consumer group does not know its lag, and must not report
@@ -134,7 +135,7 @@ func httpGet(ctx context.Context, url string, decode func(status int, body io.Re
 		return err
 	}
 	defer response.Body.Close()
-	if err := decode(response.StatusCode, io.LimitReader(response.Body, 1<<20)); err != nil {
+	if err := decode(response.StatusCode, io.LimitReader(response.Body, 4<<20)); err != nil {
 		return fmt.Errorf("reading %s: %w", url, err)
 	}
 	return nil

@@ -31,6 +31,7 @@ func namedSecrets(d *v1alpha1.Deduplicator) []namedSecret {
 	saslOAuth2, registry := cmp.Or(sasl.OAuth2, &v1alpha1.OAuth2{}), cmp.Or(kafka.SchemaRegistry, &v1alpha1.SchemaRegistry{})
 	return slices.DeleteFunc([]namedSecret{
 		{"http.tokenSecretName", http.TokenSecretName, checkTokens},
+		{"http.namedTokensSecretName", http.NamedTokensSecretName, func(*corev1.Secret) error { return nil }}, // See updateTokens.
 		{"http.tlsSecretName", http.TLSSecretName, checkKeyPair},
 		{"http.output.headersSecretName", resources.HeadersSecretName(d), checkHeaders},
 		{"http.output.oauth2.secretName", resources.OAuth2SecretName(d), checkOAuth2Client},

@@ -35,6 +35,7 @@ paths:
               schema: {$ref: "#/components/schemas/Queued"}
         "400": {$ref: "#/components/responses/Problem"}
         "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
         "405": {$ref: "#/components/responses/Problem"}
         "406": {$ref: "#/components/responses/Problem"}
         "408": {$ref: "#/components/responses/Problem"}
@@ -428,6 +429,7 @@ components:
         id: {$ref: "#/components/schemas/Count"}
         time: {type: string, format: date-time}
         source: {type: string, description: The request's idempotency key.}
+        token: {type: string, description: "The name of the token that sent the record, if the meter has named tokens."}
         record: {type: string}
         recordBase64: {type: string, format: byte, description: Replaces `record` if the record is not UTF-8.}
         header: {type: string, description: "The header line, if `record` is a CSV row."}

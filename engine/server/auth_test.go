@@ -149,7 +149,7 @@ func TestTheLastGoodTokenOutlivesABadFile(t *testing.T) {
 			must(t, os.WriteFile(files[test.credential], []byte("new"), 0o600))
 			check(map[string]string{"new": test.access, test.credential: "401 401"})
 			wantUsable(t, server, test.credential, 1)
-			if text := logged(); strings.Count(text, "\n") != 2 || !strings.Contains(text, files[test.credential]) ||
+			if text := logged(); strings.Count(text, "\n")-strings.Count(text, "msg=audit") != 2 || !strings.Contains(text, files[test.credential]) ||
 				!strings.Contains(text, "can be used again") || strings.Contains(text, "hunter22") {
 				t.Errorf("want one line that names the file and one for the fix, got:\n%s", text)
 			}

@@ -31,6 +31,7 @@ func TestCluster(t *testing.T) {
 		for name, scenario := range map[string]func(user){
 			"Streaming":      func(u user) { testStreaming(u, usage) },
 			"UsersToken":     testUsersToken,
+			"NamedTokens":    testNamedTokens,
 			"Delivery":       func(u user) { testDelivery(u, usage) },
 			"MisspeltClass":  testMisspeltClass,
 			"BadRuleIsFixed": testBadRuleIsFixed,

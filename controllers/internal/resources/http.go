@@ -55,8 +55,8 @@ func URL(d *v1alpha1.Deduplicator) string {
 
 func host(d *v1alpha1.Deduplicator) string { return d.Name + "." + d.Namespace + ".svc" }
 
-// tokens names the Secret that holds d's tokens.
-func tokens(d *v1alpha1.Deduplicator) string {
+// TokenSecretInUse names the Secret that holds d's sender and admin tokens: the user's, or else the generated one.
+func TokenSecretInUse(d *v1alpha1.Deduplicator) string {
 	return cmp.Or(string(HTTP(d).TokenSecretName), TokenSecretName(d))
 }
 

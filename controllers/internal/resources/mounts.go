@@ -8,11 +8,17 @@ import (
 
 // mountHTTPSecrets gives engine the mounts and flags of the Secrets that streaming.http needs.
 func mountHTTPSecrets(d *v1alpha1.Deduplicator, pod *corev1.PodSpec, engine *corev1.Container) {
-	adminToken := secretKeys(tokens(d), AdminTokenKey)
+	adminToken := secretKeys(TokenSecretInUse(d), AdminTokenKey)
 	adminToken.Optional = new(true)
-	dir := mountSecret(pod, engine, "auth", secretKeys(tokens(d), TokenKey), adminToken)
+	dir := mountSecret(pod, engine, "auth", secretKeys(TokenSecretInUse(d), TokenKey), adminToken)
 	engine.Args = append(engine.Args, "--token-file", dir+"/"+TokenKey, "--admin-token-file", dir+"/"+AdminTokenKey)
 
+	if name := HTTP(d).NamedTokensSecretName; name != "" {
+		named := secretKeys(string(name))
+		// Otherwise the kubelet would keep the files of a deleted Secret, and its tokens would stay valid.
+		named.Optional = new(true)
+		engine.Args = append(engine.Args, "--tokens-dir", mountSecret(pod, engine, "named-tokens", named))
+	}
 	if hasTLS(d) {
 		dir := mountSecret(pod, engine, "tls", secretKeys(string(HTTP(d).TLSSecretName), corev1.TLSCertKey, corev1.TLSPrivateKeyKey))
 		engine.Args = append(engine.Args, "--tls-cert-file", dir+"/"+corev1.TLSCertKey, "--tls-key-file", dir+"/"+corev1.TLSPrivateKeyKey)

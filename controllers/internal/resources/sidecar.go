@@ -37,7 +37,7 @@ func addContainers(d *v1alpha1.Deduplicator, pod *corev1.PodSpec, engine corev1.
 		// The certificate is for the Service's name, so that name resolves to loopback in the pod.
 		url, pod.HostAliases = URL(d), []corev1.HostAlias{{IP: "127.0.0.1", Hostnames: []string{host(d)}}}
 	}
-	token := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: tokens(d)}, Key: TokenKey}
+	token := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: TokenSecretInUse(d)}, Key: TokenKey}
 	// These come first, so that the user's variables can refer to them.
 	env := []corev1.EnvVar{{Name: "DEDUP_URL", Value: url}, {Name: "DEDUP_TOKEN", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: token}}}
 	for _, container := range meterOf(d).Containers {
