@@ -30,5 +30,5 @@ func testBillingPage(t *testing.T, path, page string, sections ...string) {
 	must(t, err)
 	endOfMay := func() time.Time { return time.Date(2026, 5, 31, 9, 0, 0, 0, time.UTC) }
 	url := serveDelivered(t, rule, engine.Options{Outbox: true, Now: endOfMay}, usageOfMay)
-	walkthrough.Run(t, filepath.Join(root, "docs", page), sections, path, asOnATerminal, "DEDUP_URL="+url, "DEDUP_TOKEN=")
+	walkthrough.Run(t, filepath.Join(root, "docs", page), sections, path, asThePlugin, "DEDUP_URL="+url, "DEDUP_TOKEN=")
 }

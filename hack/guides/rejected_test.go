@@ -44,11 +44,15 @@ func testRejectedRecords(t *testing.T, path string) {
 		{"tokens":45}, {"id":"e-1043","tokens":60}, {"id":"e-1044","tokens":-5}]`)
 	walkthrough.Run(t, filepath.Join(root, "docs/how-to/inspect-rejected-records.md"),
 		[]string{"See the totals", "List the entries", "Send a refused record again", "Dismiss entries"},
-		path, asOnATerminal, "DEDUP_URL="+url, "DEDUP_TOKEN=")
+		path, asThePlugin, "DEDUP_URL="+url, "DEDUP_TOKEN=")
 }
 
-// asOnATerminal is for the pages, which show what a terminal would, although the steps write to a pipe.
-const asOnATerminal = `BASH_FUNC_dedup%%=() { command dedup "$1" --output table "${@:2}"; }`
+// asThePlugin runs the pages' "kubectl dedup COMMAND NAME" with dedup, which has the same code and needs no
+// cluster. The pages show what a terminal would, although the steps write to a pipe.
+const asThePlugin = `BASH_FUNC_kubectl%%=() {
+	dedup "$2" --output table "${@:4}" 2>&1 | sed -E "s/(^  |: )dedup ([a-z]+) /\1kubectl dedup \2 $3 /"
+	return "${PIPESTATUS[0]}"
+}`
 
 // serveDelivered returns the URL of a meter that has got the records, and has offered them to a [pickyReceiver].
 func serveDelivered(t *testing.T, rule engine.Rule, options engine.Options, records string) string {

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -56,6 +57,8 @@ func startCluster(t *testing.T) testCluster {
 	c := testCluster{T: t, api: api, addresses: &sync.Map{}}
 	c.must(err)
 	t.Cleanup(func() { c.must(api.Stop()) })
+	// Go caches a test's result until a file that the test itself has read changes.
+	c.must(filepath.WalkDir("../../engine", func(_ string, _ fs.DirEntry, err error) error { return err }))
 	c.program = filepath.Join(t.TempDir(), "kubectl-dedup")
 	if out, err := exec.CommandContext(t.Context(), "make", "-C", "../..", c.program, "BIN="+filepath.Dir(c.program)).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)

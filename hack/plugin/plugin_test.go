@@ -38,7 +38,7 @@ func testCommands(c testCluster) {
 	c.want("send api-calls --remember "+c.file(`{"id":7}`), 0, "accepted 1")
 	c.want("send api-calls s3://usage/a.csv?endpoint=http://127.0.0.1:9", 1, "only local files")
 	c.want("stats dedup/api-calls", 0, `"duplicates":1`)
-	c.want("status api-calls", 0, `{"status":{},"stats":{`)
+	c.want("status api-calls", 0, `{"status":{"observedGeneration":-1},"stats":{`)
 	c.want("status api-calls -o table", 0, "Deduplicator default/api-calls (Streaming)", "has not yet seen", "\n\nReceived")
 	c.want("explain api-calls id=7", 0, `"seen":true`)
 	c.want("errors api-calls -o table -n default --token hidden", 0, "kubectl dedup errors api-calls --id 1 --kubeconfig="+c.kubeconfig+" --namespace=default\n")
@@ -122,7 +122,7 @@ func testTLS(c testCluster) {
 }
 
 func testPods(c testCluster) {
-	c.deduplicator("group", `spec: {streaming: {replicas: 4, http: {tokenSecretName: api-calls-token}, kafka: {brokers: ["127.0.0.1:9"], errorTopic: errors}}},
+	c.deduplicator("group", `spec: {streaming: {replicas: 4, http: {tokenSecretName: api-calls-token}, kafka: {brokers: ["127.0.0.1:9"], outputTopic: out, errorTopic: errors}}},
 		status: {conditions: [{type: Ready, status: "False", reason: PodNotReady, message: "no node has room", lastTransitionTime: "2026-05-18T09:00:00Z"}]}`)
 	c.pod("group-0", "another-meter", ready)
 	c.serve("group-0", nil)

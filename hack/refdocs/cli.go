@@ -26,22 +26,33 @@ var (
 	flagRow  = regexp.MustCompile(`^ +((?:-\w, )?--\S+(?: \S+)?)  +(.*?)(?: \(default "?(.*?)"?\))?$`)
 )
 
-// readCLIPage returns the program itself, followed by its subcommands.
-func readCLIPage(program string) ([]command, error) {
+// readCLIPage returns the program itself, followed by its subcommands, and then the plugin, whose subcommands are the same.
+func readCLIPage(program, plugin string) ([]command, error) {
 	commands := []command{{Name: "dedup"}}
 	for i := 0; i < len(commands); i++ {
-		args := strings.Fields(commands[i].Name + " --help")[1:]
-		help, err := exec.CommandContext(context.Background(), program, args...).Output() //nolint:gosec // The caller chooses the program.
+		args := strings.Fields(commands[i].Name)[1:]
+		subcommands, err := commands[i].readHelp(program, args...)
 		if err != nil {
-			return nil, fmt.Errorf("%s --help: %w", commands[i].Name, err)
-		}
-		subcommands, err := commands[i].parseHelp(string(help))
-		if err != nil {
-			return nil, fmt.Errorf("%s --help: %w", commands[i].Name, err)
+			return nil, err
 		}
 		commands = append(commands, subcommands...)
 	}
-	return commands, nil
+	const name = "kubectl dedup"
+	last := command{Name: name, Anchor: anchor(name), Summary: "Run the commands that use a meter on one in a cluster"}
+	_, err := last.readHelp(plugin)
+	return append(commands, last), err
+}
+
+// readHelp is parseHelp for what a program prints.
+func (c *command) readHelp(program string, args ...string) (subcommands []command, _ error) {
+	help, err := exec.CommandContext(context.Background(), program, append(args, "--help")...).Output() //nolint:gosec // The caller chooses the program.
+	if err == nil {
+		subcommands, err = c.parseHelp(string(help))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s --help: %w", c.Name, err)
+	}
+	return subcommands, nil
 }
 
 // parseHelp fills in c, and returns the subcommands that its help lists.

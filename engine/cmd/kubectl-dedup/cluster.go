@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -97,7 +98,8 @@ const signInTime = 5 * time.Minute
 
 func explainRefusal(err error) error {
 	switch {
-	case apierrors.IsForbidden(err):
+	// The dialer of a port-forward keeps only the text of a refusal.
+	case apierrors.IsForbidden(err), strings.Contains(err.Error(), `" is forbidden: `):
 		return fmt.Errorf("%w: %w", err, errForbidden)
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("the cluster does not accept your credentials, so sign in to it again: %w", err)

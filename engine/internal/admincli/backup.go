@@ -51,8 +51,11 @@ func backupCommand(connect Connect) *cobra.Command {
 				return err
 			}
 			if s.out.isTable {
-				return s.out.lines(fmt.Sprintf("Saved and verified %s: %s, %s waiting for delivery.",
-					path, count(report.Keys, "key", "keys"), count(report.Outbox.Records, "record", "records")))
+				saved := fmt.Sprintf("Saved and verified %s: %s, %s waiting for delivery", path, count(report.Keys, "key", "keys"), count(report.Outbox.Records, "record", "records"))
+				if !report.SnapshotTime.IsZero() {
+					saved += ", as of " + timestamp(report.SnapshotTime)
+				}
+				return s.out.lines(saved + ".")
 			}
 			value, err := json.Marshal(report)
 			if err != nil {

@@ -16,7 +16,7 @@ func TestBackupIsPrivateAndRestores(t *testing.T) {
 	t.Chdir(t.TempDir())
 	withMeter(t, func(f *fixture) {
 		f.send(`{"id":1}`, `{"id":2}`)
-		f.want("backup backup.db -o table", 0, "Saved and verified backup.db: 2 keys, 0 records waiting for delivery.\n", "")
+		f.want("backup backup.db -o table", 0, "Saved and verified backup.db: 2 keys, 0 records waiting for delivery, as of 2000-01-01T00:00:00Z.\n", "")
 		must(t, os.Symlink("backup.db", "link"))
 		for args, message := range map[string]string{
 			"": "one local file", "-": "one local file", "s3://bucket/a.db": "one local file",
