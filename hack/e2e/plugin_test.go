@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -126,4 +127,14 @@ func checkConsoleOutlastsRestart(u user, flags string) {
 	u.eventually(overview)
 	u.must(cmd.Process.Signal(os.Interrupt))
 	u.must(cmd.Wait())
+}
+
+// checkPluginOnKafka shows that one replica answers for all.
+func checkPluginOnKafka(u user, meter string, accepted int) {
+	u.eventually(func() error {
+		status, err := u.plugin("status", meter)
+		return cmp.Or(err, lacks(status, fmt.Sprintf(`"stats":{"records":%d,"accepted":%d,`, 2*accepted, accepted)))
+	})
+	_, err := u.plugin("backup", meter, filepath.Join(u.TempDir(), "backup.db"))
+	contains(u, "the error of backup", fmt.Sprint(err), "a Kafka meter has no snapshot")
 }

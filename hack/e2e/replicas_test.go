@@ -162,6 +162,7 @@ func testSidecarOnKafka(u user, b *broker.Broker) {
 		equal(u, "queued records", u.decide(u.sender("printer").Send, numbered(ids...)).Queued, len(ids))
 	}
 	u.callerOf("printer").awaitDelivery(2 * len(ids))
+	checkPluginOnKafka(u, "printer", len(ids))
 	u.eventually(func() error {
 		first, second := u.kubectl("logs", "printer-0", "-c", "meter"), u.kubectl("logs", "printer-1", "-c", "meter")
 		if d := compare(first+second, ids); d != (discrepancy{}) || first == "" || second == "" {

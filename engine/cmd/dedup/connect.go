@@ -16,6 +16,7 @@ import (
 	"metering.dev/dedup/engine/internal/admincli"
 	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/server"
+	"metering.dev/dedup/internal/tokenset"
 )
 
 const connectionHelp = `
@@ -31,7 +32,7 @@ type connectionFlags struct {
 
 func adminCommands() []*cobra.Command {
 	var f connectionFlags
-	commands := admincli.Commands(func(*cobra.Command, admincli.Role) (admincli.Meter, error) {
+	commands := admincli.Commands(func(*cobra.Command, tokenset.Role) (admincli.Meter, error) {
 		meter, err := f.client()
 		return admincli.Meter{Client: meter, Args: f.args(), Files: []string{f.tokenFile, f.caFile}}, cli.Refuse(err)
 	}, nil)

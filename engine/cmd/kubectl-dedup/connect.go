@@ -21,6 +21,7 @@ import (
 	"metering.dev/dedup/engine/internal/admincli"
 	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/manifest"
+	"metering.dev/dedup/internal/tokenset"
 )
 
 // plugin holds the command line that selects a meter, and what has been found for it.
@@ -89,7 +90,7 @@ func (p *plugin) find(cmd *cobra.Command) ([]byte, error) {
 	return object, err
 }
 
-func (p *plugin) connect(cmd *cobra.Command, needs admincli.Role) (meter admincli.Meter, err error) {
+func (p *plugin) connect(cmd *cobra.Command, needs tokenset.Role) (meter admincli.Meter, err error) {
 	ctx := cmd.Context()
 	if p.cluster == nil {
 		if _, err := p.find(cmd); err != nil {

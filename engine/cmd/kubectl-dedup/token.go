@@ -15,42 +15,32 @@ import (
 	"metering.dev/dedup/engine/internal/admincli"
 	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/server"
+	"metering.dev/dedup/internal/tokenset"
 )
 
-// tokenKind is the tokens that have one role.
-type tokenKind struct {
-	// sharedKey is that of the token that belongs to nobody in particular, and prefix starts those of the named ones.
-	sharedKey, prefix string
+// sufficient lists the roles that will do for each need, the least powerful first.
+var sufficient = map[tokenset.Role][]tokenset.Role{
+	admincli.AnyRole: {tokenset.Read, tokenset.Send, tokenset.Admin},
+	tokenset.Read:    {tokenset.Read, tokenset.Admin},
+	tokenset.Send:    {tokenset.Send, tokenset.Admin},
+	tokenset.Admin:   {tokenset.Admin},
 }
 
-var (
-	readTokens  = tokenKind{"", "read."}
-	sendTokens  = tokenKind{"token", "send."}
-	adminTokens = tokenKind{"adminToken", "admin."}
+var keysOfRole = map[tokenset.Role]string{
+	tokenset.Read: "read.NAME", tokenset.Send: "send.NAME, " + tokenset.SenderToken, tokenset.Admin: "admin.NAME, " + tokenset.AdminToken,
+}
 
-	// sufficient lists the kinds that have each role, the least powerful first.
-	sufficient = map[admincli.Role][]tokenKind{
-		admincli.Any:    {readTokens, sendTokens, adminTokens},
-		admincli.Reader: {readTokens, adminTokens},
-		admincli.Sender: {sendTokens, adminTokens},
-		admincli.Admin:  {adminTokens},
-	}
-)
-
-func (k tokenKind) isShared(key string) bool { return key == k.sharedKey }
-func (k tokenKind) isNamed(key string) bool  { return strings.HasPrefix(key, k.prefix) }
-
-// tokenSet holds the tokens that the user may read, by their keys.
-type tokenSet struct {
-	tokens map[string]storedToken
+// readableTokens are the tokens that the user may read.
+type readableTokens struct {
+	tokenset.Set
+	// secret holds the two unnamed tokens, and namedSecret the others.
+	secret, namedSecret string
 	// denials say why a Secret could not be read.
 	denials []string
 }
 
-type storedToken struct{ secret, value string }
-
 // token returns the token for a command.
-func (p *plugin) token(cmd *cobra.Command, needs admincli.Role) (string, error) {
+func (p *plugin) token(cmd *cobra.Command, needs tokenset.Role) (string, error) {
 	if p.tokenFile != "" {
 		p.tokenOrigin = "the token in " + p.tokenFile
 		token, err := server.ReadToken(p.tokenFile)
@@ -60,12 +50,12 @@ func (p *plugin) token(cmd *cobra.Command, needs admincli.Role) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	keys := slices.Sorted(maps.Keys(set.tokens))
+	keys := slices.Sorted(maps.Keys(set.Values))
 	key := p.tokenName
 	switch {
 	case key != "":
 	case p.tokenSecret != "" && len(keys) == 1:
-		// A copy of one token may have any key. The meter knows its role.
+		// A copy of one token may be under a key that does not tell its role.
 		key = keys[0]
 	default:
 		key, err = choose(keys, needs, p.meter.Status.Tokens)
@@ -73,66 +63,60 @@ func (p *plugin) token(cmd *cobra.Command, needs admincli.Role) (string, error) 
 			return "", cli.Refuse(err)
 		}
 	}
-	token, isFound := set.tokens[key]
+	token, isFound := set.Values[key]
 	if !isFound {
 		return "", set.missing(key, needs, keys)
 	}
-	p.tokenOrigin = fmt.Sprintf("the token %s in the Secret %s", key, token.secret)
-	if p.tokenName == "" && (adminTokens.isNamed(key) || sendTokens.isNamed(key) && needs == admincli.Sender) {
+	secret := set.secret
+	if tokenset.IsNamed(key) {
+		secret = set.namedSecret
+	}
+	p.tokenOrigin = fmt.Sprintf("the token %s in the Secret %s", key, secret)
+	if p.tokenName == "" && tokenset.IsNamed(key) && isAttributed(tokenset.RoleOf(key), needs) {
 		fmt.Fprintf(cmd.ErrOrStderr(), "Using %s.\n", p.tokenOrigin)
 	}
-	return token.value, nil
+	return token, nil
 }
 
-func (p *plugin) readTokens(ctx context.Context) (tokenSet, error) {
-	type source struct {
-		secret string
-		has    func(tokenKind, string) bool
-	}
-	// The meter ignores a named token in the first Secret, and a shared one in the second.
+func (p *plugin) readTokens(ctx context.Context) (set readableTokens, _ error) {
 	settings := httpOf(&p.meter)
-	sources := []source{
-		{cmp.Or(string(settings.TokenSecretName), p.name+"-token"), tokenKind.isShared},
-		{string(settings.NamedTokensSecretName), tokenKind.isNamed},
-	}
-	if p.tokenSecret != "" {
-		sources = []source{{p.tokenSecret, func(k tokenKind, key string) bool { return k.isShared(key) || k.isNamed(key) || key == p.tokenName }}}
-	}
-	set := tokenSet{tokens: map[string]storedToken{}}
-	for _, from := range sources {
-		data, err := p.cluster.secret(ctx, from.secret)
+	set.secret = cmp.Or(p.tokenSecret, string(settings.TokenSecretName), p.name+"-token")
+	set.namedSecret = cmp.Or(p.tokenSecret, string(settings.NamedTokensSecretName))
+	data := map[string]map[string][]byte{}
+	for _, name := range slices.Compact([]string{set.secret, set.namedSecret}) {
+		found, err := p.cluster.secret(ctx, name)
 		if isDenied(err) {
 			set.denials = append(set.denials, err.Error())
 		} else if err != nil {
 			return set, err
 		}
-		for key, value := range data {
-			token := strings.TrimSpace(string(value))
-			if token != "" && slices.ContainsFunc(sufficient[admincli.Any], func(k tokenKind) bool { return from.has(k, key) }) {
-				set.tokens[key] = storedToken{from.secret, token}
-			}
-		}
+		data[name] = found
 	}
+	unnamed := func(key string) string { return strings.TrimSpace(string(data[set.secret][key])) }
+	set.Set = tokenset.New(unnamed(tokenset.SenderToken), unnamed(tokenset.AdminToken), data[set.namedSecret])
 	return set, nil
 }
 
+// isAttributed reports whether a token's name would stand for a person who changed something, or could have.
+func isAttributed(has, needs tokenset.Role) bool {
+	return has == tokenset.Admin || needs == tokenset.Send
+}
+
 // choose returns the key of the least powerful token that has a role, or "" if there is none.
-func choose(keys []string, needs admincli.Role, states []v1alpha1.TokenStatus) (string, error) {
+func choose(keys []string, needs tokenset.Role, states []v1alpha1.TokenStatus) (string, error) {
 	isPending := func(key string) bool {
 		return slices.ContainsFunc(states, func(s v1alpha1.TokenStatus) bool { return s.Name == key && s.State != v1alpha1.TokenActive })
 	}
 	var candidates []string
-	for _, kind := range sufficient[needs] {
-		named := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !kind.isNamed(key) })
-		// The meter records the name of an admin, and of whoever sends a record.
-		isRecorded := kind == adminTokens || needs == admincli.Sender
-		switch {
-		case slices.Contains(keys, kind.sharedKey):
-			candidates = append(candidates, kind.sharedKey)
-		case len(named) < 2 || !isRecorded:
-			candidates = append(candidates, named...)
+	for _, role := range sufficient[needs] {
+		having := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return tokenset.RoleOf(key) != role })
+		switch unnamed := slices.DeleteFunc(slices.Clone(having), tokenset.IsNamed); {
+		case len(unnamed) > 0:
+			candidates = append(candidates, unnamed...)
+		case len(having) < 2 || !isAttributed(role, needs):
+			candidates = append(candidates, having...)
 		case candidates == nil:
-			return "", fmt.Errorf("the meter records whose token is used, so select yours with --token-name: %s", strings.Join(named, ", "))
+			return "", fmt.Errorf("the meter records whose token is used, so select yours with --token-name: %s", strings.Join(having, ", "))
 		}
 	}
 	if i := slices.IndexFunc(candidates, func(key string) bool { return !isPending(key) }); i >= 0 {
@@ -142,13 +126,10 @@ func choose(keys []string, needs admincli.Role, states []v1alpha1.TokenStatus) (
 }
 
 // missing explains why there is no token with this key, or without a key, none that has the role.
-func (set tokenSet) missing(key string, needs admincli.Role, keys []string) error {
+func (set readableTokens) missing(key string, needs tokenset.Role, keys []string) error {
 	var wanted []string
-	for _, kind := range sufficient[needs] {
-		wanted = append(wanted, kind.prefix+"NAME")
-		if kind.sharedKey != "" {
-			wanted = append(wanted, kind.sharedKey)
-		}
+	for _, role := range sufficient[needs] {
+		wanted = append(wanted, keysOfRole[role])
 	}
 	lines := []string{"found no token for this command, which needs one of: " + strings.Join(wanted, ", ")}
 	if key != "" {
@@ -156,6 +137,9 @@ func (set tokenSet) missing(key string, needs admincli.Role, keys []string) erro
 	}
 	if len(keys) > 0 {
 		lines = append(lines, "You can read: "+strings.Join(keys, ", "))
+	}
+	if problem := set.Problem(); problem != "" {
+		lines = append(lines, "Ignored: "+problem)
 	}
 	return errors.New(strings.Join(slices.Concat(lines, set.denials, []string{"If your token is elsewhere, give --token-secret or --token-file."}), "\n"))
 }

@@ -6,6 +6,7 @@ import (
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/engine/internal/admincli"
+	"metering.dev/dedup/internal/tokenset"
 )
 
 func TestTheLeastPowerfulTokenIsChosen(t *testing.T) {
@@ -13,24 +14,24 @@ func TestTheLeastPowerfulTokenIsChosen(t *testing.T) {
 	states := []v1alpha1.TokenStatus{{Name: "read.new", State: v1alpha1.TokenPending}, {Name: "admin.new", State: v1alpha1.TokenPending}}
 	for _, test := range []struct {
 		keys  string
-		needs admincli.Role
+		needs tokenset.Role
 		want  string
 	}{
-		{all, admincli.Any, "read.a"},
-		{all, admincli.Reader, "read.a"},
-		{all, admincli.Sender, "token"},
-		{all, admincli.Admin, "adminToken"},
-		{"adminToken token", admincli.Any, "token"},
-		{"adminToken token", admincli.Reader, "adminToken"},
-		{"adminToken send.a", admincli.Sender, "send.a"},
-		{"send.a send.b", admincli.Any, "send.a"},
-		{"adminToken send.a send.b", admincli.Sender, asks},
-		{"admin.a admin.b", admincli.Reader, asks},
-		{"admin.a admin.b read.a", admincli.Reader, "read.a"},
-		{"admin.a admin.new", admincli.Admin, asks},
-		{"read.new read.old", admincli.Reader, "read.old"},
-		{"read.new", admincli.Reader, "read.new"},
-		{"read.a token", admincli.Admin, ""},
+		{all, admincli.AnyRole, "read.a"},
+		{all, tokenset.Read, "read.a"},
+		{all, tokenset.Send, "token"},
+		{all, tokenset.Admin, "adminToken"},
+		{"adminToken token", admincli.AnyRole, "token"},
+		{"adminToken token", tokenset.Read, "adminToken"},
+		{"adminToken send.a", tokenset.Send, "send.a"},
+		{"send.a send.b", admincli.AnyRole, "send.a"},
+		{"adminToken send.a send.b", tokenset.Send, asks},
+		{"admin.a admin.b", tokenset.Read, asks},
+		{"admin.a admin.b read.a", tokenset.Read, "read.a"},
+		{"admin.a admin.new", tokenset.Admin, asks},
+		{"read.new read.old", tokenset.Read, "read.old"},
+		{"read.new", tokenset.Read, "read.new"},
+		{"read.a token", tokenset.Admin, ""},
 	} {
 		got, err := choose(strings.Fields(test.keys), test.needs, states)
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 	"metering.dev/dedup/engine/internal/bucket/bucketurl"
 	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/internal/durable"
+	"metering.dev/dedup/internal/tokenset"
 )
 
 const backupHelp = `Download a snapshot of a running HTTP meter's state, verify every page and checksum,
@@ -45,7 +46,7 @@ func backupCommand(connect Connect) *cobra.Command {
 			}
 			return nil
 		},
-		RunE: run(connect, Admin, &format, func(s session) error {
+		RunE: run(connect, tokenset.Admin, &format, func(s session) error {
 			report, err := s.saveSnapshot(path)
 			if err != nil {
 				return err

@@ -16,6 +16,7 @@ import (
 	"metering.dev/dedup/engine/client"
 	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/internal/warning"
+	"metering.dev/dedup/internal/tokenset"
 )
 
 // Meter is the meter that a command works on.
@@ -29,19 +30,11 @@ type Meter struct {
 	Files []string
 }
 
-// Role is the least that a command's token must allow.
-type Role int
+// AnyRole is what a command needs if every token will do.
+const AnyRole tokenset.Role = 0
 
-// An admin token has every role.
-const (
-	Any Role = iota
-	Reader
-	Sender
-	Admin
-)
-
-// Connect returns the meter that a command's flags or environment select.
-type Connect func(cmd *cobra.Command, needs Role) (Meter, error)
+// Connect returns the meter that a command's flags or environment select, for a token that has the role.
+type Connect func(cmd *cobra.Command, needs tokenset.Role) (Meter, error)
 
 // Commands returns the commands. The caller adds the flags that connect reads. find is nil outside
 // Kubernetes. A wrong command line fails before any of cobra's run hooks.
@@ -77,7 +70,7 @@ func Timeout(cmd *cobra.Command) (time.Duration, error) {
 }
 
 // open connects to a command's meter.
-func open(cmd *cobra.Command, connect Connect, needs Role) (Meter, error) {
+func open(cmd *cobra.Command, connect Connect, needs tokenset.Role) (Meter, error) {
 	timeout, err := Timeout(cmd)
 	if err != nil {
 		return Meter{}, err
@@ -96,7 +89,7 @@ func open(cmd *cobra.Command, connect Connect, needs Role) (Meter, error) {
 }
 
 // run adapts a command's work to cobra.
-func run(connect Connect, needs Role, format *outputFormat, work func(session) error) func(*cobra.Command, []string) error {
+func run(connect Connect, needs tokenset.Role, format *outputFormat, work func(session) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {
 		meter, err := open(cmd, connect, needs)
 		if err != nil {

@@ -22,6 +22,7 @@ import (
 
 	"metering.dev/dedup/engine/client"
 	"metering.dev/dedup/engine/internal/console"
+	"metering.dev/dedup/internal/tokenset"
 )
 
 const consoleHelp = `Serve a running meter's console on this machine, until you interrupt the command.
@@ -40,7 +41,7 @@ func consoleCommand(connect Connect) *cobra.Command {
 		Long:    consoleHelp,
 		Example: "  dedup console\n  dedup console --port 8081",
 		Args:    cobra.NoArgs,
-		RunE:    run(connect, Reader, new(outputFormat), func(s session) error { return s.serveConsole(port) }),
+		RunE:    run(connect, tokenset.Read, new(outputFormat), func(s session) error { return s.serveConsole(port) }),
 	}
 	cmd.Flags().Uint16Var(&port, "port", 0, "listen on this `PORT`, instead of any free one")
 	addTimeoutFlag(cmd, shortTimeout)

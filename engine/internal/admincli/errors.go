@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"metering.dev/dedup/engine/client"
+	"metering.dev/dedup/internal/tokenset"
 )
 
 // tableLimit is the default of --limit for a table. JSON has none, so that an export is complete.
@@ -21,7 +22,7 @@ var refusalPreamble = regexp.MustCompile(`^the receiver (answered|responded with
 
 const errorsHelp = `List a running meter's error output, oldest first: the records that it rejected or
 could not deliver. Entries that have been replayed or dismissed are not listed.
-It needs the admin token.
+It needs a read token or an admin token.
 
 A Kafka meter lists only undelivered records and conflicts, oldest first within
 each partition. Its duplicates and invalid records are on its error topic. To find
@@ -47,7 +48,7 @@ func errorsCommand(connect Connect) *cobra.Command {
   dedup errors --contains e-1042
   dedup errors --code DELIVERY_REFUSED | jq -r .record`,
 		Args: func(cmd *cobra.Command, args []string) error { return checkFilter(cmd, args, filter) },
-		RunE: run(connect, Reader, &format, func(s session) error {
+		RunE: run(connect, tokenset.Read, &format, func(s session) error {
 			if s.out.isTable && !s.cmd.Flags().Changed("limit") {
 				limit = tableLimit
 			}

@@ -11,11 +11,12 @@ import (
 
 	"metering.dev/dedup/engine/client"
 	"metering.dev/dedup/engine/record"
+	"metering.dev/dedup/internal/tokenset"
 )
 
 const explainHelp = `Say what a running meter knows about one event: whether and when it was accepted,
 whether it is waiting, refused or settled, and which error entries have its key.
-It changes nothing, and needs the admin token.
+It changes nothing, and needs a read token or an admin token.
 
 Name the event by the fields of its key, which are the rule's match fields. Under
 event time, give its timestamp too. A rule that compares all fields needs the whole
@@ -57,7 +58,7 @@ func explainCommand(connect Connect) *cobra.Command {
 			}
 			return err
 		},
-		RunE: run(connect, Reader, &format, func(s session) error {
+		RunE: run(connect, tokenset.Read, &format, func(s session) error {
 			batch := client.Batch{}
 			if isCSV {
 				batch.ContentType = "text/csv"

@@ -11,11 +11,12 @@ import (
 	"metering.dev/dedup/engine/client"
 	"metering.dev/dedup/engine/internal/ledger"
 	"metering.dev/dedup/engine/internal/warning"
+	"metering.dev/dedup/internal/tokenset"
 )
 
 const ledgerHelp = `Show a running meter's ledger: for each day, group and verdict, the number of
 records and the exact totals of the summed fields. The manifest must have
-spec.ledger, and the command needs the admin token.
+spec.ledger, and the command needs a read token or an admin token.
 
 A DAY is a date such as 2026-05-18, in the ledger's time zone. Without --from, --to
 or --month, all the days are shown.
@@ -53,7 +54,7 @@ func ledgerCommand(connect Connect) *cobra.Command {
 			}
 			return err
 		},
-		RunE: run(connect, Reader, &format, func(s session) error {
+		RunE: run(connect, tokenset.Read, &format, func(s session) error {
 			if s.out.isTable {
 				return ignoreClosedPipe(s.tabulateLedger(days, limit))
 			}

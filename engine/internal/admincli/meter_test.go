@@ -23,6 +23,7 @@ import (
 	"metering.dev/dedup/engine/key"
 	"metering.dev/dedup/engine/server"
 	"metering.dev/dedup/engine/window"
+	"metering.dev/dedup/internal/tokenset"
 )
 
 // fixture is a real meter and its API, on a fake clock. It is also the network and the receiver.
@@ -151,7 +152,7 @@ func (f *fixture) send(records ...string) {
 func (f *fixture) runTo(stdout io.Writer, args ...string) (code int, stderr string) {
 	var notes strings.Builder
 	root := &cobra.Command{Use: "plugin", SilenceErrors: true, SilenceUsage: true}
-	root.AddCommand(Commands(func(*cobra.Command, Role) (Meter, error) {
+	root.AddCommand(Commands(func(*cobra.Command, tokenset.Role) (Meter, error) {
 		return Meter{Client: f.client(), Args: []string{"-n", "it's mine"}}, nil
 	}, nil)...)
 	root.SetArgs(args)

@@ -13,11 +13,12 @@ import (
 	"metering.dev/dedup/api/exitcode"
 	"metering.dev/dedup/engine/client"
 	"metering.dev/dedup/engine/internal/cli"
+	"metering.dev/dedup/internal/tokenset"
 )
 
 var replayHelp = `Have a running meter process entries of its error output again. A replayed entry
 leaves the error output, so repeating the command bills nothing twice. It needs
-the admin token, a meter with an output, and at least one filter.
+an admin token, a meter with an output, and at least one filter.
 
   - Refused records (DELIVERY_REFUSED) go back into the outbox.
   - Invalid records are checked against the current rule. Each is then accepted,
@@ -37,7 +38,7 @@ the admin token, a meter with an output, and at least one filter.
 ` + filterHelp + resolveHelp
 
 var dismissHelp = `Remove entries from a running meter's error output, for good. Their records are not
-delivered, and their keys stay stored. It needs the admin token, and at least one
+delivered, and their keys stay stored. It needs an admin token, and at least one
 filter.
 
 Two flags take the place of a filter, and clear the outbox of records that would
@@ -83,7 +84,7 @@ func replayCommand(connect Connect) *cobra.Command {
 			}
 			return checkFilter(cmd, args, filter)
 		},
-		RunE: run(connect, Admin, &format, func(s session) error {
+		RunE: run(connect, tokenset.Admin, &format, func(s session) error {
 			r, err := s.meter.Client.Replay(s.cmd.Context(), filter, options)
 			if err != nil {
 				return err
@@ -126,7 +127,7 @@ func dismissCommand(connect Connect) *cobra.Command {
 				return checkFilter(cmd, args, filter)
 			}
 		},
-		RunE: run(connect, Admin, &format, func(s session) error {
+		RunE: run(connect, tokenset.Admin, &format, func(s session) error {
 			switch {
 			case delivery != "":
 				r, err := s.meter.Client.DismissDelivery(s.cmd.Context(), delivery, options)

@@ -12,6 +12,7 @@ import (
 	"metering.dev/dedup/engine/batch"
 	"metering.dev/dedup/engine/internal/bucket/bucketurl"
 	"metering.dev/dedup/engine/internal/cli"
+	"metering.dev/dedup/internal/tokenset"
 )
 
 type sendFlags struct {
@@ -28,7 +29,7 @@ progress bar.
   - A meter delivers accepted records only if its manifest has an output. If it
     has none, add --output, or the accepted records go nowhere.
   - With --remember, the meter stores the keys and delivers nothing. Use it, with
-    the admin token, to load records that have already been billed.
+    an admin token, to load records that have already been billed.
   - The command prints an ID when it starts. If it is interrupted, run it again
     within 24 hours on the same files, with "--resume ID". Records that were
     already sent get their original verdicts again, so the output is complete.
@@ -56,9 +57,9 @@ func sendCommand(connect Connect) *cobra.Command {
 			if err := cmp.Or(cli.CheckFormat(f.job.Format), checkSendID(f.resume, time.Now())); err != nil {
 				return cli.Refuse(err)
 			}
-			role := Sender
+			role := tokenset.Send
 			if f.remember {
-				role = Admin
+				role = tokenset.Admin
 			}
 			meter, err := open(cmd, connect, role)
 			if err != nil {

@@ -20,7 +20,7 @@ const statsHelp = `Show how many records a running meter has received, and what 
 that it accepted. The table also shows how long after the first arrival duplicates
 have come. If delivery is held up, or records are undelivered, it ends with what
 to do next. JSON is the whole response of "GET /v1/stats", which also has the sizes
-of the state and its volume. The sender token is enough.
+of the state and its volume. Any token is enough.
 
 The exit code is 0 whatever the counts are.`
 
@@ -32,7 +32,7 @@ func statsCommand(connect Connect) *cobra.Command {
 		Long:    statsHelp,
 		Example: "  dedup stats\n  dedup stats | jq .outbox.records",
 		Args:    cobra.NoArgs,
-		RunE: run(connect, Any, &format, func(s session) error {
+		RunE: run(connect, AnyRole, &format, func(s session) error {
 			stats, err := s.meter.Client.Stats(s.cmd.Context())
 			if err != nil {
 				return err

@@ -69,7 +69,7 @@ func (s session) status(connect Connect, find Find) error {
 	}
 	var stats client.Stats
 	var err error
-	s.meter, err = open(s.cmd, connect, Any)
+	s.meter, err = open(s.cmd, connect, AnyRole)
 	if err == nil {
 		stats, err = s.meter.Client.Stats(s.cmd.Context())
 	}
