@@ -92,7 +92,7 @@ func (m *meter) refusalToStart(pod *corev1.Pod) (s state, isStalled bool) {
 				fix = "the restore in the spec has already been applied once, so change its restoreID"
 			}
 			return stalled(v1alpha1.ReasonStateLost, "the meter has served before but its volume holds no state, so it refuses to start: "+
-				"%s, or raise spec.stateEpoch to start empty and let duplicates of earlier records pass", fix), true
+				"%s, or raise spec.stateEpoch, with no previousRule, to start empty and let duplicates of earlier records pass", fix), true
 		case exit.ExitCode == exitcode.Refused && terminationError(exit) != "":
 			return stalled(v1alpha1.ReasonStartRefused, "the engine refuses to start: %s", terminationError(exit)), true
 		}

@@ -24,6 +24,8 @@ type sample struct {
 	counts    *podCounts      // nil unless the engine has answered
 	snapshots *snapshotSample // likewise
 	tokens    podTokens       // nil unless the engine has named tokens
+	// previousKeysExpire is zero unless the engine looks up the keys of a previous rule.
+	previousKeysExpire time.Time
 
 	// Only a Kafka engine sets these.
 	kafka       *v1alpha1.KafkaStatus
@@ -43,6 +45,7 @@ func sampleEngine(ctx context.Context, url string, isReady bool) (sample, error)
 		return sample{}, err
 	}
 	s := sample{warnings: warningsFrom(g), counts: countsFrom(g), snapshots: snapshotsFrom(g), tokens: tokensFrom(g)}
+	s.previousKeysExpire = previousKeysExpiry(g)
 	const partitions = "dedup_kafka_partitions"
 	isConnected := g.highest("dedup_kafka_connected") > 0
 	// A replica outside its consumer group does not know its lag, and must not report

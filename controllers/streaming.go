@@ -3,6 +3,7 @@ package controllers
 import (
 	"cmp"
 	"context"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -38,6 +39,7 @@ func (m *meter) serve(ctx context.Context, pods podsByName) (state, error) {
 	}
 	s, err := serve(ctx, workload{set, service, claims, pods})
 	s = m.withServiceAddress(s)
+	s = m.withPreviousKeys(s, pods, time.Now())
 	if len(namedSecrets(m.d)) > 0 {
 		s = s.polledWithin(idlePollInterval)
 	}
@@ -187,6 +189,8 @@ func (m *meter) warnOfRuleChange(before, after *appsv1.StatefulSet) {
 	}
 	warnings, _ := manifest.CheckChange(specs[0], specs[1]) // If a forbidden change bypassed admission, the engine refuses it.
 	for _, w := range warnings {
-		m.event(corev1.EventTypeWarning, w.Reason, w.Message)
+		if !m.isHarmless(w) {
+			m.event(corev1.EventTypeWarning, w.Reason, w.Message)
+		}
 	}
 }

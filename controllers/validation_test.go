@@ -33,7 +33,7 @@ func TestSpecs(t *testing.T) {
 	}
 	t.Parallel()
 	var rows []row
-	for _, prefix := range []string{"", "billing-", "csv-", "input-", "kafka-", "service-"} {
+	for _, prefix := range []string{"", "billing-", "csv-", "input-", "kafka-", "previous-rule-", "service-"} {
 		rows = append(rows, readTable[row](t, prefix+"specs.yaml")...)
 	}
 	for _, row := range rows {
@@ -99,9 +99,9 @@ func TestChanges(t *testing.T) {
 	}
 }
 
-// TestKafkaChanges checks that the API server and engine/manifest refuse the same edits,
-// those that would lose a consumer group's keys.
-func TestKafkaChanges(t *testing.T) {
+// TestRefusedChanges checks that the API server and engine/manifest refuse the same edits:
+// those that would lose a consumer group's keys, or have a wrong previousRule.
+func TestRefusedChanges(t *testing.T) {
 	type row struct {
 		Case    string          `json:"case"`
 		From    json.RawMessage `json:"from"`
@@ -109,7 +109,7 @@ func TestKafkaChanges(t *testing.T) {
 		Refused string          `json:"refused"`
 	}
 	t.Parallel()
-	for _, row := range readTable[row](t, "kafka-changes.yaml") {
+	for _, row := range append(readTable[row](t, "kafka-changes.yaml"), readTable[row](t, "previous-rule-changes.yaml")...) {
 		t.Run(row.Case, func(t *testing.T) {
 			f := newFixture(t)
 			from, to := string(row.From), string(row.To)

@@ -559,6 +559,10 @@ components:
           properties:
             duplicates: {$ref: "#/components/schemas/Count"}
             invalid: {$ref: "#/components/schemas/Count"}
+        previousKeysExpire:
+          type: string
+          format: date-time
+          description: The time by which the keys of previous rules have expired. Absent unless the meter looks such keys up.
         duplicateDelays:
           type: object
           description: How long after the first arrival duplicates have come. Absent until there has been one.

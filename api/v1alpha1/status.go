@@ -25,6 +25,12 @@ type DeduplicatorStatus struct {
 	// +optional
 	Engine *EngineStatus `json:"engine,omitempty"`
 
+	// PreviousKeysExpire is the time by which all the keys of spec.previousRule have expired,
+	// so that the field can be removed. It also covers the keys of a rule that was reverted.
+	// It is absent if the meter looks up only the current rule's keys.
+	// +optional
+	PreviousKeysExpire *metav1.Time `json:"previousKeysExpire,omitempty"`
+
 	// Replicas is the number of pods that a streaming meter has.
 	// +optional
 	Replicas int32 `json:"replicas,omitempty"`

@@ -1887,6 +1887,398 @@ spec:
                     - whenUnsatisfiable
                     x-kubernetes-list-type: map
                 type: object
+              previousRule:
+                description: |-
+                  PreviousRule lets an HTTP meter change its key without passing duplicates. Set it in
+                  the edit that raises stateEpoch, to the rule that the meter had until then. A record
+                  is a duplicate if either rule remembers it. Remove it after the time in
+                  status.previousKeysExpire.
+                properties:
+                  calendar:
+                    description: Calendar is the earlier spec.calendar.
+                    properties:
+                      timeZone:
+                        description: TimeZone is the time zone in which windows start
+                          and end. Defaults to UTC.
+                        maxLength: 64
+                        minLength: 1
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write an IANA time zone such as Europe/Berlin,
+                            or UTC
+                          rule: self.matches('^[A-Z][-+/_A-Za-z0-9]*$') && self !=
+                            'Local' && timestamp(0).getHours(self) >= 0
+                      unit:
+                        description: Unit is the length of each window.
+                        enum:
+                        - Hour
+                        - Day
+                        - Week
+                        - Month
+                        type: string
+                      weekStart:
+                        description: WeekStart is the first day of the week. Only
+                          for the unit Week. Defaults to Monday.
+                        enum:
+                        - Monday
+                        - Tuesday
+                        - Wednesday
+                        - Thursday
+                        - Friday
+                        - Saturday
+                        - Sunday
+                        type: string
+                    required:
+                    - unit
+                    type: object
+                    x-kubernetes-map-type: atomic
+                    x-kubernetes-validations:
+                    - fieldPath: .weekStart
+                      message: 'has no effect unless the unit is Week: remove it,
+                        or write unit: Week'
+                      rule: '!has(self.weekStart) || self.unit == ''Week'''
+                  eventTime:
+                    description: EventTime is the earlier spec.eventTime. Its retention
+                      may be left out.
+                    properties:
+                      field:
+                        description: Field is the field that holds the timestamp.
+                        maxLength: 256
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a name such as id, a path such as data.id,
+                            or a JSON Pointer such as /items/0/id, in which ~ is ~0
+                            and / is ~1
+                          rule: self.matches('^(/([^~]|~[01])*|[^./][^.]*([.][^.]+)*)$')
+                      format:
+                        description: |-
+                          Format is the timestamp's format: ISO8601, epoch_s, epoch_ms, epoch_us, epoch_ns, or
+                          a Java-style pattern such as "yyyy-MM-dd HH:mm:ss". See docs/reference/rules.md for
+                          the pattern letters.
+                        maxLength: 128
+                        minLength: 1
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write ISO8601, epoch_s, epoch_ms, epoch_us, epoch_ns,
+                            or a pattern of the letters y u M d D H h m s S a E X
+                            x Z z with any other letter in single quotes, such as
+                            yyyy-MM-dd'T'HH:mm:ss
+                          rule: self.matches("^(ISO8601|epoch_(s|ms|us|ns)|([^A-Za-z']|[yYuMdDHhmsSaEXxZz]|'[^']*')*)$")
+                        - message: 'YYYY is the year of the week, which is wrong around
+                            New Year: write yyyy'
+                          rule: '!self.matches("^([^'']|''[^'']*'')*Y")'
+                        - message: 'DD is the day of the year: write dd for the day
+                            of the month'
+                          rule: '!self.matches("^([^'']|''[^'']*'')*D") || !self.matches("^([^'']|''[^'']*'')*M")'
+                        - message: 'hh is the hour from 1 to 12 and a is AM or PM,
+                            so each needs the other: write HH, or hh with a'
+                          rule: self == "ISO8601" || self.startsWith("epoch_") ||
+                            self.matches("^([^']|'[^']*')*h") == self.matches("^([^']|'[^']*')*a")
+                        - message: 'has no year: add yyyy'
+                          rule: self == "ISO8601" || self.startsWith("epoch_") ||
+                            self.matches("^([^']|'[^']*')*[yYu]")
+                      retention:
+                        description: |-
+                          Retention is how long a key is remembered after its first arrival. It must cover the
+                          calendar unit: at least 1h for Hour, 1d for Day, 7d for Week and 31d for Month.
+                          Defaults to 60d.
+                        maxLength: 28
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a duration above zero in whole days, hours,
+                            minutes and seconds, such as 90s, 12h, 30d or 1d12h
+                          rule: self.matches('^([0-9]{1,5}d)?([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
+                            && self.matches('[1-9]')
+                      timeZone:
+                        description: |-
+                          TimeZone is the time zone of timestamps that have no offset. Defaults to
+                          calendar.timeZone.
+                        maxLength: 64
+                        minLength: 1
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write an IANA time zone such as Europe/Berlin,
+                            or UTC
+                          rule: self.matches('^[A-Z][-+/_A-Za-z0-9]*$') && self !=
+                            'Local' && timestamp(0).getHours(self) >= 0
+                    required:
+                    - field
+                    - format
+                    type: object
+                  input:
+                    description: |-
+                      Input is the earlier spec.input. Only its fallbacks are needed: a request is split
+                      into records once, by the current settings.
+                    properties:
+                      cloudEvents:
+                        description: |-
+                          CloudEvents reads a CloudEvent in binary mode, whose attributes are HTTP or Kafka
+                          headers, as its structured JSON form. Both modes then give the same key, and the
+                          event's body is the field "data". Other records are read as they are.
+                        type: boolean
+                      fallbacks:
+                        description: |-
+                          Fallbacks say where to find a match field or a timestamp that is absent, null or
+                          empty in a record. They are tried in order, and the first value that is found
+                          compares as if it had been in the record.
+                        items:
+                          description: |-
+                            Fallback is another place to look for a field. Set exactly one of "from", "header" and
+                            messageKey.
+                          properties:
+                            field:
+                              description: |-
+                                Field is the field that may be missing. It must be in match.fields, or be
+                                eventTime.field, ageLimit.field or batch.arrivalTimeField.
+                              maxLength: 256
+                              type: string
+                              x-kubernetes-validations:
+                              - message: write a name such as id, a path such as data.id,
+                                  or a JSON Pointer such as /items/0/id, in which
+                                  ~ is ~0 and / is ~1
+                                rule: self.matches('^(/([^~]|~[01])*|[^./][^.]*([.][^.]+)*)$')
+                            from:
+                              description: From is another field or column of the
+                                record.
+                              maxLength: 256
+                              type: string
+                              x-kubernetes-validations:
+                              - message: write a name such as id, a path such as data.id,
+                                  or a JSON Pointer such as /items/0/id, in which
+                                  ~ is ~0 and / is ~1
+                                rule: self.matches('^(/([^~]|~[01])*|[^./][^.]*([.][^.]+)*)$')
+                            header:
+                              description: |-
+                                Header is the name of an HTTP or Kafka header, in any letter case. Its value is text.
+                                An HTTP header serves only a request that holds one record.
+                              maxLength: 256
+                              type: string
+                              x-kubernetes-validations:
+                              - message: write a header's name, using letters, digits,
+                                  dots, hyphens and underscores
+                                rule: self.matches('^[-_.a-zA-Z0-9]+$')
+                              - message: 'holds credentials, which would be stored
+                                  with the record: write another header'
+                                rule: '!self.matches(''^(?i)(authorization|proxy-authorization|cookie)$'')'
+                            messageKey:
+                              description: MessageKey uses the key of the Kafka message.
+                              type: boolean
+                          required:
+                          - field
+                          type: object
+                          x-kubernetes-validations:
+                          - message: 'needs one place to look: write exactly one of
+                              from, header and messageKey'
+                            rule: '(has(self.from) ? 1 : 0) + (has(self.header) ?
+                              1 : 0) + (has(self.messageKey) && self.messageKey ?
+                              1 : 0) == 1'
+                          - fieldPath: .from
+                            message: 'is the field itself: write the other name that
+                              records use'
+                            rule: '!has(self.from) || self.from != self.field'
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      recordsIn:
+                        description: |-
+                          RecordsIn is the member whose array holds the records, such as "events" for
+                          {"events":[...]}. An object without that member is one record. It applies to files
+                          and HTTP requests, so a Kafka meter can have it only if it accepts records over HTTP.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                    type: object
+                  match:
+                    description: Match is the earlier spec.match. Its conflictFields
+                      may be left out.
+                    properties:
+                      conflictFields:
+                        description: |-
+                          ConflictFields are the fields that a duplicate must share with the first arrival,
+                          such as the customer and the amount. One that differs in them is reported as a
+                          CONFLICT, and is otherwise treated as a duplicate. Their order does not matter, and
+                          none may be listed twice. Only for SpecificFields.
+                        items:
+                          description: |-
+                            FieldName names a field of a record. It is a CSV column name, a dotted path such as
+                            data.id, or a JSON Pointer such as /items/0/id.
+                          maxLength: 256
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a name such as id, a path such as data.id,
+                              or a JSON Pointer such as /items/0/id, in which ~ is
+                              ~0 and / is ~1
+                            rule: self.matches('^(/([^~]|~[01])*|[^./][^.]*([.][^.]+)*)$')
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: atomic
+                        x-kubernetes-validations:
+                        - message: 'a field is listed twice: write it once'
+                          rule: self.all(a, self.exists_one(b, a == b))
+                      fields:
+                        description: |-
+                          Fields are the fields that make up the key. Their order does not matter, and none
+                          may be listed twice. SpecificFields requires at least one, and AllFields allows
+                          none.
+                        items:
+                          description: |-
+                            FieldName names a field of a record. It is a CSV column name, a dotted path such as
+                            data.id, or a JSON Pointer such as /items/0/id.
+                          maxLength: 256
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a name such as id, a path such as data.id,
+                              or a JSON Pointer such as /items/0/id, in which ~ is
+                              ~0 and / is ~1
+                            rule: self.matches('^(/([^~]|~[01])*|[^./][^.]*([.][^.]+)*)$')
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: atomic
+                        x-kubernetes-validations:
+                        - message: 'a field is listed twice: write it once'
+                          rule: self.all(a, self.exists_one(b, a == b))
+                      ignoreFields:
+                        description: |-
+                          IgnoreFields are the fields to leave out of the key. None may be listed twice. Only
+                          for AllFields.
+                        items:
+                          description: |-
+                            FieldName names a field of a record. It is a CSV column name, a dotted path such as
+                            data.id, or a JSON Pointer such as /items/0/id.
+                          maxLength: 256
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a name such as id, a path such as data.id,
+                              or a JSON Pointer such as /items/0/id, in which ~ is
+                              ~0 and / is ~1
+                            rule: self.matches('^(/([^~]|~[01])*|[^./][^.]*([.][^.]+)*)$')
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: atomic
+                        x-kubernetes-validations:
+                        - message: 'a field is listed twice: write it once'
+                          rule: self.all(a, self.exists_one(b, a == b))
+                      normalize:
+                        description: |-
+                          Normalize makes different spellings of the compared values equal. NumbersAsText
+                          makes the number 7 equal the string "7" and the CSV cell 7, but not "007". Trim
+                          ignores white space around text, and LowerCase ignores letter case. The order does
+                          not matter, and none may be listed twice. Records are passed on unchanged.
+                        items:
+                          description: Normalization is a difference between values
+                            that a key ignores.
+                          enum:
+                          - NumbersAsText
+                          - Trim
+                          - LowerCase
+                          maxLength: 16
+                          type: string
+                        maxItems: 3
+                        type: array
+                        x-kubernetes-list-type: atomic
+                        x-kubernetes-validations:
+                        - message: 'a value is listed twice: write it once'
+                          rule: self.all(a, self.exists_one(b, a == b))
+                      onMissingField:
+                        description: |-
+                          OnMissingField says what happens to a record in which a key field is absent, null or
+                          empty. Error sends the record to the error output. Accept passes it on and stores no
+                          key. Compare treats absent, null and empty as distinct values of the field. Only for
+                          SpecificFields. Defaults to Error.
+                        enum:
+                        - Error
+                        - Accept
+                        - Compare
+                        type: string
+                      type:
+                        description: |-
+                          Type selects whether the key is the whole record (AllFields) or only the listed
+                          fields (SpecificFields). Defaults to AllFields.
+                        enum:
+                        - AllFields
+                        - SpecificFields
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .fields
+                      message: 'SpecificFields requires at least one field: write
+                        fields: [id]'
+                      rule: self.?type.orValue('AllFields') == 'AllFields' || (has(self.fields)
+                        && size(self.fields) > 0)
+                    - fieldPath: .fields
+                      message: 'has no effect with AllFields: remove it, or write
+                        type: SpecificFields'
+                      rule: self.?type.orValue('AllFields') == 'SpecificFields' ||
+                        !has(self.fields) || size(self.fields) == 0
+                    - fieldPath: .onMissingField
+                      message: 'has no effect with AllFields: remove it, or write
+                        type: SpecificFields'
+                      rule: self.?type.orValue('AllFields') == 'SpecificFields' ||
+                        !has(self.onMissingField)
+                    - fieldPath: .ignoreFields
+                      message: 'has no effect with SpecificFields: remove it, or write
+                        type: AllFields'
+                      rule: self.?type.orValue('AllFields') == 'AllFields' || !has(self.ignoreFields)
+                        || size(self.ignoreFields) == 0
+                    - fieldPath: .conflictFields
+                      message: 'has no effect with AllFields: remove it, or write
+                        type: SpecificFields'
+                      rule: self.?type.orValue('AllFields') == 'SpecificFields' ||
+                        !has(self.conflictFields) || size(self.conflictFields) ==
+                        0
+                  referenceTime:
+                    default: ProcessingTime
+                    description: ReferenceTime is the earlier spec.referenceTime.
+                    enum:
+                    - ProcessingTime
+                    - EventTime
+                    type: string
+                  rolling:
+                    description: |-
+                      Rolling is the earlier spec.rolling. It may be left out, because each stored key has
+                      its own expiry.
+                    properties:
+                      duration:
+                        description: |-
+                          Duration is how long a key is remembered after its first arrival. A new duration
+                          applies only to timers that start after the change. Defaults to 30d.
+                        maxLength: 28
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a duration above zero in whole days, hours,
+                            minutes and seconds, such as 90s, 12h, 30d or 1d12h
+                          rule: self.matches('^([0-9]{1,5}d)?([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
+                            && self.matches('[1-9]')
+                      resetOnDuplicate:
+                        description: ResetOnDuplicate makes each duplicate restart
+                          its key's timer.
+                        type: boolean
+                    type: object
+                  stateEpoch:
+                    default: 0
+                    description: StateEpoch is the earlier spec.stateEpoch.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  strategy:
+                    default: RollingDuration
+                    description: Strategy is the earlier spec.strategy.
+                    enum:
+                    - RollingDuration
+                    - FixedCalendarWindow
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - fieldPath: .eventTime
+                  message: 'belongs with referenceTime: EventTime: copy both from
+                    the earlier spec'
+                  rule: (self.referenceTime == 'EventTime') == has(self.eventTime)
+                - fieldPath: .calendar
+                  message: 'belongs with strategy: FixedCalendarWindow: copy both
+                    from the earlier spec'
+                  rule: (self.strategy == 'FixedCalendarWindow') == has(self.calendar)
               referenceTime:
                 default: ProcessingTime
                 description: |-
@@ -1925,7 +2317,8 @@ spec:
                   whenever you change match.type, match.fields, match.ignoreFields, match.normalize,
                   referenceTime, "strategy", "calendar" or the Kafka consumer group, or add or remove
                   streaming.kafka without importKeys. Keys stored under another epoch are not
-                  recognised, so duplicates of those records pass. It must be 0 in Batch mode.
+                  recognised, so duplicates of those records pass, unless you set previousRule. It must
+                  be 0 in Batch mode.
                 format: int32
                 maximum: 2147483647
                 minimum: 0
@@ -4616,7 +5009,8 @@ spec:
             - fieldPath: .stateEpoch
               message: 'must change together with match.type, match.fields or match.ignoreFields,
                 because the stored keys will no longer be recognised and duplicates
-                of earlier records will pass: raise it by one, or undo the change'
+                of earlier records will pass: raise it by one, or undo the change.
+                An HTTP meter keeps recognising them if you also set previousRule'
               rule: 'self.mode != ''Streaming'' || self.stateEpoch != oldSelf.stateEpoch
                 || ((has(self.match) && has(self.match.type) ? self.match.type : ''AllFields'')
                 == (has(oldSelf.match) && has(oldSelf.match.type) ? oldSelf.match.type
@@ -4629,7 +5023,8 @@ spec:
             - fieldPath: .stateEpoch
               message: 'must change together with match.normalize, because the stored
                 keys will no longer be recognised and duplicates of earlier records
-                will pass: raise it by one, or undo the change'
+                will pass: raise it by one, or undo the change. An HTTP meter keeps
+                recognising them if you also set previousRule'
               rule: 'self.mode != ''Streaming'' || self.stateEpoch != oldSelf.stateEpoch
                 || sets.equivalent(has(self.match) && has(self.match.normalize) ?
                 self.match.normalize : [], has(oldSelf.match) && has(oldSelf.match.normalize)
@@ -4637,14 +5032,16 @@ spec:
             - fieldPath: .stateEpoch
               message: 'must change together with referenceTime or strategy, because
                 the stored keys will no longer be recognised and duplicates of earlier
-                records will pass: raise it by one, or undo the change'
+                records will pass: raise it by one, or undo the change. An HTTP meter
+                keeps recognising them if you also set previousRule'
               rule: self.mode != 'Streaming' || self.stateEpoch != oldSelf.stateEpoch
                 || (self.referenceTime == oldSelf.referenceTime && self.strategy ==
                 oldSelf.strategy)
             - fieldPath: .stateEpoch
               message: 'must change together with calendar, because the stored keys
                 will no longer be recognised and duplicates of earlier records will
-                pass: raise it by one, or undo the change'
+                pass: raise it by one, or undo the change. An HTTP meter keeps recognising
+                them if you also set previousRule'
               rule: 'self.mode != ''Streaming'' || self.stateEpoch != oldSelf.stateEpoch
                 || !has(self.calendar) || !has(oldSelf.calendar) || (self.calendar.unit
                 == oldSelf.calendar.unit && (has(self.calendar.timeZone) ? self.calendar.timeZone
@@ -4670,6 +5067,79 @@ spec:
                 the change of stateEpoch'
               rule: self.stateEpoch == oldSelf.stateEpoch || !has(self.streaming)
                 || !has(self.streaming.kafka) || !self.streaming.kafka.?importKeys.orValue(false)
+            - fieldPath: .previousRule
+              message: 'is only for an HTTP meter, not for Batch mode or Kafka: remove
+                it'
+              rule: '!has(self.previousRule) || (self.mode == ''Streaming'' && !(has(self.streaming)
+                && has(self.streaming.kafka)))'
+            - fieldPath: .previousRule.stateEpoch
+              message: 'equals spec.stateEpoch: write the earlier epoch here, and
+                raise spec.stateEpoch by one'
+              rule: '!has(self.previousRule) || self.previousRule.stateEpoch != self.stateEpoch'
+            - fieldPath: .previousRule
+              message: 'cannot look up the keys that a Kafka meter has stored: remove
+                it'
+              rule: '!has(self.previousRule) || !(has(oldSelf.streaming) && has(oldSelf.streaming.kafka))
+                || oldSelf.streaming.kafka.?importKeys.orValue(false)'
+            - fieldPath: .previousRule.stateEpoch
+              message: 'is not the epoch that the meter has now: copy stateEpoch and
+                the rule from the spec before this edit, or remove previousRule'
+              rule: '!has(self.previousRule) || self.stateEpoch <= oldSelf.stateEpoch
+                || self.previousRule.stateEpoch == oldSelf.stateEpoch || (has(oldSelf.previousRule)
+                && oldSelf.previousRule.stateEpoch == self.stateEpoch)'
+            - fieldPath: .previousRule
+              message: 'describes keys that are already stored, so it cannot be edited:
+                undo the change, or remove it and then add it again'
+              rule: '!has(self.previousRule) || !has(oldSelf.previousRule) || self.stateEpoch
+                != oldSelf.stateEpoch || self.previousRule.stateEpoch != oldSelf.previousRule.stateEpoch
+                || self.previousRule == oldSelf.previousRule'
+            - fieldPath: .previousRule.match
+              message: 'differs from the rule that the meter has now: copy match from
+                the spec before this edit'
+              rule: '!has(self.previousRule) || self.previousRule.stateEpoch != oldSelf.stateEpoch
+                || (sets.equivalent(has(self.previousRule.match) && has(self.previousRule.match.fields)
+                ? self.previousRule.match.fields : [], has(oldSelf.match) && has(oldSelf.match.fields)
+                ? oldSelf.match.fields : []) && sets.equivalent(has(self.previousRule.match)
+                && has(self.previousRule.match.ignoreFields) ? self.previousRule.match.ignoreFields
+                : [], has(oldSelf.match) && has(oldSelf.match.ignoreFields) ? oldSelf.match.ignoreFields
+                : []) && sets.equivalent(has(self.previousRule.match) && has(self.previousRule.match.normalize)
+                ? self.previousRule.match.normalize : [], has(oldSelf.match) && has(oldSelf.match.normalize)
+                ? oldSelf.match.normalize : []) && (self.previousRule.?match.?onMissingField.orValue(''Error'')
+                == ''Compare'') == (oldSelf.?match.?onMissingField.orValue(''Error'')
+                == ''Compare''))'
+            - fieldPath: .previousRule.calendar
+              message: 'differs from the rule that the meter has now: copy strategy
+                and calendar from the spec before this edit'
+              rule: '!has(self.previousRule) || self.previousRule.stateEpoch != oldSelf.stateEpoch
+                || (has(self.previousRule.calendar) ? has(oldSelf.calendar) && self.previousRule.calendar.unit
+                == oldSelf.calendar.unit && (has(self.previousRule.calendar.timeZone)
+                ? self.previousRule.calendar.timeZone : ''UTC'') == (has(oldSelf.calendar.timeZone)
+                ? oldSelf.calendar.timeZone : ''UTC'') && (has(self.previousRule.calendar.weekStart)
+                ? self.previousRule.calendar.weekStart : ''Monday'') == (has(oldSelf.calendar.weekStart)
+                ? oldSelf.calendar.weekStart : ''Monday'') : !has(oldSelf.calendar))'
+            - fieldPath: .previousRule.eventTime
+              message: 'differs from the rule that the meter has now: copy referenceTime
+                and eventTime from the spec before this edit'
+              rule: '!has(self.previousRule) || self.previousRule.stateEpoch != oldSelf.stateEpoch
+                || (has(self.previousRule.eventTime) ? has(oldSelf.eventTime) && self.previousRule.eventTime.field
+                == oldSelf.eventTime.field && self.previousRule.eventTime.format ==
+                oldSelf.eventTime.format && has(oldSelf.calendar) && (has(self.previousRule.eventTime.timeZone)
+                ? self.previousRule.eventTime.timeZone : (has(oldSelf.calendar.timeZone)
+                ? oldSelf.calendar.timeZone : ''UTC'')) == (has(oldSelf.eventTime.timeZone)
+                ? oldSelf.eventTime.timeZone : (has(oldSelf.calendar.timeZone) ? oldSelf.calendar.timeZone
+                : ''UTC'')) : !has(oldSelf.eventTime))'
+            - fieldPath: .previousRule.input
+              message: 'differs from the rule that the meter has now: copy input.fallbacks
+                from the spec before this edit'
+              rule: '!has(self.previousRule) || self.previousRule.stateEpoch != oldSelf.stateEpoch
+                || (self.previousRule.?input.?fallbacks.orValue([]).size() == oldSelf.?input.?fallbacks.orValue([]).size()
+                && [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15].all(i, i
+                >= oldSelf.?input.?fallbacks.orValue([]).size() || (self.previousRule.input.fallbacks[i].field
+                == oldSelf.input.fallbacks[i].field && (has(self.previousRule.input.fallbacks[i].from)
+                ? self.previousRule.input.fallbacks[i].from : '''') == (has(oldSelf.input.fallbacks[i].from)
+                ? oldSelf.input.fallbacks[i].from : '''') && (has(self.previousRule.input.fallbacks[i].header)
+                ? self.previousRule.input.fallbacks[i].header : '''') == (has(oldSelf.input.fallbacks[i].header)
+                ? oldSelf.input.fallbacks[i].header : ''''))))'
           status:
             default:
               observedGeneration: -1
@@ -4885,6 +5355,13 @@ spec:
                   describe.
                 format: int64
                 type: integer
+              previousKeysExpire:
+                description: |-
+                  PreviousKeysExpire is the time by which all the keys of spec.previousRule have expired,
+                  so that the field can be removed. It also covers the keys of a rule that was reverted.
+                  It is absent if the meter looks up only the current rule's keys.
+                format: date-time
+                type: string
               replicas:
                 description: Replicas is the number of pods that a streaming meter
                   has.

@@ -18,6 +18,8 @@ type Stats struct {
 	// Conflicts counts those of the Duplicates that differ from the first arrival. It is nil unless the rule has conflictFields.
 	Conflicts       *int64 `json:"conflicts,omitempty"`
 	DuplicateDelays Delays `json:"duplicateDelays,omitzero"`
+	// PreviousKeysExpire is set if the meter looks up a previous rule's keys too. They have all expired by then.
+	PreviousKeysExpire time.Time `json:"previousKeysExpire,omitzero"`
 	// Raw is the whole response, which also has the sizes of the state and its volume.
 	Raw json.RawMessage `json:"-"`
 }

@@ -33,7 +33,9 @@ type step struct {
 	// At is the processing time. A case with only one step may leave it out, if time does not matter.
 	At time.Time `json:"at"`
 	// Restart stops the meter before the step, and starts a new one on the state that it left.
-	Restart bool         `json:"restart"`
+	Restart bool `json:"restart"`
+	// Spec, if set, replaces the case's from this step on. It needs Restart, and only an HTTP meter can run it.
+	Spec    *rawSpec     `json:"spec"`
 	Records []testRecord `json:"records"`
 }
 
@@ -102,6 +104,9 @@ func (c testCase) validate() error {
 	for i, s := range c.Steps {
 		if len(s.Records) == 0 || s.At.IsZero() && len(c.Steps) > 1 || s.Restart && i == 0 {
 			return fmt.Errorf("step %d needs records, a time unless it is the only step, and an earlier step if it restarts", i)
+		}
+		if s.Spec != nil && !s.Restart {
+			return fmt.Errorf("step %d has a spec, so it must restart", i)
 		}
 	}
 	return nil

@@ -37,6 +37,9 @@ func playHTTP(t *testing.T, c testCase) (got outcome) {
 		if s.Restart {
 			m.stop()
 		}
+		if s.Spec != nil {
+			m.rule = testCase{Spec: *s.Spec}.rule(t)
+		}
 		m.clock.set(s.time())
 		if i == 0 || s.Restart {
 			m.start()
@@ -102,7 +105,7 @@ func (c testCase) requests(t *testing.T) []step {
 func (c testCase) stepPerRecord() (steps []step) {
 	for _, s := range c.Steps {
 		for i := range s.Records {
-			steps = append(steps, step{At: s.At, Restart: s.Restart && i == 0, Records: s.Records[i : i+1]})
+			steps = append(steps, step{At: s.At, Restart: s.Restart && i == 0, Spec: s.Spec, Records: s.Records[i : i+1]})
 		}
 	}
 	return steps

@@ -30,7 +30,7 @@ func checkFormerHTTPState(former localstate.Former, dir string, rule engine.Rule
 		if c.canDeliver(remains) {
 			remains.Waiting = 0
 		}
-		return checkImportable(remains, rule)
+		return checkImportable(remains, rule, c.Now())
 	}
 	// A meter that the first release has moved must keep running. That release did not look for undelivered
 	// entries, and labelled the state with the new epoch.
@@ -53,13 +53,16 @@ func checkFormerHTTPState(former localstate.Former, dir string, rule engine.Rule
 	return nil
 }
 
-func checkImportable(remains localstate.Remains, rule engine.Rule) error {
+func checkImportable(remains localstate.Remains, rule engine.Rule, now time.Time) error {
 	switch {
 	case remains.Epoch != rule.Epoch:
 		return unsafeSetup("the keys in state.db are of stateEpoch %d, and would not be recognised under %d: write stateEpoch: %[1]d, or remove importKeys", remains.Epoch, rule.Epoch)
 	case remains.Identity != rule.Identity():
 		return fmt.Errorf("%w, from {%s} to {%s}, so the imported keys would not be recognised: undo the change, or remove importKeys and write stateEpoch: %d",
 			engine.ErrRuleChanged, remains.Identity, rule.Identity(), rule.Epoch+1)
+	case remains.PreviousKeysExpire.After(now):
+		return unsafeSetup("the HTTP meter still looks up the keys of a previous rule, which a Kafka meter cannot, so their duplicates would pass: "+
+			"undo the switch to kafka until %s", remains.PreviousKeysExpire.Format(time.RFC3339))
 	default:
 		return checkAllDelivered(remains)
 	}

@@ -45,7 +45,7 @@ func (m *Meter) writeFormerKeys(ctx context.Context, t topics) error {
 	now := m.config.Now()
 	err := m.former.Export(ctx, now, importName(t), func(state localstate.Exported) error {
 		// Delivering the outbox may have left undelivered entries.
-		if err := cmp.Or(checkImportable(state.Remains, m.rule), m.checkItemsCanMove(state)); err != nil {
+		if err := cmp.Or(checkImportable(state.Remains, m.rule, now), m.checkItemsCanMove(state)); err != nil {
 			return err
 		}
 		err := forEachImport(imports, func(number int32, p *partitionImport) error { return p.open(ctx, m, t, number) })

@@ -138,6 +138,11 @@ func (e *Extractor) Missing() (Path, bool) {
 	return Path{}, false
 }
 
+// MissesAll reports whether fields are compared, and each of them is absent, null or empty.
+func (e *Extractor) MissesAll() bool {
+	return e.fields > 0 && !slices.ContainsFunc(e.values[:e.fields], func(v value) bool { return !e.isMissing(v) })
+}
+
 func (e *Extractor) isMissing(v value) bool {
 	return len(v.text) == 0 || isEmptyContainer(v.raw) || e.json.encoder.Trim && len(bytes.TrimSpace(v.text)) == 0
 }

@@ -28,11 +28,13 @@ func CheckChange(before, after v1alpha1.DeduplicatorSpec) ([]Warning, error) {
 	now, nowKnown := identity(after)
 	from, to := KafkaOf(before), KafkaOf(after)
 	p.checkPartitioning(from, to)
+	p.checkPreviousRule(before, after)
 	p.checkImportSource(before, to)
 	if from != nil && !from.ImportKeys && to != nil && to.ImportKeys {
 		p.add(kafkaPath+"importKeys", "can be set only in the edit that adds kafka to an HTTP meter: remove it")
 	}
-	warnings := slices.Concat(inputWarnings(from, to), outputWarnings(before, after), registryWarnings(from, to), ledgerChangeWarnings(before, after))
+	warnings := slices.Concat(inputWarnings(from, to), outputWarnings(before, after), registryWarnings(from, to), ledgerChangeWarnings(before, after),
+		removalWarnings(before, after))
 	switch {
 	case mode != cmp.Or(before.Mode, v1alpha1.ModeStreaming):
 		p.add("spec.mode", "cannot change: create another Deduplicator for the other mode")
@@ -40,13 +42,11 @@ func CheckChange(before, after v1alpha1.DeduplicatorSpec) ([]Warning, error) {
 	case before.StateEpoch != after.StateEpoch && to != nil && to.ImportKeys:
 		p.add(kafkaPath+"importKeys", "imports the keys of one stateEpoch only: remove it, or undo the change of stateEpoch")
 	case before.StateEpoch != after.StateEpoch:
-		warnings = append(warnings, Warning{"StateEpochChanged", fmt.Sprintf(
-			"stateEpoch went from %[1]d to %[2]d: duplicates of the records accepted in epoch %[1]d now pass. "+
-				"If you revert to epoch %[1]d and its rule, those keys are recognised again, but the keys accepted in between are not",
-			before.StateEpoch, after.StateEpoch)})
+		warnings = append(warnings, epochWarnings(before, after)...)
 	case wasKnown && nowKnown && was != now:
 		p.add("spec.stateEpoch", fmt.Sprintf("must change, because keys go from {%s} to {%s}, so the stored keys will no longer "+
-			"be recognised and duplicates of earlier records will pass: write %d, or undo the change", was, now, int(before.StateEpoch)+1))
+			"be recognised and duplicates of earlier records will pass: write %d, or undo the change. "+
+			"An HTTP meter keeps recognising them if you also set previousRule", was, now, int(before.StateEpoch)+1))
 	case from == nil && to != nil && !to.ImportKeys:
 		p.add("spec.stateEpoch", fmt.Sprintf("must change when streaming.kafka is added, because the meter then starts with empty state and duplicates "+
 			"of earlier records will pass: write %d, or keep the keys with streaming.kafka.importKeys: true", int(before.StateEpoch)+1))

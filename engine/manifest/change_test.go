@@ -60,3 +60,27 @@ func checkWarnings(t *testing.T, before, after string, want []string) {
 		t.Errorf("%s: %v %s", after, err, diff)
 	}
 }
+
+func TestWarningsAboutAChangeOfKey(t *testing.T) {
+	const (
+		old     = "match: {ignoreFields: [t]}"
+		changed = "stateEpoch: 1, previousRule: {" + old + "}"
+	)
+	for _, tc := range []struct {
+		before, after string
+		want          []string
+	}{
+		{old, changed, nil},
+		{changed, old, nil},
+		{changed, "stateEpoch: 2, previousRule: {stateEpoch: 1}", nil},
+		{"stateEpoch: 2, previousRule: {stateEpoch: 1}", changed, nil},
+		{"stateEpoch: 1", changed, nil},
+		{changed, "stateEpoch: 1", []string{"PreviousRuleRemoved"}},
+		{changed, "stateEpoch: 2", []string{"StateEpochChanged"}},
+		{changed, "stateEpoch: 0", []string{"StateEpochChanged"}},
+		{"stateEpoch: 2", changed, []string{"StateEpochChanged"}},
+		{old, changed + ", input: {cloudEvents: true}", []string{"InputSettingsChanged"}},
+	} {
+		checkWarnings(t, head+"spec: {"+tc.before+"}", head+"spec: {"+tc.after+"}", tc.want)
+	}
+}

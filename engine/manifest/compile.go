@@ -46,6 +46,7 @@ func (p *problems) compile(spec v1alpha1.DeduplicatorSpec) engine.Rule {
 	}
 	p.input(spec, &rule)
 	rule.CSV = p.csv(*cmp.Or(spec.CSV, &v1alpha1.CSV{}), rule)
+	rule.Previous = p.previousRule(spec)
 	return rule
 }
 

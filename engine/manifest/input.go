@@ -12,6 +12,8 @@ import (
 	"metering.dev/dedup/engine/key"
 )
 
+const maxFallbacks = 16
+
 var fallbackHeaderSyntax = regexp.MustCompile(`^[-_.a-zA-Z0-9]+$`)
 
 // input adds spec.input to a rule that has its match fields and timestamps.
@@ -25,7 +27,7 @@ func (p *problems) input(spec v1alpha1.DeduplicatorSpec, rule *engine.Rule) {
 	if in.RecordsIn != "" && KafkaOf(spec) != nil && !queuesRequests(spec.Streaming) {
 		p.add("spec.input.recordsIn", "has no effect unless the meter accepts records over HTTP, because each Kafka message is one record: remove it")
 	}
-	p.limitCount("spec.input.fallbacks", len(in.Fallbacks), 16)
+	p.limitCount("spec.input.fallbacks", len(in.Fallbacks), maxFallbacks)
 	read := decide.FieldsRead(*rule)
 	for i, f := range in.Fallbacks {
 		isField := func(field decide.FieldRead) bool { return field.Paths[0].String() == string(f.Field) }

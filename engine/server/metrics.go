@@ -131,6 +131,9 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 		gauge("restore_timestamp_seconds", "When the state was restored from a snapshot.", restore.Time.Unix())
 		gauge("restore_snapshot_timestamp_seconds", "When that snapshot was taken, or 0 if it did not record that.", max(0, restore.SnapshotTime.Unix()))
 	}
+	if expire := stats.PreviousKeysExpire; !expire.IsZero() {
+		gauge("previous_keys_expiry_timestamp_seconds", "When the last key of a previous rule expires, rounded up.", expire.Add(time.Second-1).Unix())
+	}
 	gauge("error_output_bytes", "Size of the stored error entries.", storage.ErrorBytes)
 	out <- prometheus.MustNewConstMetric(evictedErrors, prometheus.CounterValue, float64(stats.Evicted.Duplicates), "duplicate")
 	out <- prometheus.MustNewConstMetric(evictedErrors, prometheus.CounterValue, float64(stats.Evicted.Invalid), "invalid")

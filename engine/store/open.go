@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sync/errgroup"
@@ -23,6 +24,9 @@ func (s *Store) open(path string, options Options) (err error) {
 		label, err = s.load(tx)
 		return err
 	})
+	if err == nil && options.Loaded != nil {
+		options.Loaded(s.times())
+	}
 	if err == nil && options.Relabel != nil {
 		err = s.relabel(label, options.Relabel)
 	}
@@ -30,6 +34,30 @@ func (s *Store) open(path string, options Options) (err error) {
 		return errors.Join(err, s.file.close())
 	}
 	return nil
+}
+
+// Times describe a file that is being opened. Both are zero if it is new.
+type Times struct {
+	// LastWrite is when it was last written, by the clock without any recent jump ahead.
+	LastWrite time.Time
+	// LastExpiry is a time by which all its entries have expired.
+	LastExpiry time.Time
+}
+
+func (s *Store) times() (t Times) {
+	last := s.active.keepAll
+	for n := range s.root.all() {
+		for _, r := range n.runs {
+			last = max(last, r.KeepAll)
+		}
+	}
+	if last != never {
+		t.LastExpiry = time.UnixMicro(last).UTC()
+	}
+	if s.head.Clock != never {
+		t.LastWrite = time.UnixMicro(s.head.Clock).UTC()
+	}
+	return t
 }
 
 func (s *Store) load(tx *bolt.Tx) (label []byte, err error) {

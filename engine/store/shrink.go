@@ -34,7 +34,7 @@ func (s *Store) openShrunk(path string, options Options) (*Store, error) {
 		return nil, err
 	}
 	// The label has been accepted already.
-	options.Shrink, options.Relabel = false, nil
+	options.Shrink, options.Relabel, options.Loaded = false, nil, nil
 	return Open(path, options)
 }
 

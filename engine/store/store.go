@@ -69,6 +69,8 @@ type Options struct {
 	// Relabel is called by [Open] with the file's label and metadata (see [Tx.Note]), which are nil
 	// for a new file. It returns the label to store. If it returns an error, Open fails.
 	Relabel func(label, note []byte) ([]byte, error)
+	// Loaded is called before Relabel, with what the file shows about time.
+	Loaded func(Times)
 	// Retention says how long the values of each log are kept. Logs that it omits are never trimmed by age.
 	Retention map[Log]time.Duration
 	// TableEntries, if set, lowers how many entries gather in memory before they are flushed to disk.

@@ -50,6 +50,8 @@ func TestCluster(t *testing.T) {
 			"Rename":             testRename,
 			"RenameToEmptyClaim": testAdoptedClaimIsEmpty,
 
+			"PreviousRule": testPreviousRule,
+
 			"Batch":           func(u user) { testBatch(u, usage) },
 			"Bucket":          func(u user) { testBucket(u, usage) },
 			"InvalidRecords":  testInvalidRecords,

@@ -31,6 +31,10 @@ const (
 // nil.
 func ServedEpoch(d *v1alpha1.Deduplicator, last *corev1.ConfigMap) (*corev1ac.ConfigMapApplyConfiguration, error) {
 	specs := []v1alpha1.DeduplicatorSpec{{StateEpoch: d.Spec.StateEpoch, Streaming: restoreIdentity(d)}}
+	// A revert to the previous rule relies on the state too.
+	if previous := d.Spec.PreviousRule; previous != nil {
+		specs[0].PreviousRule = &v1alpha1.PreviousRule{StateEpoch: previous.StateEpoch}
+	}
 	// A ConfigMap that was corrupted by hand is rewritten from scratch.
 	earlier, _ := manifest.Parse([]byte(cmp.Or(last, &corev1.ConfigMap{}).Data[manifestFile]))
 	for _, e := range earlier {

@@ -30,3 +30,15 @@ func loadServed(path string) ([]*v1alpha1.Deduplicator, error) {
 	}
 	return served, nil
 }
+
+// hasServedWith reports whether a spec relies on keys that the meter has stored: it has the epoch last
+// served, names that as its previous rule, or reverts the change of key that led to it.
+func hasServedWith(served []*v1alpha1.Deduplicator, spec v1alpha1.DeduplicatorSpec) bool {
+	if len(served) == 0 {
+		return false
+	}
+	last := served[0].Spec
+	return last.StateEpoch == spec.StateEpoch ||
+		spec.PreviousRule != nil && spec.PreviousRule.StateEpoch == last.StateEpoch ||
+		last.PreviousRule != nil && last.PreviousRule.StateEpoch == spec.StateEpoch
+}

@@ -172,7 +172,7 @@ func (f serveFlags) serveHTTP(ctx context.Context, spec v1alpha1.DeduplicatorSpe
 	f.server.MemoryLimit = plan.Limit
 	options := engine.Options{
 		Log: log, Outbox: settings.Output != nil, MemoryLimit: plan.Limit, DeliveryConcurrency: concurrencyOf(settings.Output),
-		HadState: len(previous) > 0 && previous[0].Spec.StateEpoch == spec.StateEpoch,
+		HadState: hasServedWith(previous, spec),
 	}
 	if settings.ErrorRetention != "" {
 		options.ErrorRetention, err = window.ParseDuration(string(settings.ErrorRetention))

@@ -21,6 +21,9 @@ type Candidates struct {
 	// Delays are those of the duplicates that [Decider.Decide] has found.
 	Delays Delays
 
+	action Action
+	// previous has an element for each previous rule that the Decider looks up.
+	previous []previousKeys
 	// arrivals has an element for each key, if the rule reads arrival times from the records.
 	arrivals []time.Time
 	// details has an element for each record, if the rule has conflict fields or an age limit.
@@ -42,7 +45,7 @@ type detail struct {
 // Conflict identifies the record with an index, if its verdict is [Conflict].
 func (c *Candidates) Conflict(index int) ConflictID { return c.conflicts[index] }
 
-// Append adds undecided candidates that the same Decider has read for the same action.
+// Append adds undecided candidates that the same Decider has read for the same action. It must have no previous rules.
 func (c *Candidates) Append(other *Candidates) {
 	for _, index := range other.Indexes {
 		c.Indexes = append(c.Indexes, len(c.Verdicts)+index)

@@ -82,17 +82,45 @@ func (id ConflictID) MarkReported(state State, now time.Time) (isNew bool) {
 // UnmarkReported lets the next copy of a conflict that has not been billed have an error entry again.
 func (id ConflictID) UnmarkReported(state State) { state.Forget(id.marker()) }
 
-// MarkBilled makes the conflict's copies duplicates. It restarts the key's timer, so that they
-// are remembered for as long as those of any accepted record.
-func (d *Decider) MarkBilled(id ConflictID, state State, now time.Time) {
+// MarkBilled makes the copies of a conflict, which is the record at an index, duplicates. It restarts the timer
+// of the current rule's key, so that they are remembered for as long as those of any accepted record.
+func (d *Decider) MarkBilled(c *Candidates, index int, id ConflictID, state State, now time.Time) {
 	first, _ := id.First(state)
+	if key, hasKey := c.Key(index); key != id.Key {
+		id.markBilled(first, state) // Its key is a previous rule's.
+		if !hasKey {
+			return
+		}
+		first = d.carryOver(key, first, state, now)
+		id = id.under(key, first)
+	}
 	if expires := d.entryAt(now).Expires; expires.After(first.Expires) {
 		first.Expires = expires
 		state.Put(id.Key, first)
 	}
+	id.markBilled(first, state)
+}
+
+func (id ConflictID) markBilled(first store.Entry, state State) {
 	first.Ref = billed
 	state.Put(id.marker(), first)
 	state.Put(anyConflictOf(id.Key, id.FirstSeen, id.FirstDigest).marker(), first)
+}
+
+// under returns the ID that the same record has as a conflict with another key's first arrival.
+func (id ConflictID) under(key store.Key, first store.Entry) ConflictID {
+	return ConflictID{key, first.FirstSeen.UnixMicro(), first.Ref, id.Digest}
+}
+
+// RepeatsOnly reports whether the record at an index has the conflict's key, and has been accepted under no other.
+func (id ConflictID) RepeatsOnly(c *Candidates, index int, state State, now time.Time) (hasKey bool) {
+	for key := range c.AllKeys(index) {
+		if entry, seen := state.Get(key, now); key != id.Key && seen && entry.FirstSeen.UnixMicro() != id.FirstSeen {
+			return false
+		}
+		hasKey = hasKey || key == id.Key
+	}
+	return hasKey
 }
 
 // anyConflictOf stands for all of a key's conflicts. No real one has the digest of the first arrival.
@@ -117,24 +145,31 @@ func (d *Decider) BilledDigest(c *Candidates, index int, key store.Key, state St
 	return digest, found && first.Tag == d.tag && (first.Ref == digest || id.IsBilled(state, now))
 }
 
-// findConflict is given a duplicate, and the entry of its key. It changes the verdict if they conflict.
-func (d *Decider) findConflict(c *Candidates, index int, key store.Key, first store.Entry, state State, now time.Time) {
-	detail := &c.details[index]
-	if !detail.hasDigest || first.Tag != d.tag || first.Ref == detail.digest {
-		return
+// conflictWith is given a duplicate and the entry of its key, and reports whether they conflict.
+// It also returns the ID of a conflict that has been billed, and so no longer is one.
+func (d *Decider) conflictWith(c *Candidates, index int, key store.Key, first store.Entry, state State, now time.Time) (id ConflictID, conflicts bool) {
+	if d.tag == 0 || first.Tag != d.tag {
+		return id, false
 	}
-	id := ConflictID{key, first.FirstSeen.UnixMicro(), first.Ref, detail.digest}
+	detail := &c.details[index]
+	if !detail.hasDigest || first.Ref == detail.digest {
+		return id, false
+	}
+	id = ConflictID{key, first.FirstSeen.UnixMicro(), first.Ref, detail.digest}
 	markerKey := id.marker()
 	marker, found := state.Get(markerKey, now)
 	if found && first.Expires.After(marker.Expires) {
 		marker.Expires = first.Expires
 		state.Put(markerKey, marker)
 	}
-	if found && marker.Ref == billed {
-		return
-	}
+	return id, !found || marker.Ref != billed
+}
+
+// setConflict changes the verdict on a duplicate.
+func (d *Decider) setConflict(c *Candidates, index int, id ConflictID) {
 	if c.conflicts == nil {
 		c.conflicts = map[int]ConflictID{}
 	}
-	c.Verdicts[index], c.conflicts[index] = ConflictOf(first.FirstSeen, first.Expires, d.rule.PassDuplicates), id
+	duplicate := c.Verdicts[index]
+	c.Verdicts[index], c.conflicts[index] = ConflictOf(duplicate.FirstSeen, duplicate.Expires, d.rule.PassDuplicates), id
 }

@@ -26,6 +26,8 @@ type Decider struct {
 	// keyReaders are for the actions that ignore the age limit and the ledger.
 	readers, keyReaders sync.Pool
 	spellings           spellingLog
+	// previous compute the keys of the previous rules.
+	previous []*Decider
 }
 
 // New returns the Decider for a rule.
@@ -52,12 +54,17 @@ type State interface {
 func (d *Decider) Decide(c *Candidates, state State, now time.Time) {
 	d.CheckAge(c, now)
 	fresh, hasDigests := d.entryAt(now), d.tag != 0 && c.details != nil
+	isRememberedBefore := c.rememberedBefore(state, now)
 	for i, key := range state.Prefetch(c.Keys) {
 		if c.arrivals != nil {
 			now = c.arrivals[i]
 			fresh = d.entryAt(now)
 		}
 		index := c.Indexes[i]
+		if isRememberedBefore != nil && isRememberedBefore[index] {
+			d.repeatPrevious(c, index, state, now)
+			continue
+		}
 		verdict := &c.Verdicts[index]
 		entry, seen := state.Get(key, now)
 		if !seen {
@@ -75,10 +82,14 @@ func (d *Decider) Decide(c *Candidates, state State, now time.Time) {
 		}
 		*verdict = DuplicateOf(entry.FirstSeen, entry.Expires, d.rule.PassDuplicates)
 		c.Delays.Observe(now.Sub(entry.FirstSeen))
-		if hasDigests {
-			d.findConflict(c, index, key, entry, state, now)
+		if !hasDigests {
+			continue
+		}
+		if id, conflicts := d.conflictWith(c, index, key, entry, state, now); conflicts {
+			d.setConflict(c, index, id)
 		}
 	}
+	d.decideKeyless(c, isRememberedBefore, state, now)
 }
 
 // entryAt returns the entry for a key that first arrives at the given time. The expiry is
@@ -103,10 +114,17 @@ func forget(c *Candidates, state State, now time.Time) {
 			c.Verdicts[i] = Forgotten(false)
 		}
 	}
-	for i, key := range state.Prefetch(c.Keys) {
+	forgetKeys(c, c.Keys, c.Indexes, state, now)
+	for _, p := range c.previous {
+		forgetKeys(c, p.keys, p.indexes, state, now)
+	}
+}
+
+func forgetKeys(c *Candidates, keys []store.Key, indexes []int, state State, now time.Time) {
+	for i, key := range state.Prefetch(keys) {
 		if _, seen := state.Get(key, now); seen {
 			state.Forget(key)
-			c.Verdicts[c.Indexes[i]] = Forgotten(true)
+			c.Verdicts[indexes[i]] = Forgotten(true)
 		}
 	}
 }

@@ -39,6 +39,7 @@ func (d *Decider) keys(ctx context.Context, action Action, records []record.Reco
 		Verdicts: make([]Verdict, len(records)),
 		Keys:     make([]key.Fingerprint, 0, len(records)),
 		Indexes:  make([]int, 0, len(records)),
+		action:   action,
 	}
 	describes := r.grow(c, len(records))
 	for i := range records {
@@ -61,6 +62,9 @@ func (d *Decider) keys(ctx context.Context, action Action, records []record.Reco
 		asNumber, asText := r.fields.Numbers()
 		c.asNumber, c.asText = c.asNumber|asNumber, c.asText|asText
 		c.Keys, c.Indexes = append(c.Keys, r.key(arrival)), append(c.Indexes, i)
+	}
+	if err := d.addPreviousKeys(ctx, c, records); err != nil {
+		return nil, err
 	}
 	return c, nil
 }

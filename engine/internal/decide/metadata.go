@@ -23,7 +23,7 @@ type MetadataRead struct {
 
 // MetadataReadBy returns what a source must collect for a rule.
 func MetadataReadBy(rule Rule) (m MetadataRead) {
-	for _, f := range rule.Match.Fallbacks {
+	for _, f := range slices.Concat(rule.Match.Fallbacks, rule.previousFallbacks) {
 		m.MessageKey = m.MessageKey || f.MessageKey
 		if f.Header != "" {
 			m.Headers = append(m.Headers, f.Header)

@@ -36,6 +36,12 @@ type Rule struct {
 	// AgeLimit and Ledger are nil unless the manifest has them.
 	AgeLimit *AgeLimit
 	Ledger   *ledger.Rule
+	// Previous, if set, is the rule that an HTTP meter had before its key changed. A record that
+	// either rule remembers is a duplicate. A batch ignores it.
+	Previous *Rule
+
+	// previousFallbacks are those of all the previous rules that a [Decider] looks up.
+	previousFallbacks []key.Fallback
 }
 
 // Timestamp is a field that holds a time.

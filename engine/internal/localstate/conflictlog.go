@@ -31,7 +31,7 @@ func (d *destinations) addConflict(i int, verdict *decide.Verdict) {
 func (d *Durable) rememberConflicts(tx *store.Tx, c *decide.Candidates, now time.Time) {
 	for i := range c.Verdicts {
 		if c.Verdicts[i].Code == decide.Conflict {
-			d.decider.MarkBilled(c.Conflict(i), tx, now)
+			d.decider.MarkBilled(c, i, c.Conflict(i), tx, now)
 		}
 	}
 }

@@ -52,12 +52,25 @@ func Open(dir string, decider *decide.Decider, options Options) (*Durable, error
 	}
 	err = d.storeCompletedCounters()
 	if err == nil {
+		err = d.lookUpPreviousRules()
+	}
+	if err == nil {
 		err = d.store.View(d.restoreSpellings)
 	}
 	if err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
+}
+
+func (d *Durable) lookUpPreviousRules() error {
+	rules, err := d.label.previousRules()
+	if err != nil || len(rules) == 0 {
+		return err
+	}
+	d.decider.LookUpToo(rules)
+	// The first release would ignore those rules, and pass their duplicates.
+	return d.store.Release((*store.Tx).UpgradeFormat)
 }
 
 // Prepare computes a request's keys. It ignores when the request was received: the clock is read

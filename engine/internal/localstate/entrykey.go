@@ -2,6 +2,7 @@ package localstate
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"metering.dev/dedup/engine/internal/decide"
@@ -9,10 +10,11 @@ import (
 	"metering.dev/dedup/engine/store"
 )
 
-// entryKey is the key of an undelivered entry's record, under the current rule.
+// entryKey is the key of an undelivered entry's record.
 type entryKey struct {
-	key    store.Key
-	holder holder
+	// key is the current rule's, if that gives the record one. remembered, which may be a previous rule's, is the holder's.
+	key, remembered store.Key
+	holder          holder
 	// firstSeen is when the holder was accepted.
 	firstSeen time.Time
 	// record is the entry's, in the form that has the key.
@@ -41,20 +43,29 @@ func findKey(decider *decide.Decider, tx *store.Tx, e *storedEntry, now time.Tim
 		}
 	}
 	candidates, _ := decider.KeysFor(context.Background(), decide.Forget, forms, nil) // Only a context can fail it.
-	for i, key := range candidates.Keys {
-		if entry, found := tx.Get(key, now); found {
-			digest, _ := decider.BilledDigest(candidates, candidates.Indexes[i], key, tx, now)
-			k := entryKey{key, thisRecord, entry.FirstSeen, forms[candidates.Indexes[i]], digest}
-			if entry.FirstSeen.After(e.accepted()) {
-				k.holder = laterRecord
+	k := entryKey{holder: keyless, record: forms[0]}
+	for i, form := range forms {
+		keys := slices.Collect(candidates.AllKeys(i))
+		if len(keys) > 0 && k.holder == keyless {
+			k = entryKey{key: keys[len(keys)-1], holder: nobody, record: form}
+		}
+		for _, key := range keys {
+			entry, found := tx.Get(key, now)
+			if !found {
+				continue
 			}
-			return k
+			digest, _ := decider.BilledDigest(candidates, i, key, tx, now)
+			k = entryKey{keys[len(keys)-1], key, thisRecord, entry.FirstSeen, form, digest}
+			if !entry.FirstSeen.After(e.accepted()) {
+				return k
+			}
+			k.holder = laterRecord
+		}
+		if k.holder == laterRecord {
+			break
 		}
 	}
-	if len(candidates.Keys) == 0 {
-		return entryKey{holder: keyless, record: forms[0]}
-	}
-	return entryKey{key: candidates.Keys[0], holder: nobody, record: forms[candidates.Indexes[0]]}
+	return k
 }
 
 // isFormat1 reports whether an undelivered entry was made by the first release.

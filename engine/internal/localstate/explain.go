@@ -56,12 +56,12 @@ func (d *Durable) Explain(ctx context.Context, r record.Record) (Explanation, er
 }
 
 func (d *Durable) explain(ctx context.Context, r record.Record, timeout time.Duration) (Explanation, error) {
-	keyed, err := newKeyMatcher(d.decider.Rule(), r)
+	rule, keyed, err := d.ruleThatKnows(r)
 	if err != nil {
 		return Explanation{}, err
 	}
 	s := &search{state: d, asked: r, keyed: keyed}
-	s.untimed, err = newKeyMatcher(untimed(d.decider.Rule()), r)
+	s.untimed, err = newKeyMatcher(untimed(rule), r)
 	if err != nil {
 		return Explanation{}, err
 	}

@@ -1,6 +1,7 @@
 package localstate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +44,38 @@ func newKeyMatcher(rule decide.Rule, r record.Record) (keyMatcher, error) {
 	default:
 		return m, fmt.Errorf("%w: %s", ErrNoKey, verdict.Message)
 	}
+}
+
+// ruleThatKnows returns the rule by which to explain a record. As for a verdict, a previous rule that remembers it
+// comes first. Failing a live key, an expired one tells more than none.
+func (d *Durable) ruleThatKnows(r record.Record) (rule decide.Rule, keyed keyMatcher, err error) {
+	rule = d.decider.Rule()
+	keyed, err = newKeyMatcher(rule, r)
+	previous := d.decider.PreviousRules()
+	if len(previous) == 0 {
+		return rule, keyed, err
+	}
+	now := d.options.Now()
+	viewErr := d.commits.View(func(tx *store.Tx) {
+		var latest store.Entry
+		if err == nil {
+			latest, _ = tx.Get(keyed.key, beforeAnyExpiry)
+		}
+		for _, p := range previous {
+			m, noKey := newKeyMatcher(p, r)
+			if noKey != nil {
+				continue
+			}
+			entry, _ := tx.Get(m.key, beforeAnyExpiry)
+			if entry.Expires.After(now) || entry.Expires.After(latest.Expires) {
+				rule, keyed, err, latest = p, m, nil, entry
+			}
+			if entry.Expires.After(now) {
+				return
+			}
+		}
+	})
+	return rule, keyed, cmp.Or(viewErr, err)
 }
 
 // untimed returns the rule without its calendar, under which a record whose timestamp cannot be read still has a key.

@@ -215,10 +215,13 @@ func (s *search) notes(x Explanation) (notes []string) {
 	add(s.isLive && c.Evicted.Conflicts > 0 && !f.oldest[conflictLog].Before(x.FirstSeen) && s.isComplete, evictionNote("conflicts", f.oldest[conflictLog]))
 	add(total > len(x.Entries), fmt.Sprintf("Only %d of the %d entries are listed.", len(x.Entries), total))
 	add(!s.isComplete, noteOutOfTime)
+	add(s.keyed.decider.Rule().Epoch != rule.Epoch, "The meter knows this event by the key of an earlier stateEpoch, so the accepted record may be another one with that key.")
 	if x.Outcome == OutcomeNotSeen {
 		add(len(rule.Match.Fields) == 0, "This meter compares whole records, so it finds an event only if all its fields are given as they were sent.")
 		add(rule.EventTime != nil, "The timestamp is part of the key, so the event is found only by a time in its own calendar window.")
-		add(rule.Epoch > 0, "The meter does not know the events that it accepted under an earlier stateEpoch.")
+		hasPrevious := len(s.state.decider.PreviousRules()) > 0
+		add(rule.Epoch > 0 && !hasPrevious, "The meter does not know the events that it accepted under an earlier stateEpoch.")
+		add(hasPrevious, "An event that was accepted under an earlier stateEpoch is found only if the fields of that epoch's key are given.")
 		add(c.isRestored(), "The meter's state was restored from a backup, and lacks the events that arrived between the backup and the restore.")
 	}
 	if s.isPartition() {

@@ -70,7 +70,7 @@ func (f *forgetting) match(tx *store.Tx, e *storedEntry, now time.Time) (m match
 	case k.holder == thisRecord:
 		// A replayed conflict gives a key several accepted records, and one of them does not stand for another.
 		records := slices.DeleteFunc(slices.Clone(f.byKey[k.key]), func(i int) bool {
-			digest, isBilled := f.decider.BilledDigest(f.candidates, i, k.key, tx, now)
+			digest, isBilled := f.decider.BilledDigest(f.candidates, i, k.remembered, tx, now)
 			return isBilled && digest != k.digest
 		})
 		m = match{e.id, records, sameKeyAndWindow, k}
@@ -88,8 +88,10 @@ func (d *Durable) prepareForget(ctx context.Context, p *pending) (err error) {
 			f.byText[hash] = append(f.byText[hash], i)
 		}
 	}
-	for i, key := range p.candidates.Keys {
-		f.byKey[key] = append(f.byKey[key], p.candidates.Indexes[i])
+	for i := range p.request.Records {
+		for key := range p.candidates.AllKeys(i) {
+			f.byKey[key] = append(f.byKey[key], i)
+		}
 	}
 	f.scan, err = newErrorScan(d.commits)
 	if err != nil {

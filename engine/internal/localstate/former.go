@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"metering.dev/dedup/engine/internal/decide"
 	"metering.dev/dedup/engine/internal/durable"
 	"metering.dev/dedup/engine/store"
@@ -24,6 +22,8 @@ type Remains struct {
 	// Epoch and Identity are those of the rule that last used the state.
 	Epoch    int
 	Identity string
+	// PreviousKeysExpire is as in [Stats].
+	PreviousKeysExpire time.Time
 	// Waiting counts the records in the outbox. Held of them came with a restored snapshot.
 	Waiting, Held int64
 	// Unresolved counts the undelivered entries.
@@ -50,12 +50,13 @@ func remainsOf(stored, metadata []byte) (Remains, error) {
 	if stored == nil {
 		return Remains{}, os.ErrNotExist
 	}
-	var l label
-	if err := json.Unmarshal(stored, &l); err != nil {
-		return Remains{}, fmt.Errorf("reading the stored rule: %w", err)
+	l, err := parseLabel(stored)
+	if err != nil {
+		return Remains{}, err
 	}
 	c, err := parseCounters(metadata)
 	r := Remains{Epoch: l.Epoch, Identity: l.Identity, Waiting: c.Outbox.Records, Held: c.Outbox.Held, Unresolved: c.Outbox.Refused + c.Outbox.Unknown}
+	r.PreviousKeysExpire = l.previousKeysExpire()
 	if !c.IsComplete {
 		r.Unresolved, r.IsOfFirstRelease = c.Outbox.Refusals, true
 	}

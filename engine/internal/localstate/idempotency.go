@@ -29,11 +29,27 @@ var ErrKeyReused = errors.New("the idempotency key was used for another request 
 type idempotencyRecord struct {
 	key    store.Key
 	digest []byte
+	// digestBefore is set if the request had another digest before a change of key.
+	digestBefore []byte
 	// decider has the messages of the verdicts that depend on the clock.
 	decider *decide.Decider
 }
 
 func newIdempotencyRecord(decider *decide.Decider, request decide.Request) *idempotencyRecord {
+	key := sha256.Sum256([]byte("dedup receipt 1\n" + request.IdempotencyKey))
+	r := &idempotencyRecord{key: store.Key(key[:]), digest: digestOf(request), decider: decider}
+	// Only a request of one record has metadata.
+	if len(request.Records) == 1 {
+		before := request.Records[0]
+		before.Metadata = decider.MetadataBefore(before.Metadata)
+		if before.Metadata != request.Records[0].Metadata {
+			r.digestBefore = digestOf(decide.Request{Action: request.Action, Records: []record.Record{before}})
+		}
+	}
+	return r
+}
+
+func digestOf(request decide.Request) []byte {
 	hash := sha256.New()
 	var e encoder
 	e.string(string(request.Action))
@@ -50,8 +66,7 @@ func newIdempotencyRecord(decider *decide.Decider, request decide.Request) *idem
 		e = e[:0]
 	}
 	hash.Write(e)
-	key := sha256.Sum256([]byte("dedup receipt 1\n" + request.IdempotencyKey))
-	return &idempotencyRecord{key: store.Key(key[:]), digest: hash.Sum(nil), decider: decider}
+	return hash.Sum(nil)
 }
 
 // replay overwrites verdicts with the stored ones, and reports whether there were any.
@@ -65,7 +80,8 @@ func (r *idempotencyRecord) replay(tx *store.Tx, now time.Time, verdicts []decid
 		return false, nil
 	}
 	d := decoder(value.Data)
-	if !bytes.Equal(d.bytes(), r.digest) {
+	digest := d.bytes()
+	if !bytes.Equal(digest, r.digest) && !bytes.Equal(digest, r.digestBefore) {
 		return false, ErrKeyReused
 	}
 	for i := 0; d.more(); {

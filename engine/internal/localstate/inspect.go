@@ -37,6 +37,7 @@ func Inspect(path string) (report Report, err error) {
 		}
 	})
 	report.Epoch, report.Identity, report.EventTime = l.Epoch, l.Identity, l.EventTime
+	report.PreviousKeysExpire = l.previousKeysExpire()
 	report.Storage.VolumeBytes, report.Storage.VolumeFreeBytes = volumeSpace(path)
 	return report, err
 }

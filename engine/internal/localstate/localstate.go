@@ -66,6 +66,8 @@ type file struct {
 	commits transactions
 	// dir is the directory whose volume [Stats] describes.
 	dir string
+	// label is that of a file that a meter has opened.
+	label label
 }
 
 // Err returns the reason for which the state has stopped working for good, or nil.

@@ -191,10 +191,10 @@ func (p *replay) acceptConflict(e *storedEntry, c *decide.Candidates) {
 	switch code := c.Verdicts[0].Code; {
 	case code == decide.Accepted:
 	case code == decide.Conflict:
-		p.decider.MarkBilled(c.Conflict(0), p.tx, p.now)
+		p.decider.MarkBilled(c, 0, c.Conflict(0), p.tx, p.now)
 	// Under other conflict fields it looks like any duplicate. Under another epoch, it may be a duplicate of its own copy.
-	case code == decide.Duplicate && c.Keys[0] == e.conflict.Key && !wasBilled:
-		p.decider.MarkBilled(e.conflict, p.tx, p.now)
+	case code == decide.Duplicate && e.conflict.RepeatsOnly(c, 0, p.tx, p.now) && !wasBilled:
+		p.decider.MarkBilled(c, 0, e.conflict, p.tx, p.now)
 	default:
 		return
 	}

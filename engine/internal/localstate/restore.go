@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
@@ -31,7 +32,7 @@ type RestoreOptions struct {
 	// GuardOutbox refuses to replace state that is readable and has records to deliver.
 	// Held records do not count, because they came with a snapshot.
 	GuardOutbox bool
-	// Rule, if set, must have the snapshot's epoch and identity.
+	// Rule, if set, must recognise the snapshot's keys, as its own or as those of a previous rule.
 	Rule *decide.Rule
 	// Name, if set, makes the restore happen only once in a directory, even if other restores follow it.
 	Name string
@@ -138,7 +139,7 @@ func stage(dir string, open func() (io.ReadCloser, error)) (path string, err err
 func (o RestoreOptions) prepare(path string) (Report, error) {
 	report, err := Inspect(path)
 	if err == nil {
-		if err := o.checkRule(report); err != nil {
+		if err := o.checkRule(path); err != nil {
 			return report, err
 		}
 		err = changeOutbox(path, func(t *outboxTx) { t.markRestored(o.Name, report.SnapshotTime) })
@@ -162,9 +163,24 @@ func (t *outboxTx) markRestored(name string, snapshotTime time.Time) {
 	}
 }
 
-func (o RestoreOptions) checkRule(snapshot Report) error {
+func (o RestoreOptions) checkRule(path string) error {
+	if o.Rule == nil {
+		return nil
+	}
+	stored, _, err := store.Peek(path)
+	var snapshot label
+	if err == nil && stored != nil {
+		snapshot, err = parseLabel(stored)
+	}
 	switch {
-	case o.Rule == nil:
+	case err != nil:
+		return err
+	// The state must not be replaced by one that the meter then refuses.
+	case snapshot.isKeptBy(*o.Rule):
+		_, err := ruleChange{rule: *o.Rule, now: time.Now(), log: slog.New(slog.DiscardHandler)}.follow(stored)
+		if err != nil {
+			return fmt.Errorf("%w: %w", ErrSnapshotDiffers, err)
+		}
 	case o.Rule.Identity() != snapshot.Identity:
 		return fmt.Errorf("%w, which are {%s}, not {%s}: write the match and window that it was taken under, with stateEpoch: %d, or name another snapshot",
 			ErrSnapshotDiffers, snapshot.Identity, o.Rule.Identity(), snapshot.Epoch)

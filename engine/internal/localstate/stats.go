@@ -22,6 +22,8 @@ type Stats struct {
 	DuplicateDelays decide.Delays `json:"duplicateDelays,omitzero"`
 	// Restore is zero unless the state comes from a snapshot.
 	Restore RestoreStats `json:"restore,omitzero"`
+	// PreviousKeysExpire is set if previous rules' keys are looked up too. They have all expired by then.
+	PreviousKeysExpire time.Time `json:"previousKeysExpire,omitzero"`
 }
 
 // EvictionStats count the error entries that were deleted before they expired, to make
@@ -94,6 +96,7 @@ type StorageStats struct {
 func (f file) Stats() (stats Stats, err error) {
 	err = f.store.View(func(tx *store.Tx) { stats = readStats(tx) })
 	stats.Storage.VolumeBytes, stats.Storage.VolumeFreeBytes = volumeSpace(f.dir)
+	stats.PreviousKeysExpire = f.label.previousKeysExpire()
 	return stats, err
 }
 
