@@ -41,7 +41,7 @@
 //
 // The meter keeps an entry for each record that it rejected or could not deliver.
 // [Client.Errors] lists them, [Client.Replay] has the meter process them again, and
-// [Client.Dismiss] removes them. All three need the admin token.
+// [Client.Dismiss] removes them. A read token is enough to list them, and the others need an admin token.
 //
 // Replay and Dismiss are safe to retry, because each entry is resolved only once. But if a
 // response is lost, the counts cover only the last attempt. [Resolution.Retried] says
@@ -51,7 +51,7 @@
 //
 // [Client.Explain] says what has become of one event. [Client.Ledger] returns the counts and
 // totals for each day, group and verdict, and [Client.ExportLedger] copies them as JSON or CSV.
-// All three need the admin token.
+// All three need a read or admin token.
 //
 // # Other calls
 //

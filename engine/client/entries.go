@@ -74,7 +74,7 @@ type errorPage struct {
 }
 
 // Errors returns the matching entries of the error output, oldest first. It fetches pages
-// as the loop needs them, and ends after the first error. It needs the admin token.
+// as the loop needs them, and ends after the first error. It needs a read or admin token.
 func (c Client) Errors(ctx context.Context, f Filter) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		query := f.query()

@@ -27,7 +27,7 @@ type Explanation struct {
 }
 
 // Explain says what has become of an event, and changes nothing. The batch holds one record, which
-// needs only the fields of its key. Under event time those include the timestamp. It needs the admin token.
+// needs only the fields of its key. Under event time those include the timestamp. It needs a read or admin token.
 func (c Client) Explain(ctx context.Context, b Batch) (Explanation, error) {
 	return call(ctx, c, request{method: http.MethodPost, route: "explain", body: b.Body, header: b.header()}, func(x *Explanation, got reply) bool {
 		x.Raw = got.body

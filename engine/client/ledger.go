@@ -45,7 +45,7 @@ type LedgerGap struct {
 }
 
 // Ledger calls visit for each row as it arrives, in the order of day, group and verdict, and then returns
-// the gaps. After an error, the rows so far are incomplete. It needs the admin token.
+// the gaps. After an error, the rows so far are incomplete. It needs a read or admin token.
 func (c Client) Ledger(ctx context.Context, days Days, visit func(LedgerRow) error) (gaps []LedgerGap, _ error) {
 	err := c.ExportLedger(ctx, days, LedgerJSON, func(body io.Reader) (err error) {
 		gaps, err = decodeLedger(json.NewDecoder(body), visit)
@@ -55,7 +55,7 @@ func (c Client) Ledger(ctx context.Context, days Days, visit func(LedgerRow) err
 }
 
 // ExportLedger calls read once, with the ledger as the meter writes it. A ledger can be far larger than
-// memory. If the response is cut off, reading it fails, and it is not retried. It needs the admin token.
+// memory. If the response is cut off, reading it fails, and it is not retried. It needs a read or admin token.
 func (c Client) ExportLedger(ctx context.Context, days Days, format LedgerFormat, read func(io.Reader) error) error {
 	query := url.Values{"format": {string(format)}, "from": {days.From}, "to": {days.To}}
 	return c.stream(ctx, request{method: http.MethodGet, route: "ledger", query: query}, func(header http.Header, body io.Reader) error {

@@ -58,10 +58,16 @@ func testNamedTokens(u user) {
 
 	checkRolesAndAudit(anyone)
 
+	retired := anyone.bearing(u.secret(meter+"-token", "adminToken"))
+	u.kubectl("patch", "secret", meter+"-token", "-p", `{"stringData":{"token":"nobody-has-this"},"data":{"adminToken":null}}`)
+	u.awaitToken(meter, "adminToken", func(s v1alpha1.TokenStatus) bool { return s.Name == "" })
+	for _, c := range []caller{anyone, retired} {
+		equal(u, "the status for a retired token", c.get("/v1/stats").Status, http.StatusUnauthorized)
+	}
+
 	u.kubectl("delete", "secret", "teams-named")
 	u.awaitToken(meter, "admin.alice", func(s v1alpha1.TokenStatus) bool { return s.Name == "" })
 	equal(u, "the status once the Secret is deleted", anyone.bearing("alice-value").get("/v1/stats").Status, http.StatusUnauthorized)
-	u.kubectl("delete", "dedup", meter)
 }
 
 func checkRolesAndAudit(c caller) {
@@ -72,6 +78,7 @@ func checkRolesAndAudit(c caller) {
 	if len(entries) != 1 || entries[0].Token != "send.new" {
 		u.Errorf("want one entry that names send.new, have %+v", entries)
 	}
+	contains(u, "the plugin's entry", u.run("", "kubectl", "dedup", "errors", c.meter, "-n", meterNamespace, "--token-name", "read.support", "-o", "json"), `"token":"send.new"`)
 	equal(u, "support's forget", support.call(http.MethodPost, "/v1/forget", "", event).Status, http.StatusForbidden)
 	equal(u, "support's snapshot", support.get("/v1/snapshot").Status, http.StatusForbidden)
 	equal(u, "alice's forget", c.bearing("alice-value").call(http.MethodPost, "/v1/forget", "", event).Status, http.StatusOK)

@@ -147,7 +147,7 @@
 
 - alert: DedupSendersUnauthorized
   expr: |-
-    sum by (namespace, deduplicator) (rate(dedup_request_duration_seconds_count{job="METERS_JOB", route="/v1/records", status="401"}[5m]))
+    sum by (namespace, deduplicator) (rate(dedup_request_duration_seconds_count{job="METERS_JOB", route="/v1/records", status=~"401|403"}[5m]))
       / sum by (namespace, deduplicator) (rate(dedup_request_duration_seconds_count{job="METERS_JOB", route="/v1/records"}[5m]))
       > 0.05
   for: 10m
@@ -156,8 +156,8 @@
     summary: A meter refuses the token that its senders present.
     description: >-
       {{ $labels.namespace }}/{{ $labels.deduplicator }} answers
-      {{ $value | humanizePercentage }} of requests with 401, so their records are not
-      billed. If its token has changed, give senders the new one.
+      {{ $value | humanizePercentage }} of requests with 401 or 403, so their records are
+      not billed. Give the senders a valid send token.
 
 - alert: DedupCredentialUnusable
   expr: min by (namespace, deduplicator, credential) (dedup_credential_usable{job="METERS_JOB"}) == 0
@@ -167,8 +167,8 @@
     summary: A meter's token, certificate or other credential cannot be used.
     description: >-
       {{ $labels.namespace }}/{{ $labels.deduplicator }} cannot use its new
-      {{ $labels.credential }}, and keeps the last good value only until it restarts. The
-      pod's log says why. Fix the Secret.
+      {{ $labels.credential }}, and keeps the last good value only until it restarts. A bad
+      named token is not accepted at all. The pod's log says why. Fix the Secret.
 
 - alert: DedupRecordsInvalid
   expr: |-

@@ -122,6 +122,9 @@ func TestCommandLines(t *testing.T) {
 		{"serve --state s --listen nonsense", "", 2, "", "--listen"},
 		{"serve --state s --token-file empty", "", 2, "", "one line"},
 		{"serve --state s --token-file token --allow-unauthenticated", "", 2, "", "token-file"},
+		{"serve --state s --tokens-dir absent", "", 2, "", "reading the named tokens"},
+		{"serve --state s --tokens-dir token", "", 2, "", "not a directory"},
+		{"serve --state s --tokens-dir . --allow-unauthenticated", "", 2, "", "tokens-dir"},
 		{"serve --state in.csv", "", 1, "", "not a directory"},
 		{"frobnicate", "", 2, "", "unknown command"},
 	} {
