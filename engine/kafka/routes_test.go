@@ -21,6 +21,7 @@ import (
 	"metering.dev/dedup/engine/internal/admincli"
 	"metering.dev/dedup/engine/record"
 	"metering.dev/dedup/engine/server"
+	"metering.dev/dedup/internal/tokenset"
 )
 
 func TestLookupRememberAndForgetRespondAsAnHTTPMeterDoes(t *testing.T) {
@@ -243,7 +244,8 @@ func (m *member) command(args ...string) string {
 	t.Helper()
 	var out bytes.Buffer
 	root := &cobra.Command{Use: "dedup"}
-	root.AddCommand(admincli.Commands(func(*cobra.Command) (admincli.Meter, error) { return admincli.Meter{Client: m.api}, nil })...)
+	connect := func(*cobra.Command, tokenset.Role) (admincli.Meter, error) { return admincli.Meter{Client: m.api}, nil }
+	root.AddCommand(admincli.Commands(connect, nil)...)
 	root.SetArgs(append(args, "--output", "table"))
 	root.SetOut(&out)
 	root.SetErr(&out)
