@@ -89,7 +89,8 @@ The file named by --previous lists the manifests that the meter has served with,
 newest first. Keep it apart from the state. For a new meter, the file does not
 exist. If its first manifest has the current stateEpoch and DIR holds no state,
 the state has been lost: the command creates nothing and exits with 4. Restore a
-backup, or change stateEpoch to start with empty state.`
+backup, or change stateEpoch to start with empty state. A change with
+previousRule, or its revert, counts as the same stateEpoch.`
 
 func serveCommand() *cobra.Command {
 	var f serveFlags

@@ -153,6 +153,14 @@ func TestAMeterThatLostItsStateServesNothing(t *testing.T) {
 	startServe(t, args).wantAccepted(t, "{\"id\":1}", 1)
 }
 
+func TestAChangeOfKeyAndItsRevertDoNotAcceptALossOfState(t *testing.T) {
+	enter(t)
+	write(t, "old.yaml", meterFile("{}"))
+	write(t, "new.yaml", meterFile("{stateEpoch: 1, previousRule: {}}"))
+	expect(t, "serve -f new.yaml --state state --previous old.yaml", 4, "remove previousRule and write stateEpoch: 2")
+	expect(t, "serve -f old.yaml --state state --previous new.yaml", 4, "state is lost")
+}
+
 func TestTheLastLineOfAFailedServeHasTheWholeError(t *testing.T) {
 	enter(t)
 	for args, want := range map[string]string{

@@ -35,7 +35,8 @@ manifest. A Deduplicator that is not in it gets a warning.
 
 These edits pass, with a warning on standard error:
 
-  - A new stateEpoch, or a change under eventTime.
+  - A new stateEpoch without previousRule, or a change under eventTime.
+  - A removal of previousRule, since its keys may not have expired.
   - Other match.conflictFields, a looser ageLimit, or a changed or removed ledger.
   - Another Kafka inputTopic, or a new consumerGroup without "startFrom: Latest".
   - A smaller storage.size, or another storageClassName. The meter becomes Stalled
