@@ -247,6 +247,14 @@ func TestWhatCannotBeImportedIsRefusedAtOnce(t *testing.T) {
 			r.serveHTTP(dir, accept(10, 15))
 			r.config.HTTP = nil
 		},
+		"the keys of a previous rule": func(r *fixture, dir string) {
+			changed := r.rule
+			changed.Epoch, changed.Previous = r.rule.Epoch+1, new(r.rule)
+			meter, err := engine.Open(dir, changed, engine.Options{Now: r.config.Now})
+			must(r.t, err)
+			must(r.t, meter.Close())
+			r.rule.Epoch++
+		},
 		store.ErrLocked.Error(): func(r *fixture, dir string) {
 			stillServing, err := engine.Open(dir, r.rule, engine.Options{})
 			must(r.t, err)
