@@ -46,9 +46,9 @@ func openMeter(ctx context.Context, dir string, rule engine.Rule, options engine
 	switch latest, err := backups.Folder.Latest(ctx); {
 	case err != nil:
 		return nil, fmt.Errorf("the meter has no state, and starts empty only once it has seen that spec.streaming.storage.backup.url holds no snapshot: %w", err)
-	case latest != nil && latest.Epoch >= rule.Epoch:
+	case latest != nil && (latest.Epoch >= rule.Epoch || rule.Previous != nil && latest.Epoch >= rule.Previous.Epoch):
 		return nil, fmt.Errorf("%w: its backup folder holds a snapshot of %s, and its volume holds no state, so duplicates of all earlier records would pass; "+
-			"copy backup.url to %s.url, or accept that and write stateEpoch: %d and another backup.url",
+			"copy backup.url to %s.url, or accept that and write stateEpoch: %d and another backup.url, with no previousRule",
 			engine.ErrStateLost, latest.Time.Format(time.RFC3339), restoreField, latest.Epoch+1)
 	}
 	return engine.Open(dir, rule, options)
