@@ -56,8 +56,8 @@ func (m *meter) recordRule(ctx context.Context, w workload) error {
 	return nil
 }
 
-// otherEpoch returns the stateEpoch of the keys on claim, if it is known and not the meter's.
+// otherEpoch returns the stateEpoch of the keys on claim, if it is known and neither the meter's nor its previous rule's.
 func (m *meter) otherEpoch(claim *corev1.PersistentVolumeClaim) (int, bool) {
 	epoch, err := strconv.Atoi(claim.Annotations[annotationStateEpoch])
-	return epoch, err == nil && epoch != m.rule.Epoch
+	return epoch, err == nil && epoch != m.rule.Epoch && (m.rule.Previous == nil || epoch != m.rule.Previous.Epoch)
 }

@@ -106,6 +106,7 @@ func TestWhichRetainedClaimsWarn(t *testing.T) {
 		"the same rule":           {onHTTP, "{rolling: {duration: 1d}}", "which had the same rule"},
 		"of the first release":    {nil, "{}", "which may have had the same rule"},
 		"another rule":            {onHTTP, "{match: {ignoreFields: [a]}}", ""},
+		"the previous rule":       {onHTTP, "{stateEpoch: 1, match: {ignoreFields: [a]}, previousRule: {}}", "which had the same rule"},
 		"a restore":               {onHTTP, "{streaming: {storage: {restore: {claimName: files, path: a}}}}", ""},
 		"a Kafka meter's":         {onKafka, "{}", ""},
 		"Kafka in another group":  {onKafka, kafkaSpec("", "replicas: 1", ""), `consumerGroup: "g"`},

@@ -116,7 +116,8 @@ func (m *meter) mayHaveSameRule(claim *corev1.PersistentVolumeClaim) bool {
 	if !isKnown { // The first release wrote no annotation.
 		return !isKafka && claim.Name == resources.TemplateClaimName(claim.Labels[resources.LabelMeter], 0)
 	}
-	return rule == m.rule.Identity() && isKafka == (claim.Annotations[annotationConsumerGroup] != "")
+	isSame := rule == m.rule.Identity() || m.rule.Previous != nil && rule == m.rule.Previous.Identity()
+	return isSame && isKafka == (claim.Annotations[annotationConsumerGroup] != "")
 }
 
 // hasRestored reports whether the meter's state comes, or came, from a snapshot.

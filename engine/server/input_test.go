@@ -138,7 +138,7 @@ func TestWarningsAboutKeysReachTheResponse(t *testing.T) {
 	s.post(`{"id":7}`).wantWarnings(t)
 	for range 2 {
 		s.post("{}", "Event-Id: 7", "Idempotency-Key: k").wantWarnings(t, `the match field "id" has arrived both as a JSON number and as text, `+
-			`such as a CSV cell, and 7 does not match "7": if these are the same events, write match.normalize: [NumbersAsText] (a streaming meter then needs a new stateEpoch, and forgets its keys)`)
+			`such as a CSV cell, and 7 does not match "7": if these are the same events, write match.normalize: [NumbersAsText] (a streaming meter then needs a new stateEpoch, and forgets its keys unless it has previousRule)`)
 	}
 	s.wantCountedOnce("number_and_text")
 }

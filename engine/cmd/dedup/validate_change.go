@@ -93,7 +93,8 @@ func howToKeepState(before, d *v1alpha1.Deduplicator) string {
 	default:
 		fix += fmt.Sprintf("write spec.streaming.storage.claimName: %.253q", manifest.StateClaim(before))
 	}
-	if before.Spec.StateEpoch != d.Spec.StateEpoch {
+	previous := d.Spec.PreviousRule
+	if before.Spec.StateEpoch != d.Spec.StateEpoch && (previous == nil || previous.StateEpoch != before.Spec.StateEpoch) {
 		fix += fmt.Sprintf(" and keep stateEpoch: %d", before.Spec.StateEpoch)
 	}
 	return fix
@@ -140,8 +141,10 @@ func hasGroupOf(a, b *v1alpha1.Deduplicator) bool {
 	return group == manifest.ConsumerGroup(b)
 }
 
+// sameRule reports whether b has a's rule, as its own or as its previous one.
 func sameRule(a, b *v1alpha1.Deduplicator) bool {
 	aRule, aErr := manifest.Compile(a.Spec)
 	bRule, bErr := manifest.Compile(b.Spec)
-	return bothStream(a, b) && aErr == nil && bErr == nil && aRule.Identity() == bRule.Identity()
+	return bothStream(a, b) && aErr == nil && bErr == nil &&
+		(aRule.Identity() == bRule.Identity() || bRule.Previous != nil && aRule.Identity() == bRule.Previous.Identity())
 }

@@ -68,6 +68,8 @@ func TestValidatingARename(t *testing.T) {
 		"with the claim":        {old, named("new", "{"+adopts+"}"), nil},
 		"reverted":              {named("new", "{"+adopts+"}"), old, nil},
 		"with another rule":     {old, named("new", "{"+byID+", "+adopts+"}"), []string{"spec.stateEpoch: must change"}},
+		"with a change of key":  {old, named("new", "{stateEpoch: 1, previousRule: {}, "+byID+", "+adopts+"}"), nil},
+		"with only the new key": {old, named("new", "{stateEpoch: 1, previousRule: {}, "+byID+"}"), []string{"--allow RenamedWithoutState"}},
 		"with another epoch":    {named("old", "{stateEpoch: 2}"), named("new", "{"+adopts+"}"), []string{"--allow StateEpochChanged"}},
 		"with a deleted claim":  {named("old", deletes), named("new", "{"+adopts+"}"), []string{"--allow ClaimDeleted"}},
 		"with the old one kept": {old, old + named("new", "{"+adopts+"}"), []string{"NewMeter,ClaimInUse"}},

@@ -108,7 +108,7 @@ func (d *Decider) numberAndText(field string) warning.Warning {
 	if d.rule.Match.Normalize.NumbersAsText {
 		message += `, and even under NumbersAsText 7.0 does not match "7.0": if these are the same events, export such numbers in their shortest form, as "7"`
 	} else {
-		message += `, and 7 does not match "7": if these are the same events, write match.normalize: [NumbersAsText] (a streaming meter then needs a new stateEpoch, and forgets its keys)`
+		message += `, and 7 does not match "7": if these are the same events, write match.normalize: [NumbersAsText] (a streaming meter then needs a new stateEpoch, and forgets its keys unless it has previousRule)`
 	}
 	return warning.Warning{Kind: warning.NumberAndText, Message: message}
 }
