@@ -1,11 +1,11 @@
 package controllers
 
 import (
-	"cmp"
 	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"metering.dev/dedup/api/v1alpha1"
@@ -78,10 +78,14 @@ func (m *meter) withHeldSenders(serving state, set *appsv1.StatefulSet) state {
 	if err != nil || len(parsed) != 1 || !manifest.HoldsSenders(parsed[0].Spec) {
 		return serving
 	}
+	// The status may still describe an earlier restore, so only the running engine is asked.
+	latest, was := m.latestSnapshots(), meta.FindStatusCondition(m.saved.Conditions, v1alpha1.ConditionReady)
 	since := "the snapshot was taken"
-	// The status may still describe an earlier restore.
-	if restore := cmp.Or(m.latestSnapshots(), &snapshotSample{}).restore; restore != nil && restore.SnapshotTime != nil {
-		since += " at " + restore.SnapshotTime.UTC().Format(time.RFC3339)
+	switch {
+	case latest == nil && was != nil && was.Reason == v1alpha1.ReasonSendersHeld:
+		return stalled(was.Reason, "%s", was.Message) // A new operator, or a failed scrape, must not drop the time.
+	case latest != nil && latest.restore != nil && latest.restore.SnapshotTime != nil:
+		since += " at " + latest.restore.SnapshotTime.UTC().Format(time.RFC3339)
 	}
 	return stalled(v1alpha1.ReasonSendersHeld, "senders get 503: load the records that have been billed since %s with dedup send --remember, "+
 		"then remove spec.streaming.storage.restore.holdSenders", since)

@@ -513,6 +513,13 @@ components:
         conflicts: {$ref: "#/components/schemas/Conflicts"}
         keys: {type: integer, format: int64, description: "Stored keys. Keys that have expired, were forgotten or had their timer reset count until their space is reclaimed."}
         receipts: {type: integer, format: int64, description: "Idempotency records, which are the stored responses to requests with an idempotency key."}
+        restore:
+          type: object
+          description: The restore that the state comes from. Absent if there was none.
+          required: [time]
+          properties:
+            time: {type: string, format: date-time, description: When the snapshot was restored.}
+            snapshotTime: {type: string, format: date-time, description: When it was taken. Absent if it did not record that.}
         outbox:
           type: object
           description: accepted plus passedDuplicates is the sum of records, delivered, alreadyDelivered, refused, unknown, dismissed and withoutOutput.

@@ -20,6 +20,11 @@ type Stats struct {
 	DuplicateDelays Delays `json:"duplicateDelays,omitzero"`
 	// PreviousKeysExpire is set if the meter looks up a previous rule's keys too. They have all expired by then.
 	PreviousKeysExpire time.Time `json:"previousKeysExpire,omitzero"`
+	// Restore is zero unless the meter's state comes from a snapshot. SnapshotTime is zero if that did not record its time.
+	Restore struct {
+		Time         time.Time `json:"time"`
+		SnapshotTime time.Time `json:"snapshotTime,omitzero"`
+	} `json:"restore,omitzero"`
 	// Raw is the whole response, which also has the sizes of the state and its volume.
 	Raw json.RawMessage `json:"-"`
 }

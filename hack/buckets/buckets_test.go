@@ -1,6 +1,6 @@
 //go:build integration
 
-// Package buckets tests batch runs against servers on loopback: SeaweedFS for S3,
+// Package buckets tests batch runs and backups against servers on loopback: SeaweedFS for S3,
 // fake-gcs-server for Google Cloud Storage, and Azurite for Azure Blob Storage.
 package buckets
 
@@ -42,13 +42,14 @@ type tests = map[string]func(folder)
 func testS3(t *testing.T) {
 	t.Helper()
 	testStore(t, startS3(t), tests{
-		"WrongKey":          testWrongKey,
-		"CorruptedDownload": testCorruptedDownload,
-		"PartialS3API":      testPartialS3API,
-		"UnansweredListing": testUnansweredListing,
-		"ChecksumsRefused":  testChecksumsRefused,
-		"ChecksumsRequired": testChecksumsRequired,
-		"ChecksumSetting":   testChecksumSetting,
+		"WrongKey":            testWrongKey,
+		"CorruptedDownload":   testCorruptedDownload,
+		"PartialS3API":        testPartialS3API,
+		"UnansweredListing":   testUnansweredListing,
+		"ChecksumsRefused":    testChecksumsRefused,
+		"ChecksumsRequired":   testChecksumsRequired,
+		"BackupWithChecksums": testBackupWithChecksums,
+		"ChecksumSetting":     testChecksumSetting,
 	})
 }
 
@@ -85,6 +86,10 @@ func testStore(t *testing.T, s *store, own tests) {
 		"TruncatedObject":             testTruncatedObject,
 		"InterruptedUpload":           testInterruptedUpload,
 		"UploadIsRetried":             testUploadIsRetried,
+		"BackupAndRestore":            testBackupAndRestore,
+		"BackupRetention":             testBackupRetention,
+		"InterruptedBackup":           testInterruptedBackup,
+		"BackupWithTheStoreDown":      testBackupWithTheStoreDown,
 		"StoreDown":                   testStoreDown,
 	}
 	maps.Copy(all, own)

@@ -6,14 +6,18 @@ import (
 	"flag"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"sync"
 	"testing"
 
 	"metering.dev/dedup/hack/internal/child"
 )
 
-// storeVariable names the store that a child process tests.
-const storeVariable = "DEDUP_TEST_STORE"
+// These tell a child process which store to test, and where the dedup program is.
+const (
+	storeVariable   = "DEDUP_TEST_STORE"
+	programVariable = "DEDUP_TEST_PROGRAM"
+)
 
 // TestStores tests the stores side by side, since much of the time goes to waits between
 // retries. Each gets a process of its own, because the tests change the environment.
@@ -23,6 +27,12 @@ func TestStores(t *testing.T) {
 		t.Run(name, stores[name])
 		return
 	}
+	program := filepath.Join(t.TempDir(), "dedup")
+	build := exec.CommandContext(t.Context(), "go", "build", "-o", program, "../../engine/cmd/dedup")
+	build.Stderr = t.Output()
+	must(t, build.Run())
+	t.Setenv(programVariable, program)
+
 	// t.Parallel would run only as many at once as there are cores.
 	var group sync.WaitGroup
 	for name := range stores {

@@ -177,16 +177,18 @@ func testChecksumSetting(f folder) {
 	}
 }
 
-// S3 refuses content without a checksum if the bucket has a default retention period.
+// requireChecksums answers as S3 does if the bucket has a default retention period.
+func requireChecksums(w http.ResponseWriter, r *http.Request, server http.Handler) {
+	if r.Method == http.MethodPut && checksumHeader(r) == "" {
+		refuse(w, r, http.StatusBadRequest, "InvalidRequest",
+			"Content-MD5 OR x-amz-checksum- HTTP header is required for Put Object requests with Object Lock parameters")
+	} else {
+		server.ServeHTTP(w, r)
+	}
+}
+
 func testChecksumsRequired(f folder) {
-	f.through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if r.Method == http.MethodPut && checksumHeader(r) == "" {
-			refuse(w, r, http.StatusBadRequest, "InvalidRequest",
-				"Content-MD5 OR x-amz-checksum- HTTP header is required for Put Object requests with Object Lock parameters")
-		} else {
-			server.ServeHTTP(w, r)
-		}
-	})
+	f.through(requireChecksums)
 	f.uploadsWhole(megabytes(1), "")
 	f.uploadsWhole(megabytes(multipart), "")
 	f.noUnfinishedUploads()

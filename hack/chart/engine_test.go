@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+
+	"metering.dev/dedup/hack/internal/s3test"
 )
 
 // endpoint is a real program's HTTP server.
@@ -73,6 +75,21 @@ func startEngineWithBacklog(t *testing.T) endpoint {
 	return e
 }
 
+// startEngineWithoutBackup returns an engine whose bucket is empty, and refuses uploads.
+func startEngineWithoutBackup(t *testing.T) endpoint {
+	t.Helper()
+	store := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		fmt.Fprint(w, "<ListBucketResult><Name>backups</Name></ListBucketResult>")
+	}))
+	t.Cleanup(store.Close)
+	env := (&s3test.Server{Endpoint: store.URL}).Env()
+	return serveWithEnv(t, env, `{streaming: {storage: {backup: {url: "s3://backups/unsaved"}}}}`, nil)
+}
+
 // startKafkaEngine runs "dedup serve" on a fake broker, and returns its spec too.
 func startKafkaEngine(t *testing.T) (endpoint, string) {
 	t.Helper()
@@ -123,6 +140,15 @@ func startEngineWithToken(t *testing.T, right, wrong int) (endpoint, string) {
 
 func serve(t *testing.T, spec string, keys *keyPair, flags ...string) endpoint {
 	t.Helper()
+	return serveWithEnv(t, nil, spec, keys, flags...)
+}
+
+func serveWithEnv(t *testing.T, env map[string]string, spec string, keys *keyPair, flags ...string) endpoint {
+	t.Helper()
+	variables := []string{}
+	for name, value := range env {
+		variables = append(variables, name+"="+value)
+	}
 	manifest, err := meter(t, "billing", "engine", spec)[0].MarshalJSON()
 	must(t, err)
 
@@ -136,7 +162,7 @@ func serve(t *testing.T, spec string, keys *keyPair, flags ...string) endpoint {
 		e.scheme = "https"
 		e.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: certificateName}}}
 	}
-	start(t, []string{}, path, append(args, flags...)...)
+	start(t, variables, path, append(args, flags...)...)
 	eventually(t, func() error {
 		_, err := e.do(t, http.MethodGet, "/readyz", "", "")
 		return err

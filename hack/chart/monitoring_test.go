@@ -64,6 +64,7 @@ func TestMonitoring(t *testing.T) {
 		"DedupRecordsOutsideAgeLimit": {"backlog", "future"},
 		"DedupOutboxOld":              {"late"},
 		"DedupOutboxHeld":             {"held"},
+		"DedupBackupStale":            {"unsaved"},
 		"DedupKafkaLagging":           {"lagging"},
 		"DedupKafkaDisconnected":      {"outside"},
 		"DedupKafkaPartitionsFailing": {"failing"},
@@ -71,7 +72,7 @@ func TestMonitoring(t *testing.T) {
 		// With no kubelet, no streaming meter gets a pod.
 		"DedupMeterNotReady": {
 			"backlog", "down", "emptied", "failing", "filling", "full", "future", "healthy", "held", "kafka", "lagging", "late", "nearly", "outside",
-			"paused", "renamed", "sidecar", "skipping", "unauthorized", "unknown", "unusable", "upgrading",
+			"paused", "renamed", "sidecar", "skipping", "unauthorized", "unknown", "unsaved", "unusable", "upgrading",
 		},
 	}
 	rules := shippedRules(t, all)
@@ -199,6 +200,7 @@ func (c cluster) streamingMeters(t *testing.T, unhealthy *atomic.Bool) (targets 
 		{"unusable", "{}", with(set("dedup_state_usable", 0))},
 		{"late", "{}", with(set("dedup_outbox_age_seconds", 910))},
 		{"held", "{}", with(set("dedup_outbox_held_records", 3))},
+		{"unsaved", "{}", startEngineWithoutBackup(t).address},
 		{"paused", "{}", startPausedEngine(t).address},
 		{"backlog", "{}", startEngineWithBacklog(t).address},
 		{"future", "{}", with(set(`dedup_verdicts_total\{code="TOO_FAR_AHEAD"\}`, 1))},

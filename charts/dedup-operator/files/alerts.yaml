@@ -237,6 +237,21 @@
       {{ $labels.namespace }}/{{ $labels.deduplicator }} delivers nothing until
       spec.streaming.storage.restore.undelivered is set to Send or Drop.
 
+# The time of the last success is 0 if there has been none.
+- alert: DedupBackupStale
+  expr: |
+    max by (namespace, deduplicator) (
+      time() - dedup_backup_last_success_timestamp_seconds{job="METERS_JOB"}
+      > 2 * dedup_backup_interval_seconds{job="METERS_JOB"}
+    )
+  for: 30m
+  labels: {severity: warning}
+  annotations:
+    summary: A meter has no recent backup.
+    description: >-
+      {{ $labels.namespace }}/{{ $labels.deduplicator }} has uploaded no snapshot for two
+      intervals, or never has. Its Ready message and the pod's log say why.
+
 - alert: DedupDeliveryPaused
   expr: max by (namespace, deduplicator) (dedup_delivery_paused{job="METERS_JOB"}) == 1
   for: 5m

@@ -23,7 +23,7 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 var image = Image{Name: "dedup:test", PullPolicy: corev1.PullIfNotPresent}
 
 func TestStreamingObjects(t *testing.T) {
-	for _, name := range []string{"streaming", "delivering", "sidecar", "oauth2", "named-tokens"} {
+	for _, name := range []string{"streaming", "delivering", "sidecar", "oauth2", "named-tokens", "backup"} {
 		d := load(t, name)
 		service, serviceErr := Service(d, MainPort)
 		set, setErr := StatefulSet(d, image, Replicas(d), 0)

@@ -35,8 +35,8 @@ The snapshot's own error entries may have been replayed since it was taken, so
 "dedup replay" skips them unless you add --force.
 
 Keys accepted after the snapshot are not in it. The command prints its time. Load
-the records that have been billed since, and only those, with
-"dedup send --remember".
+the records that have been billed since with "dedup send --remember". Load none
+that has not been billed.
 
 Undelivered records:
 Records that were waiting for delivery when the snapshot was taken may have been
