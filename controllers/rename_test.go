@@ -137,6 +137,7 @@ func TestOnlyAYoungMeterThatStartedEmptyWarns(t *testing.T) {
 	warnings := func(age time.Duration) int {
 		m.claimWarnings = nil
 		own := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(time.Now().Add(-age))}}
+		m.d.CreationTimestamp = own.CreationTimestamp
 		o.must(m.findClaimWarnings(t.Context(), own))
 		return len(m.claimWarnings)
 	}
@@ -153,6 +154,20 @@ func TestOnlyAYoungMeterThatStartedEmptyWarns(t *testing.T) {
 	o.settle("")
 	o.settle("{}")
 	equal(o.fixture, "warnings after a restore", warnings(0), 0)
+}
+
+func TestRevertOfARenameWarnsOfTheClaimInBetween(t *testing.T) {
+	o := newFaultyOperator(t, "", 0)
+	o.settle("{}")
+	o.bindClaim()
+	nextSecond()
+	o.retain("renamed", nil)
+	o.settle("")
+	equal(o.fixture, "warnings of a meter that was there all along", testutil.CollectAndCount(&o.reconciler.metrics, "dedup_operator_meter_warning"), 0)
+
+	o.prune(meterName)
+	o.settle("{}")
+	o.await("Reconciling", "PodNotReady", "claim state-renamed-0 of the deleted Deduplicator renamed is newer")
 }
 
 func TestClaimIsAdoptedOnlyOnceNothingUsesIt(t *testing.T) {

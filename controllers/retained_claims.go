@@ -36,20 +36,38 @@ func (m *meter) findClaimWarnings(ctx context.Context, own *corev1.PersistentVol
 		}
 	}
 
-	created := time.Now()
+	now := time.Now()
+	claimCreated, meterCreated := now, m.d.CreationTimestamp.Time
 	if own != nil {
-		created = own.CreationTimestamp.Time
+		claimCreated = own.CreationTimestamp.Time
 	}
-	if resources.Storage(m.d).ClaimName != "" || !m.missesEarlierKeys(created, time.Now()) {
+	startedEmpty := resources.Storage(m.d).ClaimName == "" && m.missesEarlierKeys(claimCreated, now)
+	resumed := resources.Kafka(m.d) == nil && claimCreated.Before(meterCreated) && m.missesEarlierKeys(meterCreated, now)
+	if !startedEmpty && !resumed {
 		return nil
 	}
-	retained, err := m.retainedClaims(ctx, created)
-	if len(retained) == 0 {
+	retained, err := m.retainedClaims(ctx)
+	if err != nil {
 		return err
+	}
+	var older, between []*corev1.PersistentVolumeClaim
+	for _, claim := range retained {
+		switch created := claim.CreationTimestamp; {
+		case startedEmpty && !created.After(claimCreated):
+			older = append(older, claim)
+		case resumed && created.After(claimCreated) && !created.After(meterCreated):
+			between = append(between, claim)
+		}
+	}
+	if len(between) > 0 {
+		m.claimWarnings = append(m.claimWarnings, revertedRenameWarning(between[0]))
+	}
+	if len(older) == 0 {
+		return nil
 	}
 	restored, err := m.hasRestored(ctx)
 	if err == nil && !restored {
-		m.claimWarnings = append(m.claimWarnings, m.retainedClaimWarning(retained))
+		m.claimWarnings = append(m.claimWarnings, m.retainedClaimWarning(older))
 	}
 	return err
 }
@@ -71,9 +89,9 @@ func isWorthAWarning(claim *corev1.PersistentVolumeClaim) bool {
 	return !neverBound(claim) && claim.DeletionTimestamp == nil && claim.Annotations[annotationIgnore] != "true"
 }
 
-// retainedClaims returns the claims of deleted meters that this one may have replaced at that
-// time, the likeliest first. They share memory with the cache, and must not be changed.
-func (m *meter) retainedClaims(ctx context.Context, started time.Time) ([]*corev1.PersistentVolumeClaim, error) {
+// retainedClaims returns the claims of deleted meters that this one may have replaced,
+// the likeliest first. They share memory with the cache, and must not be changed.
+func (m *meter) retainedClaims(ctx context.Context) ([]*corev1.PersistentVolumeClaim, error) {
 	var claims corev1.PersistentVolumeClaimList
 	var meters metav1.PartialObjectMetadataList
 	meters.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.Kind + "List"))
@@ -92,7 +110,7 @@ func (m *meter) retainedClaims(ctx context.Context, started time.Time) ([]*corev
 	for i := range claims.Items {
 		claim := &claims.Items[i]
 		isRetained := !exists[claim.Labels[resources.LabelMeter]] && m.isAnotherMeters(claim) && metav1.GetControllerOf(claim) == nil
-		if isRetained && isWorthAWarning(claim) && !claim.CreationTimestamp.After(started) && m.mayHaveSameRule(claim) {
+		if isRetained && isWorthAWarning(claim) && m.mayHaveSameRule(claim) {
 			retained = append(retained, claim)
 		}
 	}
@@ -150,6 +168,14 @@ func (m *meter) retainedClaimWarning(retained []*corev1.PersistentVolumeClaim) w
 		message += " (there are more such claims)"
 	}
 	return warning{"RetainedClaimNotAdopted", message}
+}
+
+// revertedRenameWarning is for a meter that has returned to its claim after another one started empty in its place.
+func revertedRenameWarning(claim *corev1.PersistentVolumeClaim) warning {
+	return warning{"ClaimLeftBehind", fmt.Sprintf("claim %[1]s of the deleted Deduplicator %[2]s is newer than this meter's, as after the revert of a rename, "+
+		"so duplicates of the records accepted on it may pass: deliver what is left in its outbox, load the billed records with dedup send --remember, "+
+		"and then delete that claim or run kubectl annotate -n %[3]s pvc/%[1]s %[4]s=true",
+		claim.Name, claim.Labels[resources.LabelMeter], claim.Namespace, annotationIgnore)}
 }
 
 // changesRetainedClaims matches the events of a Deduplicator or a claim that can start or end

@@ -36,7 +36,12 @@ func Kafka(d *v1alpha1.Deduplicator) *v1alpha1.Kafka { return manifest.KafkaOf(d
 
 // Keys returns the value of AnnotationKeys for d, which must read from Kafka.
 func Keys(d *v1alpha1.Deduplicator) (string, error) {
-	rule, err := manifest.Compile(d.Spec)
+	spec := d.Spec
+	if HasAdoptedClaim(d) { // A paused meter is still on the claim that it had before Kafka.
+		spec.Streaming = spec.Streaming.DeepCopy()
+		spec.Streaming.Storage.ClaimName = ""
+	}
+	rule, err := manifest.Compile(spec)
 	if err != nil {
 		return "", err
 	}
