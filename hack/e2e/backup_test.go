@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"time"
 
 	"metering.dev/dedup/api/v1alpha1"
@@ -44,9 +45,10 @@ func testBackup(u user) {
 	equal(u, "the snapshot's time in the status", status.Restore.SnapshotTime.UTC(), taken)
 	contains(u, "the restore's log", u.kubectl("logs", meter+"-0", "-c", "dedup-restore"), "Restored 1000 keys", "taken at "+taken.Format(time.RFC3339))
 	equal(u, "the status of a held sender", u.callerOf(meter).submit("", "id\n1\n").Status, http.StatusServiceUnavailable)
-	admin := u.sender(meter)
-	admin.Token = u.secret(meter+"-token", "adminToken")
-	u.decide(admin.Remember, numberedRange(1000, 1100))
+	billed := filepath.Join(u.TempDir(), "billed-since.ndjson")
+	u.must(os.WriteFile(billed, []byte(numberedRange(1000, 1100)), 0o600))
+	_, err := u.plugin("send", meter, "--remember", billed)
+	u.must(err)
 
 	// The restore stays in the spec, and must not be repeated.
 	create(backup + `, restore: {url: "s3://usage/backed-up"}`)

@@ -47,9 +47,12 @@ func openMeter(ctx context.Context, dir string, rule engine.Rule, options engine
 	case err != nil:
 		return nil, fmt.Errorf("the meter has no state, and starts empty only once it has seen that spec.streaming.storage.backup.url holds no snapshot: %w", err)
 	case latest != nil && (latest.Epoch >= rule.Epoch || rule.Previous != nil && latest.Epoch >= rule.Previous.Epoch):
+		startEmpty := fmt.Sprintf("write stateEpoch: %d and another backup.url", max(latest.Epoch+1, rule.Epoch))
+		if rule.Previous != nil {
+			startEmpty += ", with no previousRule"
+		}
 		return nil, fmt.Errorf("%w: its backup folder holds a snapshot of %s, and its volume holds no state, so duplicates of all earlier records would pass; "+
-			"copy backup.url to %s.url, or accept that and write stateEpoch: %d and another backup.url, with no previousRule",
-			engine.ErrStateLost, latest.Time.Format(time.RFC3339), restoreField, latest.Epoch+1)
+			"copy backup.url to %s.url, or accept that and %s", engine.ErrStateLost, latest.Time.Format(time.RFC3339), restoreField, startEmpty)
 	}
 	return engine.Open(dir, rule, options)
 }
