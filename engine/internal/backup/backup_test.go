@@ -27,7 +27,7 @@ func TestSnapshotsFollowTheIntervalAndTheRetention(t *testing.T) {
 		equal(f, "after five hours", f.times(), "02:00 03:00 04:00 05:00")
 		equal(f, "the last success", m.status().lastSuccess, time.Now())
 		for _, key := range bystanders {
-			equal(f, key, string(f.store.objects[key].content), "x")
+			equal(f, key, string(f.objects()[key].content), "x")
 		}
 
 		taken := time.Now()
@@ -78,7 +78,7 @@ func TestACrashDuringAnUploadDelaysTheNext(t *testing.T) {
 			pass(time.Minute)
 			m.stop()
 		}
-		equal(f, "uploads", f.store.uploads, 1)
+		equal(f, "uploads", f.store.uploads.Load(), 1)
 		m.start()
 		pass(time.Minute)
 		equal(f, "snapshots", f.times(), "00:05")
@@ -144,7 +144,7 @@ func TestASnapshotDatedInTheFutureIsNotTheLatestForEver(t *testing.T) {
 	onFakeClock(t, func(f fixture) {
 		m := f.newMeter().start()
 		m.stop()
-		for key, o := range maps.Clone(f.store.objects) {
+		for key, o := range f.objects() {
 			delete(f.store.objects, key)
 			f.store.objects[strings.Replace(key, "20000101T00", "20300101T23", 1)] = o
 		}
@@ -179,7 +179,7 @@ func TestOnlyTheFoldersOwnStateUploadsToIt(t *testing.T) {
 func TestARestoredStateTakesTheFolderOver(t *testing.T) {
 	onFakeClock(t, func(f fixture) {
 		original := f.newMeter().start()
-		oldest := slices.Collect(maps.Keys(f.store.objects))[0]
+		oldest := slices.Collect(maps.Keys(f.objects()))[0]
 		pass(90 * time.Minute)
 		copied := f.restored(oldest).start()
 		pass(time.Hour)
@@ -207,7 +207,7 @@ func TestANewEpochOrFolderIsBackedUpAtOnce(t *testing.T) {
 		f.setFaults(faults{write: errDown})
 		m.restart()
 		equal(f, "the old folder's success counts", !m.status().lastSuccess.IsZero(), false)
-		equal(f, "uploads", f.store.uploads, 3)
+		equal(f, "uploads", f.store.uploads.Load(), 3)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -41,7 +42,7 @@ type memoryStore struct {
 	mu      sync.Mutex
 	objects map[string]storedObject
 	faults  faults
-	uploads int
+	uploads atomic.Int64
 }
 
 func (s *memoryStore) Walk(_ context.Context, pattern bucketurl.URL, visit func(bucket.Object)) error {
@@ -66,7 +67,7 @@ func (s *memoryStore) Open(_ context.Context, object bucket.Object) (io.ReadClos
 
 func (s *memoryStore) Stream(ctx context.Context, u bucketurl.URL, _ int64, write func(io.Writer) error) error {
 	s.mu.Lock()
-	s.uploads++
+	s.uploads.Add(1)
 	faults := s.faults
 	s.mu.Unlock()
 	if faults.hangs {
@@ -137,6 +138,12 @@ func (f fixture) setFaults(faults faults) {
 	f.store.faults = faults
 }
 
+func (f fixture) objects() map[string]storedObject {
+	f.store.mu.Lock()
+	defer f.store.mu.Unlock()
+	return maps.Clone(f.store.objects)
+}
+
 func pass(d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
@@ -145,7 +152,7 @@ func pass(d time.Duration) {
 // times returns the time of day of each snapshot in the folder, in their order.
 func (f fixture) times() string {
 	var times []string
-	for _, key := range slices.Sorted(maps.Keys(f.store.objects)) {
+	for _, key := range slices.Sorted(maps.Keys(f.objects())) {
 		if s, ok := parseSnapshot(bucket.Object{URL: f.folder.URL.WithKey(key)}); ok && key == "meter/"+s.name() {
 			times = append(times, s.Time.Format("15:04"))
 		}
