@@ -93,8 +93,8 @@ func TestReplacingTheReleasedOperator(t *testing.T) {
 	}
 
 	for spec, refusal := range map[string]string{
-		"ledger: {}": "spec.ledger",
-		"streaming: {http: {namedTokensSecretName: named}}": "unknown flag: --tokens-dir",
+		"ledger: {}":               "spec.ledger",
+		"streaming: {service: {}}": "unknown flag: --api-listen",
 	} {
 		f.apply(manifestOf("pinned-http", "pod: {image: "+oldImage+"}, "+spec))
 		f.runPreflight(oldEngine)
