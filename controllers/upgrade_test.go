@@ -114,6 +114,10 @@ func TestWaysOutOfAHaltedUpgrade(t *testing.T) {
 			g[0].o.setPodStatus(g[0].pods[0], readyEngine)
 			g[0].expectUpdates()
 		}, "next Restarting"},
+		"a deleted StatefulSet is none": {func(g meterGroup) {
+			g[0].o.remove(get[appsv1.StatefulSet](g[0].o.fixture, meterName))
+			g.expect("next Restarting", "test Queued")
+		}, "test Queued"},
 		"a third image": {func(g meterGroup) {
 			g.upgradeTo("dedup:third")
 			g.expect("third Restarting", "test Queued")
