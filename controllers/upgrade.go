@@ -19,8 +19,8 @@ import (
 	"metering.dev/dedup/controllers/internal/resources"
 )
 
-// An upgrade has no record but resources.LabelUpgrading. The write that changes a meter's image also
-// sets that label, so no crash can leave a restart uncounted.
+// An upgrade is recorded only on the StatefulSets. The write that changes a meter's image also sets
+// resources.LabelUpgrading, so no crash can leave a restart uncounted.
 
 const (
 	defaultMaxConcurrentUpgrades = 3
@@ -82,9 +82,10 @@ func (r *reconciler) upgradeProgress(ctx context.Context, from client.Reader) (p
 		return p, nil
 	}
 	all, err := r.statefulSets(ctx, r.client, client.UnsafeDisableDeepCopy)
-	// One meter goes alone, until one has been seen to serve on the image.
+	// One meter goes alone, until one has come back. A meter that is new or pinned to the image does not
+	// count, because it may never have opened an older engine's state.
 	if !slices.ContainsFunc(all, func(set appsv1.StatefulSet) bool {
-		return resources.ImageOf(&set.Spec.Template).Name == r.image.Name && !isUpgrading(&set) && isServing(&set)
+		return set.Annotations[resources.AnnotationUpgradedTo] == r.image.Name && !isUpgrading(&set) && isServing(&set)
 	}) {
 		limit = 1
 	}
@@ -233,9 +234,13 @@ func (m *meter) followUpgrade(ctx context.Context, pods podsByName) error {
 	if !isUpgrading(&set) || !metav1.IsControlledBy(&set, m.d) {
 		return nil
 	}
-	if m.isUp(&set, pods) || resources.Replicas(m.d) == 0 || resources.PinnedImage(m.d) != "" {
+	if isBack := m.isUp(&set, pods); isBack || resources.Replicas(m.d) == 0 || resources.PinnedImage(m.d) != "" {
 		patch := client.MergeFromWithOptions(set.DeepCopy(), client.MergeFromWithOptimisticLock{})
 		delete(set.Labels, resources.LabelUpgrading)
+		delete(set.Annotations, resources.AnnotationUpgradedTo)
+		if isBack {
+			metav1.SetMetaDataAnnotation(&set.ObjectMeta, resources.AnnotationUpgradedTo, m.recordedImage())
+		}
 		if err := m.operator.client.Patch(ctx, &set, patch); err != nil {
 			return fmt.Errorf("ending the upgrade of the StatefulSet: %w", err)
 		}

@@ -94,7 +94,17 @@ dedup_operator_meter_upgrade{deduplicator="meter",namespace=%q,phase="Halted"} 1
 
 	// The meter that failed goes back first.
 	g.upgradeTo(testImage.Name)
-	g.expect("next Queued", "test Restarting", "test Restarting", "test")
+	g.expect("next Queued", "test Restarting", "next Queued", "test")
+}
+
+func TestAMeterThatIsPinnedToTheImageProvesNothing(t *testing.T) {
+	g := newMeterGroup(t, 3)
+	g[0].o.settle("{pod: {image: " + nextImage + "}}")
+	g[0].o.passPreflight()
+	g[0].o.settle("")
+	g[0].restart(false)
+	g.upgradeTo(nextImage)
+	g.expect("next", "next Restarting", "test Queued")
 }
 
 func TestWaysOutOfAHaltedUpgrade(t *testing.T) {

@@ -20,6 +20,8 @@ var upgraded = []string{"fleet-a", "fleet-b", "fleet-c"}
 func testUpgrade(u user) {
 	const scheduled, pinned = "fleet-nightly", "fleet-pinned"
 	defer u.installChart()
+	// A meter that has failed would halt the upgrades of later tests.
+	defer u.kubectl(append([]string{"delete", "dedup", "--ignore-not-found"}, upgraded...)...)
 	defer u.explainFailure()
 	old, next := u.env("E2E_IMAGE"), u.env("E2E_NEXT_IMAGE")
 	u.applySecret("fleet", map[string]string{"TEAM": "billing"})

@@ -12,6 +12,9 @@ import (
 // image, until it is ready again. The value is the time of the change, in Unix seconds.
 const LabelUpgrading = "dedup.metering.dev/upgrading"
 
+// AnnotationUpgradedTo replaces that label once the meter is ready again, and names the image.
+const AnnotationUpgradedTo = "dedup.metering.dev/upgraded-to"
+
 // PinnedImage returns the image that d's spec names, or "" if it follows the operator's.
 func PinnedImage(d *v1alpha1.Deduplicator) string { return podSettings(d).Image }
 

@@ -52,7 +52,7 @@ func Preflight(namespace string, meter *corev1.PodTemplateSpec) (*batchv1ac.JobA
 	check.Name, check.Args = Container+"-manifest", []string{"validate", "-f", manifestPath}
 	pod.Containers = append([]corev1.Container{check}, pod.Containers...)
 
-	labels := map[string]string{"app.kubernetes.io/name": "dedup", LabelManagedBy: Manager, LabelComponent: ComponentPreflight}
+	labels := map[string]string{"app.kubernetes.io/name": "dedup-preflight", LabelManagedBy: Manager, LabelComponent: ComponentPreflight}
 	spec, err := Convert[batchv1ac.JobSpecApplyConfiguration](batchv1.JobSpec{
 		BackoffLimit:            new(int32(0)),
 		ActiveDeadlineSeconds:   new(int64(preflightDeadline.Seconds())),

@@ -4,7 +4,7 @@ metadata:
   labels:
     app.kubernetes.io/component: preflight
     app.kubernetes.io/managed-by: dedup-operator
-    app.kubernetes.io/name: dedup
+    app.kubernetes.io/name: dedup-preflight
     sidecar.istio.io/inject: "false"
     team: billing
   name: dedup-preflight-ca340eec875c4042
@@ -39,7 +39,7 @@ spec:
       labels:
         app.kubernetes.io/component: preflight
         app.kubernetes.io/managed-by: dedup-operator
-        app.kubernetes.io/name: dedup
+        app.kubernetes.io/name: dedup-preflight
         sidecar.istio.io/inject: "false"
         team: billing
     spec:
