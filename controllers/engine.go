@@ -5,6 +5,7 @@ import (
 	"context"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"metering.dev/dedup/api/v1alpha1"
@@ -186,6 +187,7 @@ func (b *batch) chooseBatchEngine(ctx context.Context, startsRun bool) error {
 	return err
 }
 
+// deployedEngine is that of the CronJob or else of the latest run, unless the status names a later one.
 func (b *batch) deployedEngine(ctx context.Context) (deployedEngine, error) {
 	if b.cronJob != nil {
 		return b.deployed(&b.cronJob.Spec.JobTemplate.Spec.Template), nil
@@ -193,11 +195,11 @@ func (b *batch) deployedEngine(ctx context.Context) (deployedEngine, error) {
 	if len(b.d.Status.Runs) == 0 {
 		return b.deployed(nil), nil
 	}
-	job, err := b.findJob(ctx, b.d.Status.Runs[0].Name)
+	job, err := read[batchv1.Job](ctx, b.meter, b.d.Status.Runs[0].Name)
 	if err != nil {
 		return deployedEngine{}, err
 	}
-	if job == nil || b.recordedImage() != "" && b.recordedImage() != resources.ImageOf(&job.Spec.Template).Name {
+	if job == nil || !b.isLabelled(job) || b.recordedImage() != "" && b.recordedImage() != resources.ImageOf(&job.Spec.Template).Name {
 		return b.deployed(nil), nil
 	}
 	return b.deployed(&job.Spec.Template), nil
