@@ -123,11 +123,12 @@ func testTLS(c testCluster) {
 
 func testPods(c testCluster) {
 	c.deduplicator("group", `spec: {streaming: {replicas: 4, http: {tokenSecretName: api-calls-token}, kafka: {brokers: ["127.0.0.1:9"], outputTopic: out, errorTopic: errors}}},
-		status: {conditions: [{type: Ready, status: "False", reason: PodNotReady, message: "no node has room", lastTransitionTime: "2026-05-18T09:00:00Z"}]}`)
+		status: {counts: {scope: Lifetime, records: 7, accepted: 7, duplicates: 0, invalid: 0, lastUpdateTime: "2026-05-18T09:00:00Z"},
+		conditions: [{type: Ready, status: "False", reason: PodNotReady, message: "no node has room", lastTransitionTime: "2026-05-18T09:00:00Z"}]}`)
 	c.pod("group-0", "another-meter", ready)
 	c.serve("group-0", nil)
 	c.want("stats group", 1, "group has no running pod, and is PodNotReady: no node has room")
-	c.want("status group -o table", 0, "Ready: False (PodNotReady) for ", "\n  no node has room\n", "The stats cannot be read: group has no running pod")
+	c.want("status group -o table", 0, "Ready: False (PodNotReady) for ", "\n  no node has room\n", "\n  records: 7\n", "The stats cannot be read: group has no running pod")
 	c.pod("group-2", "group", engineRunning)
 	c.want("stats group --timeout 3s", 1, "connection refused in the pod", "raise --timeout")
 	c.pod("group-3", "group", ready)

@@ -8,12 +8,13 @@ import (
 	"testing"
 
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/server"
 )
 
 func TestCommandsThatManageAMeter(t *testing.T) {
 	enter(t)
-	_, rule, err := loadMeter("id.yaml", nil)
+	_, rule, err := cli.LoadMeter("id.yaml", nil)
 	must(t, err)
 	meter, err := engine.Open(t.TempDir(), rule, engine.Options{Outbox: true})
 	must(t, err)

@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 
+	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/manifest"
 )
 
@@ -15,6 +16,6 @@ func (f serveFlags) isLeavingGroup() bool {
 	if file, err := os.Stat(f.manifest); f.manifest == "-" || err != nil || !file.Mode().IsRegular() {
 		return false
 	}
-	d, err := readOne(f.manifest, nil)
+	d, err := cli.ReadManifest(f.manifest, nil)
 	return err == nil && d.Annotations[manifest.AnnotationLeaveGroup] != ""
 }

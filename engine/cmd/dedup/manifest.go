@@ -9,14 +9,6 @@ import (
 	"metering.dev/dedup/engine/internal/cli"
 )
 
-var (
-	parseManifests = cli.ParseManifests
-	readManifests  = cli.ReadManifests
-	readOne        = cli.ReadManifest
-	loadMeter      = cli.LoadMeter
-	manifestError  = cli.ManifestError
-)
-
 const servedUsage = "`FILE` of the manifests that the meter has served with, newest first"
 
 // loadServed returns the manifests that a meter has served with, or none if there is no such file.
@@ -24,7 +16,7 @@ func loadServed(path string) ([]*v1alpha1.Deduplicator, error) {
 	if path == "-" {
 		return nil, usageError{errors.New("--previous cannot be standard input: name a file")}
 	}
-	served, err := readManifests(path, nil)
+	served, err := cli.ReadManifests(path, nil)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("--previous: %w", err)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/manifest"
 )
 
@@ -19,7 +20,7 @@ const restoreField = "spec.streaming.storage.restore"
 
 // restoreByManifest runs at every start of a pod, so it skips the steps that are already done.
 func (f restoreFlags) restoreByManifest(cmd *cobra.Command) error {
-	d, rule, err := loadMeter(f.manifest, cmd.InOrStdin())
+	d, rule, err := cli.LoadMeter(f.manifest, cmd.InOrStdin())
 	if err != nil {
 		return err
 	}

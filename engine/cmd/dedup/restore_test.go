@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/record"
 )
 
@@ -23,7 +24,7 @@ const restoreAtStart = "restore -f meter.yaml --state state --previous previous.
 // accept has the meter in dir accept n new records, which stay undelivered.
 func accept(t *testing.T, dir string, n int) {
 	t.Helper()
-	_, rule, err := loadMeter("", nil)
+	_, rule, err := cli.LoadMeter("", nil)
 	must(t, err)
 	meter, err := engine.Open(dir, rule, engine.Options{Outbox: true})
 	must(t, err)
@@ -54,7 +55,7 @@ func (refuser) Receive(context.Context, engine.Delivery) error { return &engine.
 func TestReplacingStateReportsItsUndeliveredEntries(t *testing.T) {
 	enterWithSnapshots(t)
 	accept(t, "state", 3)
-	_, rule, err := loadMeter("", nil)
+	_, rule, err := cli.LoadMeter("", nil)
 	must(t, err)
 	synctest.Test(t, func(t *testing.T) {
 		meter, err := engine.Open("state", rule, engine.Options{Outbox: true})
@@ -109,7 +110,7 @@ func deliverAll(t *testing.T) {
 	t.Helper()
 	_, err := engine.ResolveHeld("state", "", true)
 	must(t, err)
-	_, rule, err := loadMeter("", nil)
+	_, rule, err := cli.LoadMeter("", nil)
 	must(t, err)
 	meter, err := engine.Open("state", rule, engine.Options{Outbox: true})
 	must(t, err)

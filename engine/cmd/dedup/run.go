@@ -136,7 +136,7 @@ func runCommand() *cobra.Command {
 func loadRunRule(cmd *cobra.Command, path string, keyFields []string) (spec v1alpha1.DeduplicatorSpec, rule engine.Rule, err error) {
 	switch {
 	case !cmd.Flags().Changed("key"):
-		d, rule, err := loadMeter(path, cmd.InOrStdin())
+		d, rule, err := cli.LoadMeter(path, cmd.InOrStdin())
 		if err != nil {
 			return spec, rule, err
 		}
@@ -151,7 +151,7 @@ func loadRunRule(cmd *cobra.Command, path string, keyFields []string) (spec v1al
 		spec.Match.Fields = append(spec.Match.Fields, v1alpha1.FieldName(strings.TrimSpace(name)))
 	}
 	rule, err = manifest.Compile(spec)
-	return spec, rule, manifestError("--key", err)
+	return spec, rule, cli.ManifestError("--key", err)
 }
 
 func identify(key string, slot *scheduledRun) *batch.Once {

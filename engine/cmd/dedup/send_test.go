@@ -16,6 +16,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/server"
 )
 
@@ -36,7 +37,7 @@ func meterByID(t *testing.T) http.Handler {
 
 func meterOn(t *testing.T, manifest string) http.Handler {
 	t.Helper()
-	_, rule, err := loadMeter(manifest, nil)
+	_, rule, err := cli.LoadMeter(manifest, nil)
 	must(t, err)
 	meter, err := engine.Open(t.TempDir(), rule, engine.Options{})
 	must(t, err)

@@ -17,6 +17,7 @@ import (
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/internal/backup"
 	"metering.dev/dedup/engine/internal/bucket"
+	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/internal/memory"
 	"metering.dev/dedup/engine/manifest"
 	"metering.dev/dedup/engine/server"
@@ -126,12 +127,12 @@ func serveCommand() *cobra.Command {
 }
 
 func serve(cmd *cobra.Command, f serveFlags) error {
-	d, rule, err := loadMeter(f.manifest, cmd.InOrStdin())
+	d, rule, err := cli.LoadMeter(f.manifest, cmd.InOrStdin())
 	if err != nil {
 		return err
 	}
 	if d.Spec.Mode == v1alpha1.ModeBatch {
-		return manifestError(f.manifest, errors.New("spec.mode: is Batch: use dedup run, or write mode: Streaming"))
+		return cli.ManifestError(f.manifest, errors.New("spec.mode: is Batch: use dedup run, or write mode: Streaming"))
 	}
 	address, err := f.check()
 	if err != nil {

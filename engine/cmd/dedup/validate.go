@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/manifest"
 )
 
@@ -92,7 +93,7 @@ func (f validateFlags) validate(cmd *cobra.Command) error {
 	}
 	var change *manifestChange
 	if cmd.Flags().Changed("previous") {
-		previous, err := parseManifests(f.previous, cmd.InOrStdin())
+		previous, err := cli.ParseManifests(f.previous, cmd.InOrStdin())
 		if err != nil {
 			return fmt.Errorf("--previous: %w", err)
 		}
@@ -101,7 +102,7 @@ func (f validateFlags) validate(cmd *cobra.Command) error {
 	// A meter is known to be gone only once every file has been read.
 	files, errs := make([][]*v1alpha1.Deduplicator, len(f.paths)), make([]error, len(f.paths))
 	for i, path := range f.paths {
-		files[i], errs[i] = readManifests(path, cmd.InOrStdin())
+		files[i], errs[i] = cli.ReadManifests(path, cmd.InOrStdin())
 	}
 	if change != nil {
 		change.after = slices.Concat(files...)
@@ -131,7 +132,7 @@ func (f validateFlags) validateMeter(cmd *cobra.Command, path string, d *v1alpha
 		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s: %s\n", where, warning.Message)
 	}
 	if err := errors.Join(invalid, refused, f.checkWarnings(warnings)); err != nil {
-		return manifestError(where, err)
+		return cli.ManifestError(where, err)
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), where, "is valid")
 	return nil

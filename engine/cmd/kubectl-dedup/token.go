@@ -97,7 +97,7 @@ func (p *plugin) readTokens(ctx context.Context) (set readableTokens, _ error) {
 	return set, nil
 }
 
-// isAttributed reports whether a token's name would stand for a person who changed something, or could have.
+// isAttributed reports whether a token's name would be recorded as that of the admin or the sender.
 func isAttributed(has, needs tokenset.Role) bool {
 	return has == tokenset.Admin || needs == tokenset.Send
 }

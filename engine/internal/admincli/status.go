@@ -32,9 +32,12 @@ members "status" and "stats". Any token is enough.
 If the plugin can read the Deduplicator but not the stats, it says why, in JSON as
 "statsError", and the exit code is still 0. To wait for a meter, use "kubectl wait".`
 
+// statusFields is a Deduplicator's status, including the fields that only a newer operator knows.
+type statusFields map[string]jsontext.Value
+
 // meterStatus is the JSON of the status command.
 type meterStatus struct {
-	Status     jsontext.Value `json:"status,omitzero"`
+	Status     statusFields   `json:"status,omitzero"`
 	Stats      jsontext.Value `json:"stats,omitzero"`
 	StatsError string         `json:"statsError,omitzero"`
 }
@@ -56,17 +59,18 @@ func statusCommand(connect Connect, find Find) *cobra.Command {
 }
 
 func (s session) status(connect Connect, find Find) error {
-	var all meterStatus
+	var fields statusFields
 	if find != nil {
 		object, err := find(s.cmd)
 		if err != nil {
 			return err
 		}
-		all.Status, err = s.describe(object)
+		fields, err = s.describe(object)
 		if err != nil {
 			return err
 		}
 	}
+	all := meterStatus{Status: fields}
 	var stats client.Stats
 	var err error
 	s.meter, err = open(s.cmd, connect, AnyRole)
@@ -83,7 +87,7 @@ func (s session) status(connect Connect, find Find) error {
 		all.StatsError, lines = err.Error(), strings.Split("The stats cannot be read: "+err.Error(), "\n")
 	}
 	if !s.out.isTable {
-		value, err := json.Marshal(all, jsontext.AllowInvalidUTF8(true))
+		value, err := json.Marshal(all, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 		if err != nil {
 			return err
 		}
@@ -92,26 +96,33 @@ func (s session) status(connect Connect, find Find) error {
 	if find != nil && lines != nil {
 		lines = slices.Insert(lines, 0, "")
 	}
-	return s.out.lines(lines...)
+	// The operator's counts may be a minute old, so they only stand in for the stats.
+	counts, err := fields.lines(func(name string) bool { return name == "counts" && all.Stats == nil })
+	if err != nil {
+		return err
+	}
+	return s.out.lines(slices.Concat(counts, lines)...)
 }
 
 // describe returns a Deduplicator's status. For a table it prints it at once, since the stats may be slow to fail.
-func (s session) describe(object []byte) (jsontext.Value, error) {
+func (s session) describe(object []byte) (statusFields, error) {
 	var d v1alpha1.Deduplicator
 	var generic struct {
-		Status map[string]jsontext.Value `json:"status"`
+		Status statusFields `json:"status"`
 	}
 	if err := cmp.Or(json.Unmarshal(object, &d), json.Unmarshal(object, &generic)); err != nil {
 		return nil, fmt.Errorf("reading the Deduplicator: %w", err)
 	}
 	if !s.out.isTable {
-		return json.Marshal(generic.Status, json.Deterministic(true))
+		return generic.Status, nil
 	}
-	others, err := otherFields(generic.Status)
+	others, err := generic.Status.lines(func(name string) bool {
+		return !slices.Contains([]string{"conditions", "counts", "observedGeneration", "runs", "selector"}, name)
+	})
 	if err != nil {
 		return nil, err
 	}
-	return nil, s.out.lines(slices.Concat(conditionLines(d, min(s.out.width, proseWidth)), others, runLines(d.Status.Runs, s.out.width))...)
+	return generic.Status, s.out.lines(slices.Concat(conditionLines(d, min(s.out.width, proseWidth)), others, runLines(d.Status.Runs, s.out.width))...)
 }
 
 func conditionLines(d v1alpha1.Deduplicator, width int) []string {
@@ -136,12 +147,10 @@ func conditionLines(d v1alpha1.Deduplicator, width int) []string {
 	return lines
 }
 
-// otherFields shows the rest of a status as kubectl would, so that a newer operator's fields appear too.
-func otherFields(status map[string]jsontext.Value) ([]string, error) {
-	status = maps.Clone(status)
-	for _, name := range []string{"conditions", "observedGeneration", "runs", "selector"} {
-		delete(status, name)
-	}
+// lines shows the selected fields as YAML, after an empty line.
+func (f statusFields) lines(isSelected func(name string) bool) ([]string, error) {
+	status := maps.Clone(f)
+	maps.DeleteFunc(status, func(name string, _ jsontext.Value) bool { return !isSelected(name) })
 	if len(status) == 0 {
 		return nil, nil
 	}
