@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,7 +14,7 @@ import (
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/controllers/internal/resources"
-	"metering.dev/dedup/internal/tokenset"
+	"metering.dev/dedup/engine/manifest"
 )
 
 // maxTokenStatuses keeps the status far below the size limit of an object.
@@ -30,7 +31,7 @@ func tokensFrom(g gauges) podTokens {
 	}
 	tokens := podTokens{}
 	for name, lastUsed := range g["dedup_token_last_used_timestamp_seconds"] {
-		if tokenset.RoleOf(name) != 0 {
+		if manifest.IsTokenName(name) {
 			tokens[name] = int64(lastUsed) / 60 * 60
 		}
 	}
@@ -44,13 +45,13 @@ func (m *meter) updateTokens(ctx context.Context, pods podsByName) error {
 		m.d.Status.Tokens = nil
 		return nil
 	}
-	set, err := m.readTokens(ctx)
+	valid, problems, err := m.readTokens(ctx)
 	if err != nil {
 		return err
 	}
-	if problem := set.Problem(); problem != "" {
+	if len(problems) > 0 {
 		m.ignoredTokens = &warning{"TokensIgnored", fmt.Sprintf("some tokens are ignored, so correct or remove these keys of Secret %s: %s",
-			resources.HTTP(m.d).NamedTokensSecretName, problem)}
+			resources.HTTP(m.d).NamedTokensSecretName, strings.Join(problems, "; "))}
 	}
 	var samples []podTokens
 	for name, pod := range pods {
@@ -65,29 +66,32 @@ func (m *meter) updateTokens(ctx context.Context, pods podsByName) error {
 		}
 		samples = append(samples, latest.tokens)
 	}
-	m.d.Status.Tokens = tokenStatuses(set, samples, m.d.Status.Tokens)
+	m.d.Status.Tokens = tokenStatuses(valid, samples, m.d.Status.Tokens)
 	return nil
 }
 
 // readTokens takes a missing Secret as empty. [meter.ensureSecrets] reports it.
-func (m *meter) readTokens(ctx context.Context) (tokenset.Set, error) {
+func (m *meter) readTokens(ctx context.Context) (valid, problems []string, err error) {
 	unnamed, unnamedErr := read[corev1.Secret](ctx, m, resources.TokenSecretInUse(m.d))
 	named, namedErr := read[corev1.Secret](ctx, m, string(resources.HTTP(m.d).NamedTokensSecretName))
 	unnamed, named = cmp.Or(unnamed, &corev1.Secret{}), cmp.Or(named, &corev1.Secret{})
-	set := tokenset.New(valueOf(unnamed, resources.TokenKey), valueOf(unnamed, resources.AdminTokenKey), named.Data)
+	valid, problem := manifest.ValidTokens(valueOf(unnamed, resources.TokenKey), valueOf(unnamed, resources.AdminTokenKey), named.Data)
+	if problem != "" {
+		problems = append(problems, problem)
+	}
 	for _, key := range []string{resources.TokenKey, resources.AdminTokenKey} {
 		if _, isPresent := named.Data[key]; isPresent && named.Name != unnamed.Name {
-			set.Ignored = append(set.Ignored, fmt.Sprintf("%q is read only from Secret %s", key, resources.TokenSecretInUse(m.d)))
+			problems = append(problems, fmt.Sprintf("%q is read only from Secret %s", key, resources.TokenSecretInUse(m.d)))
 		}
 	}
-	return set, cmp.Or(unnamedErr, namedErr)
+	return valid, problems, cmp.Or(unnamedErr, namedErr)
 }
 
 // tokenStatuses takes a sample for each running engine, which is nil if that has not said what it accepts.
 // The last statuses supply the uses that a restarted pod has forgotten.
-func tokenStatuses(set tokenset.Set, samples []podTokens, last []v1alpha1.TokenStatus) (statuses []v1alpha1.TokenStatus) {
+func tokenStatuses(valid []string, samples []podTokens, last []v1alpha1.TokenStatus) (statuses []v1alpha1.TokenStatus) {
 	lastUsed, acceptedBy := podTokens{}, map[string]int{}
-	for name := range set.Values {
+	for _, name := range valid {
 		lastUsed[name] = 0
 	}
 	isAnyUnknown := false
@@ -107,7 +111,7 @@ func tokenStatuses(set tokenset.Set, samples []podTokens, last []v1alpha1.TokenS
 	for _, name := range slices.Sorted(maps.Keys(lastUsed)) {
 		status := v1alpha1.TokenStatus{Name: name, State: v1alpha1.TokenPending}
 		switch {
-		case set.Values[name] == "":
+		case !slices.Contains(valid, name):
 			status.State = v1alpha1.TokenRevoking
 		case len(samples) > 0 && acceptedBy[name] == len(samples):
 			status.State = v1alpha1.TokenActive

@@ -15,7 +15,6 @@ import (
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/server"
-	"metering.dev/dedup/internal/tokenset"
 )
 
 // describeTokens puts a star after each token that has been used.
@@ -29,7 +28,6 @@ func describeTokens(statuses []v1alpha1.TokenStatus) string {
 
 func TestATokenIsActiveOnlyWhileEveryPodAcceptsIt(t *testing.T) {
 	t.Parallel()
-	set := tokenset.New("", "", map[string][]byte{"send.new": []byte("1")})
 	var last []v1alpha1.TokenStatus
 	for _, step := range []struct {
 		when    string
@@ -41,7 +39,7 @@ func TestATokenIsActiveOnlyWhileEveryPodAcceptsIt(t *testing.T) {
 		{"that pod cannot be asked", []podTokens{{"send.new": 120}, nil}, "send.new=Pending* send.old=Revoking*"},
 		{"both have restarted", []podTokens{{"send.new": 0}, {"send.new": 0}}, "send.new=Active*"},
 	} {
-		last = tokenStatuses(set, step.samples, last)
+		last = tokenStatuses([]string{"send.new"}, step.samples, last)
 		if got := describeTokens(last); got != step.want {
 			t.Errorf("%s: got %s, want %s", step.when, got, step.want)
 		}

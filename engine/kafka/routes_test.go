@@ -19,9 +19,9 @@ import (
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/client"
 	"metering.dev/dedup/engine/internal/admincli"
+	"metering.dev/dedup/engine/internal/tokenset"
 	"metering.dev/dedup/engine/record"
 	"metering.dev/dedup/engine/server"
-	"metering.dev/dedup/internal/tokenset"
 )
 
 func TestLookupRememberAndForgetRespondAsAnHTTPMeterDoes(t *testing.T) {

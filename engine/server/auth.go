@@ -8,7 +8,7 @@ import (
 
 	"metering.dev/dedup/engine/internal/credential"
 	"metering.dev/dedup/engine/internal/peer"
-	"metering.dev/dedup/internal/tokenset"
+	"metering.dev/dedup/engine/internal/tokenset"
 )
 
 // role is who may use a route. An admin token opens every route.

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"metering.dev/dedup/internal/tokenset"
+	"metering.dev/dedup/engine/internal/tokenset"
 )
 
 // kubeletLink leads to the current version of a Secret's volume. The kubelet never changes a version: it

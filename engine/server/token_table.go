@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"metering.dev/dedup/engine/internal/credential"
-	"metering.dev/dedup/internal/tokenset"
+	"metering.dev/dedup/engine/internal/tokenset"
 )
 
 // tokenTableTTL is how long a change to the directory of named tokens may go unnoticed.

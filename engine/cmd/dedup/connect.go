@@ -15,8 +15,8 @@ import (
 	"metering.dev/dedup/engine/client"
 	"metering.dev/dedup/engine/internal/admincli"
 	"metering.dev/dedup/engine/internal/cli"
+	"metering.dev/dedup/engine/internal/tokenset"
 	"metering.dev/dedup/engine/server"
-	"metering.dev/dedup/internal/tokenset"
 )
 
 const connectionHelp = `

@@ -20,8 +20,8 @@ import (
 	"metering.dev/dedup/engine/client"
 	"metering.dev/dedup/engine/internal/admincli"
 	"metering.dev/dedup/engine/internal/cli"
+	"metering.dev/dedup/engine/internal/tokenset"
 	"metering.dev/dedup/engine/manifest"
-	"metering.dev/dedup/internal/tokenset"
 )
 
 // plugin holds the command line that selects a meter, and what has been found for it.

@@ -14,8 +14,8 @@ import (
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/engine/internal/admincli"
 	"metering.dev/dedup/engine/internal/cli"
+	"metering.dev/dedup/engine/internal/tokenset"
 	"metering.dev/dedup/engine/server"
-	"metering.dev/dedup/internal/tokenset"
 )
 
 // sufficient lists the roles that will do for each need, the least powerful first.

@@ -6,7 +6,7 @@ import (
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/engine/internal/admincli"
-	"metering.dev/dedup/internal/tokenset"
+	"metering.dev/dedup/engine/internal/tokenset"
 )
 
 func TestTheLeastPowerfulTokenIsChosen(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"metering.dev/dedup/engine/internal/bucket/bucketurl"
 	"metering.dev/dedup/engine/internal/cli"
 	"metering.dev/dedup/engine/internal/durable"
-	"metering.dev/dedup/internal/tokenset"
+	"metering.dev/dedup/engine/internal/tokenset"
 )
 
 const backupHelp = `Download a snapshot of a running HTTP meter's state, verify every page and checksum,

@@ -15,8 +15,8 @@ import (
 
 	"metering.dev/dedup/engine/client"
 	"metering.dev/dedup/engine/internal/cli"
+	"metering.dev/dedup/engine/internal/tokenset"
 	"metering.dev/dedup/engine/internal/warning"
-	"metering.dev/dedup/internal/tokenset"
 )
 
 // Meter is the meter that a command works on.

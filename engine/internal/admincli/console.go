@@ -22,7 +22,7 @@ import (
 
 	"metering.dev/dedup/engine/client"
 	"metering.dev/dedup/engine/internal/console"
-	"metering.dev/dedup/internal/tokenset"
+	"metering.dev/dedup/engine/internal/tokenset"
 )
 
 const consoleHelp = `Serve a running meter's console on this machine, until you interrupt the command.

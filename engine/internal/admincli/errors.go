@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"metering.dev/dedup/engine/client"
-	"metering.dev/dedup/internal/tokenset"
+	"metering.dev/dedup/engine/internal/tokenset"
 )
 
 // tableLimit is the default of --limit for a table. JSON has none, so that an export is complete.

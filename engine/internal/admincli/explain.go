@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"metering.dev/dedup/engine/client"
+	"metering.dev/dedup/engine/internal/tokenset"
 	"metering.dev/dedup/engine/record"
-	"metering.dev/dedup/internal/tokenset"
 )
 
 const explainHelp = `Say what a running meter knows about one event: whether and when it was accepted,

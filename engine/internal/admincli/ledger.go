@@ -10,8 +10,8 @@ import (
 
 	"metering.dev/dedup/engine/client"
 	"metering.dev/dedup/engine/internal/ledger"
+	"metering.dev/dedup/engine/internal/tokenset"
 	"metering.dev/dedup/engine/internal/warning"
-	"metering.dev/dedup/internal/tokenset"
 )
 
 const ledgerHelp = `Show a running meter's ledger: for each day, group and verdict, the number of

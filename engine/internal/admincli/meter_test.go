@@ -20,10 +20,10 @@ import (
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/client"
 	"metering.dev/dedup/engine/internal/cli"
+	"metering.dev/dedup/engine/internal/tokenset"
 	"metering.dev/dedup/engine/key"
 	"metering.dev/dedup/engine/server"
 	"metering.dev/dedup/engine/window"
-	"metering.dev/dedup/internal/tokenset"
 )
 
 // fixture is a real meter and its API, on a fake clock. It is also the network and the receiver.

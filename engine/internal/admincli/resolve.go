@@ -13,7 +13,7 @@ import (
 	"metering.dev/dedup/api/exitcode"
 	"metering.dev/dedup/engine/client"
 	"metering.dev/dedup/engine/internal/cli"
-	"metering.dev/dedup/internal/tokenset"
+	"metering.dev/dedup/engine/internal/tokenset"
 )
 
 var replayHelp = `Have a running meter process entries of its error output again. A replayed entry

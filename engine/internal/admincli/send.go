@@ -12,7 +12,7 @@ import (
 	"metering.dev/dedup/engine/batch"
 	"metering.dev/dedup/engine/internal/bucket/bucketurl"
 	"metering.dev/dedup/engine/internal/cli"
-	"metering.dev/dedup/internal/tokenset"
+	"metering.dev/dedup/engine/internal/tokenset"
 )
 
 type sendFlags struct {
