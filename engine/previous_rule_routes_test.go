@@ -60,6 +60,39 @@ func TestUndeliveredRecordsOfThePreviousRule(t *testing.T) {
 	})
 }
 
+// Under the current rule the two records have one key, but each was accepted, and has a previous key of its own.
+func TestForgettingARecordKeepsTheEntryOfAnother(t *testing.T) {
+	const billed, refused = `{"id":7,"source":"a"}` + "\n", `{"id":7,"source":"b"}` + "\n"
+	synctest.Test(t, func(t *testing.T) {
+		m := startWithRule(t, ruleA, engine.Options{Outbox: true})
+		m.change(aToB)
+		m.send(billed)
+		m.deliver(newReceiver(t, 100, always(nil)), 0)
+		to := m.refuse(refused)
+		m.change(ruleA)
+		m.expect(engine.Forget, "", billed, "OK")
+		m.expect(engine.Lookup, "", billed+refused, "OK DUPLICATE")
+		m.replay(byCode(engine.DeliveryRefused))
+		m.deliver(to, 0)
+		to.wantBilled(refused)
+	})
+}
+
+// The new rule cannot recognise a changed copy of a record whose own key is the previous rule's.
+func TestAReplaySkipsARecordThatWasBilledUnderItsNewKey(t *testing.T) {
+	const first, corrected = `{"id":7,"source":"a"}` + "\n", `{"id":7,"source":"b"}` + "\n"
+	synctest.Test(t, func(t *testing.T) {
+		m := startWithRule(t, ruleB, engine.Options{Outbox: true})
+		to := m.refuse(first)
+		m.pass(time.Hour)
+		m.change(following(keyed(2, "id"), ruleB))
+		m.expect(engine.Judge, "", corrected, "OK")
+		m.replay(byCode(engine.DeliveryRefused))
+		m.deliver(to, 0)
+		to.wantBilled(corrected)
+	})
+}
+
 func TestAnInvalidRecordIsReplayedAgainstBothRules(t *testing.T) {
 	m := startWithRule(t, ruleA, engine.Options{Outbox: true})
 	m.send(events(1))

@@ -21,6 +21,8 @@ type entryKey struct {
 	record record.Record
 	// digest is that of its conflict fields, if the key is remembered.
 	digest uint64
+	// isSuperseded is set if a previous rule remembers this record, and the current rule has since accepted another with its key.
+	isSuperseded bool
 }
 
 // holder says for which record a key is remembered.
@@ -55,8 +57,12 @@ func findKey(decider *decide.Decider, tx *store.Tx, e *storedEntry, now time.Tim
 				continue
 			}
 			digest, _ := decider.BilledDigest(candidates, i, key, tx, now)
-			k = entryKey{keys[len(keys)-1], key, thisRecord, entry.FirstSeen, form, digest}
+			k = entryKey{key: keys[len(keys)-1], remembered: key, holder: thisRecord, firstSeen: entry.FirstSeen, record: form, digest: digest}
 			if !entry.FirstSeen.After(e.accepted()) {
+				if current, hasKey := candidates.Key(i); hasKey && current != key {
+					other, _ := tx.Get(current, now)
+					k.isSuperseded = other.FirstSeen.After(e.accepted())
+				}
 				return k
 			}
 			k.holder = laterRecord

@@ -68,10 +68,10 @@ func (f *forgetting) match(tx *store.Tx, e *storedEntry, now time.Time) (m match
 	case withText != nil:
 		m = match{e.id, withText, sameText, k}
 	case k.holder == thisRecord:
-		// A replayed conflict gives a key several accepted records, and one of them does not stand for another.
+		// A replayed conflict or a change of key gives a key several accepted records, and one of them does not stand for another.
 		records := slices.DeleteFunc(slices.Clone(f.byKey[k.key]), func(i int) bool {
 			digest, isBilled := f.decider.BilledDigest(f.candidates, i, k.remembered, tx, now)
-			return isBilled && digest != k.digest
+			return isBilled && digest != k.digest || !slices.Contains(slices.Collect(f.candidates.AllKeys(i)), k.remembered)
 		})
 		m = match{e.id, records, sameKeyAndWindow, k}
 	case k.holder == nobody:

@@ -23,6 +23,7 @@ const (
 	skipTruncated  = "the entry holds only the start of the record"
 	skipRestored   = "it came with a restored snapshot, and may have been replayed since that was taken: check, and use force"
 	skipSentAgain  = "its key was forgotten and accepted again, so it has probably been billed: dismiss it, or use force"
+	skipSuperseded = "the key has changed, and a later record with its new key has been accepted, so it may have been billed: check, and use force"
 	skipOutlived   = "its key's timer was restarted, and no copy has come for a whole window, so it may have been billed: check, and use force"
 	skipIncomplete = "other records of its delivery have been resolved, so the same body cannot be sent: if it was not billed, replay it with new keys"
 	skipFormat1    = "an earlier version stored it, and its key has gone, so it may have been forgotten and sent again: check, and use force"
@@ -131,6 +132,8 @@ func (p *replay) whyNot(e *storedEntry) string {
 	// A key that was accepted anew before it would have expired must have been forgotten.
 	case k.holder == laterRecord && k.firstSeen.Before(p.decider.Rule().Window.Expiry(e.accepted())):
 		return skipSentAgain
+	case k.isSuperseded:
+		return skipSuperseded
 	// The first release kept the entry of a record that was recovered in that way.
 	case k.holder != thisRecord && e.isFormat1():
 		return skipFormat1
