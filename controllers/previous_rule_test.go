@@ -9,7 +9,7 @@ import (
 	eventsv1 "k8s.io/api/events/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"metering.dev/dedup/api/v1alpha1"
+	"metering.dev/dedup/engine/manifest"
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/record"
 	"metering.dev/dedup/engine/server"
@@ -62,7 +62,7 @@ func TestStatusSaysWhenThePreviousKeysExpire(t *testing.T) {
 	expire := stored.Add(30 * 24 * time.Hour)
 	d := f.await("Ready", "Serving", "recognised too, until "+expire.UTC().Format(time.RFC3339))
 	equal(f, "status.previousKeysExpire", d.Status.PreviousKeysExpire.Unix(), expire.Unix())
-	equal(f, "the epoch that a revert relies on", f.servedSpec().PreviousRule, &v1alpha1.PreviousRule{})
+	equal(f, "the epoch that a revert relies on", f.servedManifests()[0].Annotations[manifest.AnnotationPreviousEpoch], "0")
 	f.checkAtRest()
 
 	f.serve(keyedByID)

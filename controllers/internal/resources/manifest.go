@@ -51,7 +51,7 @@ func engineManifest(d *v1alpha1.Deduplicator) (string, error) {
 		spec.Batch = spec.Batch.DeepCopy()
 		spec.Batch.Rerun = nil
 	}
-	return encodeManifest(d.Name, spec)
+	return encodeManifest(metav1.ObjectMeta{Name: d.Name}, spec)
 }
 
 // snapshotSettings returns streaming settings that hold only d's backup and restore, or nil if it has neither.
@@ -63,10 +63,10 @@ func snapshotSettings(d *v1alpha1.Deduplicator) *v1alpha1.Streaming {
 	return &v1alpha1.Streaming{Storage: &v1alpha1.Storage{Backup: storage.Backup, Restore: storage.Restore}}
 }
 
-func encodeManifest(name string, spec v1alpha1.DeduplicatorSpec) (string, error) {
+func encodeManifest(metadata metav1.ObjectMeta, spec v1alpha1.DeduplicatorSpec) (string, error) {
 	text, err := yaml.Marshal(v1alpha1.Deduplicator{
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind},
-		ObjectMeta: metav1.ObjectMeta{Name: name},
+		ObjectMeta: metadata,
 		Spec:       spec,
 	})
 	if err != nil {

@@ -68,6 +68,20 @@ func TestNewFeatures(t *testing.T) {
 	}
 }
 
+// No preflight covers this ConfigMap, and it is rewritten only once an engine has started with it.
+func TestEveryEngineCanReadTheServedEpoch(t *testing.T) {
+	served, err := ServedEpoch(meterWith(t, "meter", `{stateEpoch: 1, previousRule: {stateEpoch: 0}, ledger: {},
+  streaming: {storage: {backup: {url: "s3://a/b"}, restore: {url: "s3://a/b", holdSenders: true}}}}`), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var template corev1.PodTemplateSpec
+	template.Annotations = map[string]string{AnnotationManifest: served.Data[manifestFile]}
+	if features, err := NewFeatures(&template); features.Len() > 0 || err != nil {
+		t.Errorf("it has the new features %v and the error %v", sets.List(features), err)
+	}
+}
+
 func TestSimilarMetersShareAPreflight(t *testing.T) {
 	plain := *preflightOf(t, meterWith(t, "plain", "{}")).Name
 	for spec, want := range map[string]bool{

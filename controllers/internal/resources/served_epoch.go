@@ -2,11 +2,13 @@ package resources
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"metering.dev/dedup/api/v1alpha1"
@@ -32,8 +34,9 @@ const (
 func ServedEpoch(d *v1alpha1.Deduplicator, last *corev1.ConfigMap) (*corev1ac.ConfigMapApplyConfiguration, error) {
 	specs := []v1alpha1.DeduplicatorSpec{{StateEpoch: d.Spec.StateEpoch, Streaming: restoreIdentity(d)}}
 	// A revert to the previous rule relies on the state too.
+	var annotations map[string]string
 	if previous := d.Spec.PreviousRule; previous != nil {
-		specs[0].PreviousRule = &v1alpha1.PreviousRule{StateEpoch: previous.StateEpoch}
+		annotations = map[string]string{manifest.AnnotationPreviousEpoch: fmt.Sprint(previous.StateEpoch)}
 	}
 	// A ConfigMap that was corrupted by hand is rewritten from scratch.
 	earlier, _ := manifest.Parse([]byte(cmp.Or(last, &corev1.ConfigMap{}).Data[manifestFile]))
@@ -45,7 +48,7 @@ func ServedEpoch(d *v1alpha1.Deduplicator, last *corev1.ConfigMap) (*corev1ac.Co
 	documents := make([]string, len(specs))
 	for i, spec := range specs {
 		var err error
-		documents[i], err = encodeManifest(d.Name, spec)
+		documents[i], err = encodeManifest(metav1.ObjectMeta{Name: d.Name, Annotations: annotations}, spec)
 		if err != nil {
 			return nil, err
 		}

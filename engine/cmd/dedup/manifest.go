@@ -7,6 +7,7 @@ import (
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/engine/internal/cli"
+	"metering.dev/dedup/engine/manifest"
 )
 
 const servedUsage = "`FILE` of the manifests that the meter has served with, newest first"
@@ -32,5 +33,6 @@ func hasServedWith(served []*v1alpha1.Deduplicator, spec v1alpha1.DeduplicatorSp
 	last := served[0].Spec
 	return last.StateEpoch == spec.StateEpoch ||
 		spec.PreviousRule != nil && spec.PreviousRule.StateEpoch == last.StateEpoch ||
-		last.PreviousRule != nil && last.PreviousRule.StateEpoch == spec.StateEpoch
+		last.PreviousRule != nil && last.PreviousRule.StateEpoch == spec.StateEpoch ||
+		served[0].Annotations[manifest.AnnotationPreviousEpoch] == fmt.Sprint(spec.StateEpoch)
 }
