@@ -69,6 +69,10 @@ func (m *meter) resize(ctx context.Context, claim *corev1.PersistentVolumeClaim)
 	resized := claim.DeepCopy()
 	resized.Spec.Resources.Requests[corev1.ResourceStorage] = *want
 	err := m.operator.client.Patch(ctx, resized, client.MergeFromWithOptions(claim, client.MergeFromWithOptimisticLock{}))
+	if apierrors.IsInvalid(err) && want.Cmp(*request) < 0 {
+		return storageRefused(field, claim, fmt.Sprintf(
+			"has not grown to %s yet, and Kubernetes lets a request be lowered only from version 1.32: set the size back to %[1]s", request)).polled().err()
+	}
 	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
 		return storageRefused(field, claim, fmt.Sprintf("cannot grow to %s (%v): remove that limit, or set the size back to %s", want, err, request)).polled().err()
 	}

@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -9,6 +10,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -81,6 +83,13 @@ func TestClaimGrowsOnceBound(t *testing.T) {
 	equal(f, "size", f.claimSize(), "2Gi")
 }
 
+func (f *fixture) kubernetesMinor() string {
+	f.t.Helper()
+	version, err := discovery.NewDiscoveryClientForConfigOrDie(operatorConfig).ServerVersion()
+	f.must(err)
+	return strings.Split(version.GitVersion, ".")[1]
+}
+
 func TestFailedGrowthCanBeReverted(t *testing.T) {
 	f := newFixture(t)
 	sized := f.newClass(true)
@@ -92,6 +101,10 @@ func TestFailedGrowthCanBeReverted(t *testing.T) {
 	f.setSpec(sized("1Gi"))
 	f.await("Stalled", "StorageChangeRefused", "set the size to more than 1Gi")
 	f.setSpec(sized("2Gi"))
+	if f.kubernetesMinor() == "31" {
+		f.await("Stalled", "StorageChangeRefused", "only from version 1.32: set the size back to 100Ti")
+		return
+	}
 	f.await("Ready", "Serving", "")
 	equal(f, "size", f.claimSize(), "2Gi")
 	f.checkAtRest()

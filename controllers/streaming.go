@@ -162,6 +162,10 @@ func (m *meter) applyStatefulSet(ctx context.Context, current *appsv1.StatefulSe
 	want.Spec.VolumeClaimTemplates = owned.VolumeClaimTemplates
 	if m.engine.keepsTemplate {
 		want.Spec.Template = owned.Template
+	} else if replicas > 0 && !resources.HasSpec(current, want) {
+		if err := m.validatePod(ctx, want); err != nil {
+			return nil, err
+		}
 	}
 	applied, err := m.applyWithEngine(ctx, current, want)
 	if err != nil {
