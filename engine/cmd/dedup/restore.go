@@ -166,7 +166,7 @@ func downloadSnapshot(cmd *cobra.Command, url string) (io.ReadCloser, error) {
 		return nil, err
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "Downloading %s.\n", object.URL)
-	content, err := folder.Store.Open(cmd.Context(), object)
+	content, err := folder.Open(cmd.Context(), object)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package backup
 
 import (
 	"errors"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -221,5 +222,22 @@ func TestFindNeedsASnapshot(t *testing.T) {
 		object, err := Folder{f.store, f.folder.URL.WithKey("meter/by-hand.db")}.Find(f.Context())
 		f.must(err)
 		equal(f, "a snapshot by its name", object.Key, "meter/by-hand.db")
+	})
+}
+
+func TestAStalledDownloadFails(t *testing.T) {
+	onFakeClock(t, func(f fixture) {
+		f.newMeter().start().stop()
+		object, err := f.folder.Find(f.Context())
+		f.must(err)
+		f.setFaults(faults{hangs: true})
+		content, err := f.folder.Open(f.Context(), object)
+		f.must(err)
+		defer content.Close()
+		pass(time.Hour)
+		start := time.Now()
+		if n, err := io.Copy(io.Discard, content); !errors.Is(err, errStalled) || n != object.Size/2 || time.Since(start) != stallTimeout {
+			t.Errorf("got %d of %d bytes, and after %v: %v", n, object.Size, time.Since(start), err)
+		}
 	})
 }

@@ -59,10 +59,16 @@ func (s *memoryStore) Walk(_ context.Context, pattern bucketurl.URL, visit func(
 	return nil
 }
 
-func (s *memoryStore) Open(_ context.Context, object bucket.Object) (io.ReadCloser, error) {
+func (s *memoryStore) Open(ctx context.Context, object bucket.Object) (io.ReadCloser, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return io.NopCloser(bytes.NewReader(s.objects[object.Key].content)), nil
+	content := bytes.NewReader(s.objects[object.Key].content)
+	if !s.faults.hangs {
+		return io.NopCloser(content), nil
+	}
+	rest, w := io.Pipe()
+	context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	return io.NopCloser(io.MultiReader(io.LimitReader(content, content.Size()/2), rest)), nil
 }
 
 func (s *memoryStore) Stream(ctx context.Context, u bucketurl.URL, _ int64, write func(io.Writer) error) error {
@@ -181,7 +187,7 @@ func (f fixture) restored(key string) *meter {
 	object, err := Folder{f.store, f.folder.URL.WithKey(key)}.Find(f.Context())
 	f.must(err)
 	m := f.newMeter()
-	_, _, err = engine.Restore(m.dir, func() (io.ReadCloser, error) { return f.store.Open(f.Context(), object) }, engine.RestoreOptions{})
+	_, _, err = engine.Restore(m.dir, func() (io.ReadCloser, error) { return f.folder.Open(f.Context(), object) }, engine.RestoreOptions{})
 	f.must(err)
 	return m
 }
