@@ -46,7 +46,8 @@ func openMeter(ctx context.Context, dir string, rule engine.Rule, options engine
 	switch latest, err := backups.Folder.Latest(ctx); {
 	case err != nil:
 		return nil, fmt.Errorf("the meter has no state, and starts empty only once it has seen that spec.streaming.storage.backup.url holds no snapshot: %w", err)
-	case latest != nil && (latest.Epoch >= rule.Epoch || rule.Previous != nil && latest.Epoch >= rule.Previous.Epoch):
+	// With previousRule, a raised epoch is no consent to lose keys.
+	case latest != nil && (latest.Epoch >= rule.Epoch || rule.Previous != nil):
 		startEmpty := fmt.Sprintf("write stateEpoch: %d and another backup.url", max(latest.Epoch+1, rule.Epoch))
 		if rule.Previous != nil {
 			startEmpty += ", with no previousRule"

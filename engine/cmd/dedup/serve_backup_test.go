@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"syscall"
@@ -9,6 +11,10 @@ import (
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/client"
+	"metering.dev/dedup/engine/internal/backup"
+	"metering.dev/dedup/engine/internal/bucket"
+	"metering.dev/dedup/engine/internal/bucket/bucketurl"
+	"metering.dev/dedup/engine/window"
 )
 
 func TestASnapshotsTimeIsShown(t *testing.T) {
@@ -50,4 +56,31 @@ func TestHeldSendersWaitWhileTheAdminLoadsKeys(t *testing.T) {
 	must(t, p.Wait())
 
 	startServe(t, "--state state").wantAccepted(t, `[{"id":1},{"id":2}]`, 1)
+}
+
+// oneSnapshot is a store whose folder holds a snapshot of stateEpoch 1.
+type oneSnapshot struct{ backup.Store }
+
+func (oneSnapshot) Walk(_ context.Context, pattern bucketurl.URL, visit func(bucket.Object)) error {
+	visit(bucket.Object{URL: pattern.WithKey("0000000001-20260518T090000Z-epoch1-5f0c2a91d7e4-b83a61c0.db")})
+	return nil
+}
+
+func TestOnlyANewEpochStartsEmptyBesideSnapshots(t *testing.T) {
+	for _, tc := range []struct {
+		epoch               int
+		hasPrevious, isLost bool
+	}{{0, false, true}, {1, false, true}, {2, false, false}, {2, true, true}, {3, true, true}} {
+		rule := engine.Rule{Epoch: tc.epoch, Window: window.Window{Duration: time.Hour}}
+		if tc.hasPrevious {
+			rule.Previous = &engine.Rule{Epoch: tc.epoch - 1, Window: rule.Window}
+		}
+		meter, err := openMeter(t.Context(), t.TempDir(), rule, engine.Options{}, &backup.Options{Folder: backup.Folder{Store: oneSnapshot{}}})
+		if err == nil {
+			err = meter.Close()
+		}
+		if errors.Is(err, engine.ErrStateLost) != tc.isLost || !tc.isLost && err != nil {
+			t.Errorf("%+v: got %v", tc, err)
+		}
+	}
 }

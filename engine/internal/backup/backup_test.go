@@ -241,3 +241,21 @@ func TestAStalledDownloadFails(t *testing.T) {
 		}
 	})
 }
+
+func TestAChangeOfURLTakesNoFolderOver(t *testing.T) {
+	onFakeClock(t, func(f fixture) {
+		original := f.newMeter().start()
+		pass(time.Minute)
+		copied := f.restored("meter").start()
+		copied.accepts(1)
+		pass(time.Hour)
+		// The original follows the advice, and that edit is then reverted.
+		for _, folder := range []string{"elsewhere", "meter"} {
+			original.options.Folder.URL.Key = folder
+			original.restart()
+		}
+		equal(f, "the original's failure", original.status().failure, reasonForeign)
+		copied.stop()
+		equal(f, "the latest snapshot lacks the copy's key", f.restored("meter").start().accepts(1), false)
+	})
+}

@@ -55,7 +55,7 @@ func NewUploader(state localstate.BackupSource, options Options) (*Uploader, err
 	progress, err := state.BackupProgress()
 	hash := sha256.Sum256([]byte(options.Folder.URL.String()))
 	if folder := hex.EncodeToString(hash[:4]); progress.Folder != folder {
-		progress = localstate.BackupProgress{Lineage: progress.Lineage, Writer: progress.Writer, Folder: folder}
+		progress.Folder, progress.Started, progress.Succeeded = folder, time.Time{}, time.Time{}
 	}
 	return &Uploader{state: state, options: options, progress: progress, status: status{lastSuccess: progress.Succeeded}}, err
 }
@@ -123,9 +123,9 @@ func (u *Uploader) checkMayFollow(latest *Snapshot) error {
 	switch {
 	case latest.Lineage != u.progress.Lineage:
 		return fmt.Errorf("%w: the meter's state does not descend from %s, and may lack its keys: restore that snapshot, or %s", errForeign, latest.URL, fix)
-	// A restored state may take the folder over, and the state that it was copied from then stops.
-	case latest.Writer != u.progress.Writer && !u.progress.Succeeded.IsZero():
-		return fmt.Errorf("%w: a meter that was restored from this one's snapshot has since uploaded %s: %s of one of them", errForeign, latest.URL, fix)
+	// A restored state's first upload may take a folder over, and the state that it was copied from then stops.
+	case latest.Writer != u.progress.Writer && u.progress.HasUploaded:
+		return fmt.Errorf("%w: another copy of this meter's state, made by a restore, has uploaded %s: %s of one of them", errForeign, latest.URL, fix)
 	default:
 		return nil
 	}
@@ -201,7 +201,7 @@ func (u *Uploader) upload(ctx context.Context, s *Snapshot) error {
 func (u *Uploader) succeeded(s Snapshot) {
 	u.report(func(status *status) { status.lastSuccess, status.bytes, status.failure = s.Time, s.Size, "" })
 	if !u.progress.Succeeded.Equal(s.Time) {
-		u.progress.Succeeded = s.Time
+		u.progress.Succeeded, u.progress.HasUploaded = s.Time, true
 		u.saveProgress()
 	}
 }

@@ -62,6 +62,8 @@ type BackupProgress struct {
 	Lineage string `json:"lineage,omitzero"`
 	// Writer is a random ID that is not passed on.
 	Writer string `json:"writer,omitzero"`
+	// HasUploaded is set once the writer has uploaded a snapshot to any folder.
+	HasUploaded bool `json:"hasUploaded,omitzero"`
 	// Folder is a hash of the folder that the times concern.
 	Folder string `json:"folder,omitzero"`
 	// Started is set during an upload, and so also after a crash during one.
