@@ -149,7 +149,10 @@ func (m *meter) chooseStreamingEngine(ctx context.Context, set *appsv1.StatefulS
 		template = &set.Spec.Template
 	} else if was := m.saved.Engine; was != nil && was.Image == m.wantedImage() {
 		// Deleting the StatefulSet of a meter that has not come back must not release the others.
-		m.engine.startsUpgrade = was.Upgrade == v1alpha1.UpgradeRestarting || was.Upgrade == v1alpha1.UpgradeFailed
+		m.engine.startsUpgrade = was.Upgrade == v1alpha1.UpgradeRestarting
+		if was.Upgrade == v1alpha1.UpgradeFailed {
+			m.engine.upgrade = failedToRestart
+		}
 	}
 	return m.chooseEngine(ctx, m.deployed(template), func() (upgrade, error) { return m.takeTurn(ctx, set, pods) })
 }

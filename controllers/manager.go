@@ -13,6 +13,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -21,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -153,8 +155,8 @@ func register(mgr manager.Manager, r *reconciler) error {
 		Watches(&v1alpha1.Deduplicator{}, neighbours, builder.OnlyMetadata, builder.WithPredicates(changesRetainedClaims)).
 		Watches(&corev1.PersistentVolumeClaim{}, neighbours, builder.WithPredicates(changesRetainedClaims)).
 		WatchesRawSource(source.Channel(r.scraper.changes, byLabel)).
-		Watches(&batchv1.Job{}, handler.EnqueueRequestsFromMapFunc(r.metersBehindPreflight)).
-		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.metersBehindPreflight)).
+		Watches(&batchv1.Job{}, neighbours, builder.WithPredicates(isOfAPreflight)).
+		Watches(&corev1.Pod{}, neighbours, builder.WithPredicates(isOfAPreflight)).
 		WatchesRawSource(source.Func(r.wakeWaitingMeters)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
 		Complete(r)
@@ -165,3 +167,17 @@ func register(mgr manager.Manager, r *reconciler) error {
 var replaced = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	return e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
 }}
+
+// metersInNamespaceOf includes the meters that have no StatefulSet, since they may be waiting for a claim or a preflight.
+func (r *reconciler) metersInNamespaceOf(ctx context.Context, o client.Object) []reconcile.Request {
+	var meters metav1.PartialObjectMetadataList
+	meters.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.Kind + "List"))
+	if err := r.client.List(ctx, &meters, client.InNamespace(o.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "Cannot list the meters of a namespace")
+	}
+	requests := make([]reconcile.Request, len(meters.Items))
+	for i := range meters.Items {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(&meters.Items[i])
+	}
+	return requests
+}

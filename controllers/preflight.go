@@ -6,18 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	batchv1ac "k8s.io/client-go/applyconfigurations/batch/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/controllers/internal/resources"
 )
 
@@ -30,7 +28,13 @@ type preflight struct {
 	passed     bool
 	problem    string // why it has failed or cannot start, if it has or cannot
 	refused    bool   // the engine ran, and refused a flag or the manifest
+	manifest   string // the one that the Job checks, which may be another meter's
 	poll       time.Duration
+}
+
+// refusedAName reports whether the engine lacks a field or flag. Any other refusal may be of a value.
+func (p preflight) refusedAName() bool {
+	return strings.Contains(p.problem, ": is not a field") || strings.Contains(p.problem, "unknown flag")
 }
 
 func (p preflight) String() string {
@@ -46,13 +50,29 @@ func (m *meter) runPreflight(ctx context.Context, template *corev1.PodTemplateSp
 	if err != nil {
 		return preflight{}, err
 	}
-	p := preflight{job: *want.Name, image: resources.ImageOf(template).Name, poll: pollInterval}
+	image := resources.ImageOf(template).Name
+	p, err := m.runPreflightJob(ctx, want, image)
+	if err != nil || !p.refused || p.refusedAName() || p.manifest == template.Annotations[resources.AnnotationManifest] {
+		return p, err
+	}
+	// The refused value may be another meter's, or may have been corrected since.
+	if err := resources.Unshare(want); err != nil {
+		return p, err
+	}
+	return m.runPreflightJob(ctx, want, image)
+}
+
+func (m *meter) runPreflightJob(ctx context.Context, want *batchv1ac.JobApplyConfiguration, image string) (preflight, error) {
+	p := preflight{job: *want.Name, image: image, poll: pollInterval}
 	job, err := read[batchv1.Job](ctx, m, p.job)
 	switch {
 	case err != nil:
 		return p, err
 	case job == nil:
 		p.problem, err = m.createPreflight(ctx, want)
+		if p.problem != "" {
+			p.poll = idlePollInterval // Every meter in the namespace sends the same Job.
+		}
 		return p, err
 	}
 
@@ -65,6 +85,11 @@ func (m *meter) runPreflight(ctx context.Context, template *corev1.PodTemplateSp
 	if err != nil {
 		return p, err
 	}
+	p.passed = slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return hasPassed(&pod, want) })
+	if p.passed {
+		return p, nil
+	}
+	p.manifest = job.Spec.Template.Annotations[resources.AnnotationManifest]
 	p.problem, p.refused = preflightFailure(pods, end)
 	// The same engine would only refuse again.
 	if end != nil && !p.refused && (end.Reason == batchv1.JobReasonDeadlineExceeded || time.Since(end.LastTransitionTime.Time) > preflightRetry) {
@@ -94,6 +119,18 @@ func (m *meter) createPreflight(ctx context.Context, want *batchv1ac.JobApplyCon
 	}
 }
 
+// hasPassed looks only at the Job's own containers, because a webhook may add one that never ends.
+func hasPassed(pod *corev1.Pod, job *batchv1ac.JobApplyConfiguration) bool {
+	for _, check := range job.Spec.Template.Spec.Containers {
+		if !slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+			return c.Name == *check.Name && c.State.Terminated != nil && c.State.Terminated.ExitCode == 0
+		}) {
+			return false
+		}
+	}
+	return true
+}
+
 // preflightFailure returns what a preflight's containers have failed at, or "" if none has.
 func preflightFailure(pods []corev1.Pod, end *batchv1.JobCondition) (problem string, refused bool) {
 	for i := range pods {
@@ -102,11 +139,13 @@ func preflightFailure(pods []corev1.Pod, end *batchv1.JobCondition) (problem str
 		if isUnfinished(pods[i]) && slices.ContainsFunc(statuses, cannotPull) {
 			return "it cannot be pulled, so check its name and the pull secrets", false
 		}
-		// The Job replaces a pod that was evicted.
 		for _, c := range statuses {
-			if exit := failedExit(c); exit != nil && end != nil {
-				refusal := terminationError(exit)
-				return cmp.Or(refusal, explainExit(c.Name, exit)), refusal != ""
+			switch exit := failedExit(c); {
+			case exit == nil:
+			case terminationError(exit) != "":
+				return terminationError(exit), true
+			case end != nil: // Until then, the Job may replace a pod that was evicted.
+				return explainExit(c.Name, exit), false
 			}
 		}
 	}
@@ -116,18 +155,7 @@ func preflightFailure(pods []corev1.Pod, end *batchv1.JobCondition) (problem str
 	return "", false
 }
 
-// metersBehindPreflight maps a preflight's Job or pod to the meters that may wait for it.
-func (r *reconciler) metersBehindPreflight(ctx context.Context, o client.Object) (meters []reconcile.Request) {
-	if o.GetLabels()[resources.LabelComponent] != resources.ComponentPreflight {
-		return nil
-	}
-	var all metav1.PartialObjectMetadataList
-	all.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.Kind + "List"))
-	if err := r.client.List(ctx, &all, client.InNamespace(o.GetNamespace())); err != nil {
-		log.FromContext(ctx).Error(err, "Cannot list the meters that may wait for a preflight Job")
-	}
-	for i := range all.Items {
-		meters = append(meters, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&all.Items[i])})
-	}
-	return meters
-}
+// isOfAPreflight matches a preflight's Job or pod, for which any meter in its namespace may wait.
+var isOfAPreflight = predicate.NewPredicateFuncs(func(o client.Object) bool {
+	return o.GetLabels()[resources.LabelComponent] == resources.ComponentPreflight
+})

@@ -235,10 +235,66 @@ func TestAPreflightThatIsForbiddenLeavesTheMeterReady(t *testing.T) {
 		return admin.Create(t.Context(), probe, client.DryRunAll) != nil, "the quota has no effect"
 	})
 	o.reconciler.image.Name, o.reconciler.client = nextImage, o.operatorClient(http.RoundTripper.RoundTrip)
-	_, err := o.reconcile(o.reconciler)
+	result, err := o.reconcile(o.reconciler)
 	o.must(err)
+	equal(o.fixture, "the wait until each meter sends the Job again", result.RequeueAfter, idlePollInterval)
 	o.await("Ready", "Serving", "exceeded quota")
 	o.checkEngine(testImage.Name, v1alpha1.UpgradePreflightFailed)
+}
+
+// A webhook may add a container that never ends, and then neither does the Job.
+func TestAPreflightIsJudgedByItsOwnContainers(t *testing.T) {
+	t.Parallel()
+	for flags, want := range map[string]v1alpha1.UpgradePhase{
+		"running: {}":               v1alpha1.UpgradePreflight,
+		"terminated: {exitCode: 0}": v1alpha1.UpgradeRestarting,
+		"terminated: {exitCode: 2, message: 'dedup: unknown flag: --listen'}": v1alpha1.UpgradePreflightFailed,
+	} {
+		t.Run(string(want), func(t *testing.T) {
+			o := newFaultyOperator(t, "", 0)
+			o.newReplicaSet().start("{}")
+			o.upgradeTo(nextImage)
+			o.setPodStatus(o.startPod(o.awaitPreflight()), "containerStatuses: [{name: dedup-manifest, state: {terminated: {exitCode: 0}}}, "+
+				"{name: dedup-flags, state: {"+flags+"}}, {name: agent, state: {running: {}}}]")
+			o.settle("")
+			equal(o.fixture, "the phase", get[v1alpha1.Deduplicator](o.fixture, meterName).Status.Engine.Upgrade, want)
+		})
+	}
+}
+
+func TestAnAnnotationForOneContainerDoesNotBlockThePreflight(t *testing.T) {
+	o := newFaultyOperator(t, "", 0)
+	o.newReplicaSet().start("{pod: {annotations: {container.apparmor.security.beta.kubernetes.io/dedup: runtime/default}}}")
+	o.upgradeTo(nextImage)
+	o.checkEngine(testImage.Name, v1alpha1.UpgradePreflight)
+}
+
+func TestTheRefusalOfAValueHoldsOnlyForThatManifest(t *testing.T) {
+	o := newFaultyOperator(t, "", 0)
+	o.createFilesClaim()
+	pinned := func(input string) string {
+		return "{mode: Batch, pod: {image: dedup:old}, batch: {claimName: files, input: ['" + input + "'], output: out.parquet, partitionColumns: true}}"
+	}
+	o.settle(pinned("s3://usage/in"))
+	o.finish(o.awaitPreflight(), 2, "dedup: spec.batch.input[0]: is not a relative path")
+	o.settle("")
+	o.await("Stalled", "PreflightFailed", "is not a relative path")
+	equal(o.fixture, "preflights", len(o.preflights()), 1)
+
+	o.settle(pinned("in"))
+	o.await("Reconciling", "AwaitingEngine", "checks the image")
+	o.passPreflight()
+	o.settle("")
+	o.await("Reconciling", "RunInProgress", "")
+}
+
+func TestTheRefusalOfAFieldIsShared(t *testing.T) {
+	o := newFaultyOperator(t, "", 0)
+	o.settle("{pod: {image: dedup:old}, " + newField + "}")
+	o.refusePreflight()
+	o.must(admin.Create(t.Context(), o.document("other", "{pod: {image: dedup:old}, "+newField+"}")))
+	o.settleOther("other")
+	equal(o.fixture, "preflights", len(o.preflights()), 1)
 }
 
 func TestARenamedImageIsNoUpgrade(t *testing.T) {

@@ -11,9 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"metering.dev/dedup/api/v1alpha1"
 	"metering.dev/dedup/controllers/internal/resources"
@@ -187,18 +185,4 @@ var changesRetainedClaims = predicate.Funcs{
 		return before.GetAnnotations()[annotationIgnore] != after.GetAnnotations()[annotationIgnore] ||
 			before.GetLabels()[resources.LabelMeter] != after.GetLabels()[resources.LabelMeter]
 	},
-}
-
-// metersInNamespaceOf includes the meters that have no StatefulSet, since they may be waiting for a claim.
-func (r *reconciler) metersInNamespaceOf(ctx context.Context, o client.Object) []reconcile.Request {
-	var meters metav1.PartialObjectMetadataList
-	meters.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.Kind + "List"))
-	if err := r.client.List(ctx, &meters, client.InNamespace(o.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
-		log.FromContext(ctx).Error(err, "Cannot list the meters that a retained claim may concern")
-	}
-	requests := make([]reconcile.Request, len(meters.Items))
-	for i := range meters.Items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&meters.Items[i])
-	}
-	return requests
 }

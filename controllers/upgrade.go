@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -44,7 +45,12 @@ type upgradeProgress struct {
 	failed string // a meter that has not come back, if there is one
 }
 
-var queued = upgrade{phase: v1alpha1.UpgradeQueued, message: "other meters restart first"}
+var (
+	queued          = upgrade{phase: v1alpha1.UpgradeQueued, message: "other meters restart first"}
+	restarting      = upgrade{v1alpha1.UpgradeRestarting, "the meter restarts with the new image", idlePollInterval}
+	failedToRestart = upgrade{phase: v1alpha1.UpgradeFailed, message: "this meter has not come back, which halts the upgrade of the others: " +
+		"fix the cause, roll the operator's engine image back, or set spec.pod.image to let them go on"}
+)
 
 func (p upgradeProgress) halt() upgrade {
 	if p.failed == "" {
@@ -115,10 +121,19 @@ func isUpgrading(set *appsv1.StatefulSet) bool {
 	return set != nil && set.Labels[resources.LabelUpgrading] != ""
 }
 
+// hasFailed reports whether an upgrading meter is marked as failed. The mark stays until the meter is
+// back, because a new pod or a slow crash would hide the failure long enough for others to restart.
+func hasFailed(set *appsv1.StatefulSet) bool {
+	return set.Labels[resources.LabelUpgrading] == resources.UpgradeFailed
+}
+
 func isServing(set *appsv1.StatefulSet) bool { return *set.Spec.Replicas > 0 && isRolledOut(set) }
 
 // hasFailedToRestart reports whether a pod of the current template fails, or no pod has been replaced for too long.
 func hasFailedToRestart(set *appsv1.StatefulSet, pods []corev1.Pod) bool {
+	if hasFailed(set) {
+		return true
+	}
 	seconds, _ := strconv.ParseInt(set.Labels[resources.LabelUpgrading], 10, 64) // A damaged label counts as long ago.
 	progress := time.Unix(seconds, 0)
 	for i := range pods {
@@ -195,12 +210,15 @@ func (m *meter) isUp(set *appsv1.StatefulSet, pods podsByName) bool {
 
 // isBroken tells a meter that is down from one that is only restarting, or that has some replicas left.
 func (m *meter) isBroken(set *appsv1.StatefulSet, pods podsByName) bool {
-	if isServing(set) {
+	if m.isUp(set, pods) {
 		return false
 	}
-	for _, pod := range pods {
+	for name, pod := range pods {
 		if isFailing(pod) && set.Status.ReadyReplicas == 0 {
 			return true
+		}
+		if _, seen := m.operator.scraper.lookUp(m.key(name)); !seen && isServing(set) {
+			return false // It may have caught up.
 		}
 	}
 	ready := meta.FindStatusCondition(m.saved.Conditions, v1alpha1.ConditionReady)
@@ -211,6 +229,8 @@ func (m *meter) isBroken(set *appsv1.StatefulSet, pods podsByName) bool {
 // a meter that starts its upgrade, or keeps the one that it has.
 func (m *meter) applyWithEngine(ctx context.Context, current *appsv1.StatefulSet, want *appsv1ac.StatefulSetApplyConfiguration) (*appsv1.StatefulSet, error) {
 	switch {
+	case current == nil && m.engine.upgrade == failedToRestart:
+		want.WithLabels(map[string]string{resources.LabelUpgrading: resources.UpgradeFailed})
 	case m.engine.startsUpgrade:
 		want.WithLabels(map[string]string{resources.LabelUpgrading: strconv.FormatInt(time.Now().Unix(), 10)})
 	case isUpgrading(current):
@@ -234,28 +254,27 @@ func (m *meter) followUpgrade(ctx context.Context, pods podsByName) error {
 	if !isUpgrading(&set) || !metav1.IsControlledBy(&set, m.d) {
 		return nil
 	}
-	if isBack := m.isUp(&set, pods); isBack || resources.Replicas(m.d) == 0 || resources.PinnedImage(m.d) != "" {
-		patch := client.MergeFromWithOptions(set.DeepCopy(), client.MergeFromWithOptimisticLock{})
-		delete(set.Labels, resources.LabelUpgrading)
-		delete(set.Annotations, resources.AnnotationUpgradedTo)
-		if isBack {
-			metav1.SetMetaDataAnnotation(&set.ObjectMeta, resources.AnnotationUpgradedTo, m.recordedImage())
-		}
-		if err := m.operator.client.Patch(ctx, &set, patch); err != nil {
-			return fmt.Errorf("ending the upgrade of the StatefulSet: %w", err)
-		}
-		return nil
-	}
-	m.engine.upgrade = restarting
-	list := make([]corev1.Pod, 0, len(pods))
+	before, list := set.DeepCopy(), make([]corev1.Pod, 0, len(pods))
 	for _, pod := range pods {
 		list = append(list, *pod)
 	}
-	if hasFailedToRestart(&set, list) {
-		m.engine.upgrade = upgrade{phase: v1alpha1.UpgradeFailed, message: "this meter has not come back, which halts the upgrade of the others: " +
-			"fix the cause, roll the operator's engine image back, or set spec.pod.image to let them go on"}
+	switch {
+	case m.isUp(&set, pods):
+		delete(set.Labels, resources.LabelUpgrading)
+		metav1.SetMetaDataAnnotation(&set.ObjectMeta, resources.AnnotationUpgradedTo, m.recordedImage())
+	case resources.Replicas(m.d) == 0 || resources.PinnedImage(m.d) != "":
+		delete(set.Labels, resources.LabelUpgrading)
+		delete(set.Annotations, resources.AnnotationUpgradedTo)
+	case hasFailedToRestart(&set, list):
+		m.engine.upgrade, set.Labels[resources.LabelUpgrading] = failedToRestart, resources.UpgradeFailed
+	default:
+		m.engine.upgrade = restarting
+	}
+	if maps.Equal(before.Labels, set.Labels) {
+		return nil
+	}
+	if err := m.operator.client.Patch(ctx, &set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+		return fmt.Errorf("recording the outcome of the upgrade on the StatefulSet: %w", err)
 	}
 	return nil
 }
-
-var restarting = upgrade{v1alpha1.UpgradeRestarting, "the meter restarts with the new image", idlePollInterval}

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
@@ -97,6 +98,52 @@ dedup_operator_meter_upgrade{deduplicator="meter",namespace=%q,phase="Halted"} 1
 	g.expect("next Queued", "test Restarting", "next Queued", "test")
 }
 
+func TestAHaltLastsUntilTheMeterIsBack(t *testing.T) {
+	g := newMeterGroup(t, 3)
+	g[:2].upgradeTo(nextImage)
+	g[0].restart(false)
+	g[:2].expect("next", "next Restarting")
+	failed := g[1]
+	failed.restart(true)
+	g[2:].upgradeTo(nextImage)
+	g.expect("next", "next Failed", "test Halted")
+
+	// Each of these hides the failure for a while, and there is room for another restart.
+	failed.o.setPodStatus(failed.pods[0], "containerStatuses: [{name: dedup, state: {running: {}}}]")
+	g.expect("next", "next Failed", "test Halted")
+	failed.o.settle("{pod: {resources: {limits: {memory: 1Gi}}}}")
+	g.expect("next", "next Failed", "test Halted")
+	failed.o.remove(get[appsv1.StatefulSet](failed.o.fixture, meterName))
+	g.expect("next", "next Failed", "test Halted")
+
+	failed.restart(false)
+	g.expect("next", "next", "next Restarting")
+}
+
+// The new engine may be what it needs.
+func TestAMeterThatNeverCatchesUpIsUpgraded(t *testing.T) {
+	o := newFaultyOperator(t, "", 0)
+	r := o.newReplicaSet()
+	r.start(replicatedSpec("", 1))
+	r.report(0, "it reads the changelog")
+	o.upgradeTo(nextImage)
+	o.passPreflight()
+	o.settle("")
+	o.checkEngine(testImage.Name, v1alpha1.UpgradeQueued)
+
+	d := o.await("Reconciling", "CatchingUp", "")
+	meta.FindStatusCondition(d.Status.Conditions, v1alpha1.ConditionReady).LastTransitionTime.Time = time.Now().Add(-2 * brokenAfter)
+	o.must(admin.Status().Update(t.Context(), d))
+	// An operator that has just started does not know whether it has caught up meanwhile.
+	o.reconciler.scraper.forget(client.ObjectKeyFromObject(r.pods[0]))
+	o.settle("")
+	o.checkEngine(testImage.Name, v1alpha1.UpgradeQueued)
+
+	r.report(0, "it reads the changelog")
+	o.settle("")
+	o.checkEngine(nextImage, "")
+}
+
 func TestAMeterThatIsPinnedToTheImageProvesNothing(t *testing.T) {
 	g := newMeterGroup(t, 3)
 	g[0].o.settle("{pod: {image: " + nextImage + "}}")
@@ -115,7 +162,7 @@ func TestWaysOutOfAHaltedUpgrade(t *testing.T) {
 	}{
 		"a fix": {func(g meterGroup) {
 			g[0].o.settle("{pod: {resources: {limits: {memory: 1Gi}}}}")
-			g.expect("next Restarting", "test Queued")
+			g.expect("next Failed", "test Halted")
 			g[0].restart(false)
 		}, "next Restarting"},
 		"a recovery while the spec is blocked": {func(g meterGroup) {
@@ -126,8 +173,8 @@ func TestWaysOutOfAHaltedUpgrade(t *testing.T) {
 		}, "next Restarting"},
 		"a deleted StatefulSet is none": {func(g meterGroup) {
 			g[0].o.remove(get[appsv1.StatefulSet](g[0].o.fixture, meterName))
-			g.expect("next Restarting", "test Queued")
-		}, "test Queued"},
+			g.expect("next Failed", "test Halted")
+		}, "test Halted"},
 		"a third image": {func(g meterGroup) {
 			g.upgradeTo("dedup:third")
 			g.expect("third Restarting", "test Queued")

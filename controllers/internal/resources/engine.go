@@ -9,8 +9,11 @@ import (
 )
 
 // LabelUpgrading marks the StatefulSet of a meter that was ready when the operator changed its
-// image, until it is ready again. The value is the time of the change, in Unix seconds.
+// image, until it is ready again. The value is the time of the change, in Unix seconds, or UpgradeFailed.
 const LabelUpgrading = "dedup.metering.dev/upgrading"
+
+// UpgradeFailed is the value of that label once the meter has failed to come back.
+const UpgradeFailed = "failed"
 
 // AnnotationUpgradedTo replaces that label once the meter is ready again, and names the image.
 const AnnotationUpgradedTo = "dedup.metering.dev/upgraded-to"

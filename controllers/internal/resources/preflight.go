@@ -3,6 +3,7 @@ package resources
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -18,6 +19,7 @@ import (
 const ComponentPreflight = "preflight"
 
 const (
+	preflightPrefix = "dedup-preflight-"
 	// preflightDeadline ends a Job whose pod never starts, even if no meter waits for it any more.
 	preflightDeadline = 15 * time.Minute
 	// preflightLifetime is how long a result is used. A Job has no owner, so nothing else deletes it.
@@ -62,9 +64,16 @@ func Preflight(namespace string, meter *corev1.PodTemplateSpec) (*batchv1ac.JobA
 	if err != nil {
 		return nil, err
 	}
-	return batchv1ac.Job("dedup-preflight-"+name["name"], namespace).
+	return batchv1ac.Job(preflightPrefix+name["name"], namespace).
 		WithLabels(spec.Template.Labels).
 		WithSpec(spec.WithPodFailurePolicy(batchv1ac.PodFailurePolicy().WithRules(ignoreEviction()))), nil
+}
+
+// Unshare renames a preflight Job, so that it stands only for its own manifest.
+func Unshare(preflight *batchv1ac.JobApplyConfiguration) error {
+	name, err := digest("name", []string{*preflight.Name, preflight.Spec.Template.Annotations[AnnotationManifest]})
+	preflight.WithName(preflightPrefix + name["name"])
+	return err
 }
 
 // preflightMetadata keeps the user's labels and annotations, which an admission policy may require.
@@ -73,7 +82,11 @@ func preflightMetadata(meter metav1.ObjectMeta, own map[string]string) metav1.Ob
 	delete(labels, LabelMeter)
 	delete(labels, LabelScheme)
 	maps.Copy(labels, own)
-	// A service mesh's proxy would keep the Job from finishing.
+	// The API server refuses this annotation for a container that the pod lacks.
+	maps.DeleteFunc(annotations, func(key, _ string) bool {
+		return strings.HasPrefix(key, corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix)
+	})
+	// A service mesh's proxy would keep the pod running until the deadline.
 	labels["sidecar.istio.io/inject"], annotations["linkerd.io/inject"] = "false", "disabled"
 	return metav1.ObjectMeta{Labels: labels, Annotations: annotations}
 }
