@@ -93,6 +93,28 @@ func TestAReplaySkipsARecordThatWasBilledUnderItsNewKey(t *testing.T) {
 	})
 }
 
+// The refused record lacks a field of the new key. It is forgotten as it was sent, or as it will be.
+func TestCorrectingARecordThatHasOnlyAPreviousKey(t *testing.T) {
+	for name, forgotten := range map[string]string{"AsSent": ids(1, 2), "Corrected": events(1)} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				m := startWithRule(t, ruleA, engine.Options{Outbox: true})
+				to := m.refuse(ids(1, 2))
+				m.pass(time.Hour)
+				m.change(aToB)
+				for range 2 {
+					m.expect(engine.Forget, "retried", forgotten, "OK")
+				}
+				m.send(events(1))
+				m.replay(byCode(engine.DeliveryRefused))
+				m.deliver(to, 0)
+				to.wantBilled(events(1))
+				m.expect(engine.Forget, "", ids(2, 3), "MISSING_FIELD")
+			})
+		})
+	}
+}
+
 func TestAnInvalidRecordIsReplayedAgainstBothRules(t *testing.T) {
 	m := startWithRule(t, ruleA, engine.Options{Outbox: true})
 	m.send(events(1))

@@ -47,13 +47,14 @@ type previousKeys struct {
 }
 
 // addPreviousKeys covers the valid records, including those that the current rule accepts without a key.
+// To be forgotten, a record need not be valid, since it may have been accepted before it needed a new field.
 func (d *Decider) addPreviousKeys(ctx context.Context, c *Candidates, records []record.Record) error {
 	for _, previous := range d.previous {
 		r, pool := previous.reader(Forget)
 		p := previousKeys{make([]key.Fingerprint, 0, len(records)), make([]int, 0, len(records))}
 		for i := 0; i < len(records) && ctx.Err() == nil; i++ {
 			// Under CompareMissing, all the records that have none of the old fields would share one key.
-			if c.Verdicts[i].Code == Accepted && r.read(&records[i], nil) == nil && !r.fields.MissesAll() {
+			if (c.Verdicts[i].Code == Accepted || c.action == Forget) && r.read(&records[i], nil) == nil && !r.fields.MissesAll() {
 				p.keys, p.indexes = append(p.keys, r.key(nil)), append(p.indexes, i)
 			}
 		}
