@@ -14,12 +14,13 @@ import (
 	"metering.dev/dedup/engine/manifest"
 )
 
-// The annotations of a meter's first claim. The first three say what the claim holds, since
+// The annotations of a meter's first claim. The first four say what the claim holds, since
 // it may outlive its Deduplicator.
 const (
 	annotationRule          = "dedup.metering.dev/rule"
 	annotationStateEpoch    = "dedup.metering.dev/state-epoch"
 	annotationConsumerGroup = "dedup.metering.dev/consumer-group"
+	annotationEngineImage   = "dedup.metering.dev/engine-image"
 	// annotationAcquiredBy is the UID and generation of the Deduplicator that last began to use the claim.
 	annotationAcquiredBy = "dedup.metering.dev/acquired-by"
 	// annotationIgnore is the user's. "true" ends the warnings about a claim that no meter uses.
@@ -47,6 +48,7 @@ func (m *meter) recordRule(ctx context.Context, w workload) error {
 	for key, value := range m.ruleAnnotations() {
 		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, key, value)
 	}
+	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, annotationEngineImage, m.chosenImage())
 	if maps.Equal(before.Annotations, claim.Annotations) {
 		return nil
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -143,18 +142,22 @@ func (m *meter) awaitPreflight(ctx context.Context, template *corev1.PodTemplate
 
 // chooseStreamingEngine is [meter.chooseEngine] for a meter that is to have pods. The caller must
 // defer [meter.endTurn].
-func (m *meter) chooseStreamingEngine(ctx context.Context, set *appsv1.StatefulSet, pods podsByName) error {
+func (m *meter) chooseStreamingEngine(ctx context.Context, w workload) error {
 	var template *corev1.PodTemplateSpec
-	if set != nil {
-		template = &set.Spec.Template
-	} else if was := m.saved.Engine; was != nil && was.Image == m.wantedImage() {
-		// Deleting the StatefulSet of a meter that has not come back must not release the others.
-		m.engine.startsUpgrade = was.Upgrade == v1alpha1.UpgradeRestarting
-		if was.Upgrade == v1alpha1.UpgradeFailed {
-			m.engine.upgrade = failedToRestart
-		}
+	switch was := m.saved.Engine; {
+	case w.set != nil:
+		template = &w.set.Spec.Template
+	// A meter that was renamed or created again is not new, and must not start on an unproven image.
+	case was == nil && w.claims[0] != nil:
+		m.recordImage(w.claims[0].Annotations[annotationEngineImage])
+	case was == nil || was.Image != m.wantedImage():
+	// Deleting the StatefulSet of a meter that has not come back must not release the others.
+	case was.Upgrade == v1alpha1.UpgradeRestarting:
+		m.engine.startsUpgrade = true
+	case was.Upgrade == v1alpha1.UpgradeFailed:
+		m.engine.upgrade = failedToRestart
 	}
-	return m.chooseEngine(ctx, m.deployed(template), func() (upgrade, error) { return m.takeTurn(ctx, set, pods) })
+	return m.chooseEngine(ctx, m.deployed(template), func() (upgrade, error) { return m.takeTurn(ctx, w.set, w.pods) })
 }
 
 // keepEngine chooses the deployed image, for a meter that is to start no pod. If the spec would need a

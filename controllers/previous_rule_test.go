@@ -9,8 +9,8 @@ import (
 	eventsv1 "k8s.io/api/events/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"metering.dev/dedup/engine/manifest"
 	"metering.dev/dedup/engine"
+	"metering.dev/dedup/engine/manifest"
 	"metering.dev/dedup/engine/record"
 	"metering.dev/dedup/engine/server"
 )

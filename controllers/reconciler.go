@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -44,16 +45,12 @@ type meter struct {
 	saved    *v1alpha1.DeduplicatorStatus // the status that the API server has
 	podNames []string                     // a streaming meter's pods, once they have been listed
 	ended    []v1alpha1.Run               // the runs to raise events for once the status is saved
-	// service is a streaming meter's Service, once it has been updated.
-	service *corev1.Service
+	warnings []warning                    // about its claims and tokens, whatever the outcome
+	rule     engine.Rule                  // once the spec has been validated
+	engine   engineChoice
+	service  *corev1.Service // a streaming meter's, once it has been updated
 	// countsDueIn is how long until changed counts may be written, or 0 if none are waiting.
 	countsDueIn time.Duration
-	engine      engineChoice
-
-	rule          engine.Rule // once the spec has been validated
-	claimWarnings []warning
-	// ignoredTokens is set if the Secret of named tokens has bad keys.
-	ignoredTokens *warning
 }
 
 // Reconcile brings a Deduplicator's objects in line with its spec, and its status
@@ -78,7 +75,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	} else if err != nil {
 		state = reconciling(v1alpha1.ReasonRetrying, "%v", err)
 	}
-	state = m.withEngineWarnings(m.withTokenWarning(m.withClaimWarnings(state))).polledWithin(m.countsDueIn).polledWithin(m.engine.upgrade.poll)
+	state = m.withWarnings(state).polledWithin(m.countsDueIn).polledWithin(m.engine.upgrade.poll)
 	// A conflict is a race with another writer, and says nothing about the meter.
 	if !apierrors.IsConflict(err) {
 		err = errors.Join(err, m.saveStatus(ctx, state))
@@ -104,16 +101,8 @@ func (m *meter) converge(ctx context.Context) (state, error) {
 	if err := m.recordFinishedRuns(ctx); err != nil {
 		return state{}, err
 	}
-	pods, err := m.countReplicas(ctx)
+	pods, err := m.observe(ctx)
 	if err != nil {
-		return state{}, err
-	}
-	m.podNames, m.countsDueIn = pods.names(), m.updateCounts(pods, time.Now())
-	m.updateSnapshotStatus()
-	if err := m.updateTokens(ctx, pods); err != nil {
-		return state{}, err
-	}
-	if err := m.followUpgrade(ctx, pods); err != nil {
 		return state{}, err
 	}
 	rule, err := manifest.Validate(m.d)
@@ -126,6 +115,25 @@ func (m *meter) converge(ctx context.Context) (state, error) {
 		return m.runBatch(ctx, rule.String())
 	}
 	return m.serve(ctx, pods)
+}
+
+// observe records what the meter's pods are doing, whether or not its spec can be applied.
+func (m *meter) observe(ctx context.Context) (podsByName, error) {
+	pods, err := m.countReplicas(ctx)
+	if err != nil {
+		return nil, err
+	}
+	m.podNames, m.countsDueIn = pods.names(), m.updateCounts(pods, time.Now())
+	m.updateSnapshotStatus()
+	return pods, cmp.Or(m.followUpgrade(ctx, pods), m.updateTokens(ctx, pods))
+}
+
+// withWarnings polls for the operator's own warnings, because they end with time or with an unwatched Secret.
+func (m *meter) withWarnings(s state) state {
+	for _, w := range m.warnings {
+		s = s.withWarning(w).polledWithin(idlePollInterval)
+	}
+	return m.withEngineWarnings(s)
 }
 
 // describeWindow names the window that is in effect. Without arrival times, no key expires during a batch run.

@@ -135,11 +135,11 @@ func TestOnlyAYoungMeterThatStartedEmptyWarns(t *testing.T) {
 	m.rule.Window.Duration = 48 * time.Hour
 	// The API server sets the creation time of a claim, so this one is only in memory.
 	warnings := func(age time.Duration) int {
-		m.claimWarnings = nil
+		m.warnings = nil
 		own := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(time.Now().Add(-age))}}
 		m.d.CreationTimestamp = own.CreationTimestamp
 		o.must(m.findClaimWarnings(t.Context(), own))
-		return len(m.claimWarnings)
+		return len(m.warnings)
 	}
 	equal(o.fixture, "warnings of a new meter", warnings(0), 1)
 	equal(o.fixture, "warnings of a meter that is older than the claim", warnings(time.Hour), 0)
@@ -298,6 +298,23 @@ func TestRemovingTheClaimNameLeavesThePodAlone(t *testing.T) {
 	o.settle("{stateEpoch: 2}")
 	equal(o.fixture, "the mounted claim", o.mountedClaim(), stateClaim)
 	o.await("Reconciling", "ClaimNotBound", "has left claim "+oldClaim)
+}
+
+func TestARenamedMeterKeepsItsImageUntilTheNewOneHasPassed(t *testing.T) {
+	o := newFaultyOperator(t, "", 0)
+	o.must(admin.Create(t.Context(), o.document("old", "{}")))
+	o.settleOther("old")
+	o.bindClaimNamed(oldClaim)
+	set := get[appsv1.StatefulSet](o.fixture, "old")
+	set.Status = appsv1.StatefulSetStatus{ObservedGeneration: set.Generation, Replicas: 1, UpdatedReplicas: 1, ReadyReplicas: 1}
+	o.must(admin.Status().Update(t.Context(), set))
+	o.settleOther("old")
+
+	o.reconciler.image.Name = "dedup:typo"
+	o.prune("old")
+	o.settle(adoptsOld)
+	equal(o.fixture, "the image", resources.ImageOf(new(o.template())), testImage)
+	o.checkEngine(testImage.Name, v1alpha1.UpgradePreflight)
 }
 
 // renameLifecycle adds claimName after the warning, and ends with the revert of the rename.

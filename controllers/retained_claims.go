@@ -30,7 +30,7 @@ func (m *meter) findClaimWarnings(ctx context.Context, own *corev1.PersistentVol
 	}
 	for _, claim := range left {
 		if isWorthAWarning(claim) {
-			m.claimWarnings = append(m.claimWarnings, m.leftClaimWarning(claim))
+			m.warnings = append(m.warnings, m.leftClaimWarning(claim))
 		}
 	}
 
@@ -58,14 +58,14 @@ func (m *meter) findClaimWarnings(ctx context.Context, own *corev1.PersistentVol
 		}
 	}
 	if len(between) > 0 {
-		m.claimWarnings = append(m.claimWarnings, revertedRenameWarning(between[0]))
+		m.warnings = append(m.warnings, revertedRenameWarning(between[0]))
 	}
 	if len(older) == 0 {
 		return nil
 	}
 	restored, err := m.hasRestored(ctx)
 	if err == nil && !restored {
-		m.claimWarnings = append(m.claimWarnings, m.retainedClaimWarning(older))
+		m.warnings = append(m.warnings, m.retainedClaimWarning(older))
 	}
 	return err
 }
@@ -73,14 +73,6 @@ func (m *meter) findClaimWarnings(ctx context.Context, own *corev1.PersistentVol
 // missesEarlierKeys reports whether keys from before the meter started would still matter now.
 func (m *meter) missesEarlierKeys(started, now time.Time) bool {
 	return now.Sub(started) < minRenameWarning || now.Before(m.rule.Window.Expiry(started))
-}
-
-// withClaimWarnings polls while there are any, because they also end with time.
-func (m *meter) withClaimWarnings(s state) state {
-	for _, w := range m.claimWarnings {
-		s = s.withWarning(w).polledWithin(idlePollInterval)
-	}
-	return s
 }
 
 func isWorthAWarning(claim *corev1.PersistentVolumeClaim) bool {

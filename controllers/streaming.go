@@ -29,15 +29,16 @@ func (m *meter) serve(ctx context.Context, pods podsByName) (state, error) {
 	if err != nil {
 		return state{}, err
 	}
+	w := workload{set, service, claims, pods}
 	defer m.endTurn()
-	if err := m.chooseStreamingEngine(ctx, set, pods); err != nil {
+	if err := m.chooseStreamingEngine(ctx, w); err != nil {
 		return state{}, err
 	}
 	serve := m.serveHTTP
 	if resources.Kafka(m.d) != nil {
 		serve = m.serveKafka
 	}
-	s, err := serve(ctx, workload{set, service, claims, pods})
+	s, err := serve(ctx, w)
 	s = m.withServiceAddress(s)
 	s = m.withPreviousKeys(s, pods, time.Now())
 	if len(namedSecrets(m.d)) > 0 {

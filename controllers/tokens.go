@@ -50,8 +50,8 @@ func (m *meter) updateTokens(ctx context.Context, pods podsByName) error {
 		return err
 	}
 	if len(problems) > 0 {
-		m.ignoredTokens = &warning{"TokensIgnored", fmt.Sprintf("some tokens are ignored, so correct or remove these keys of Secret %s: %s",
-			resources.HTTP(m.d).NamedTokensSecretName, strings.Join(problems, "; "))}
+		m.warnings = append(m.warnings, warning{"TokensIgnored", fmt.Sprintf("some tokens are ignored, so correct or remove these keys of Secret %s: %s",
+			resources.HTTP(m.d).NamedTokensSecretName, strings.Join(problems, "; "))})
 	}
 	var samples []podTokens
 	for name, pod := range pods {
@@ -122,11 +122,4 @@ func tokenStatuses(valid []string, samples []podTokens, last []v1alpha1.TokenSta
 		statuses = append(statuses, status)
 	}
 	return statuses[:min(len(statuses), maxTokenStatuses)]
-}
-
-func (m *meter) withTokenWarning(s state) state {
-	if m.ignoredTokens == nil {
-		return s
-	}
-	return s.withWarning(*m.ignoredTokens)
 }

@@ -122,6 +122,10 @@ func choose(keys []string, needs tokenset.Role, states []v1alpha1.TokenStatus) (
 	if i := slices.IndexFunc(candidates, func(key string) bool { return !isPending(key) }); i >= 0 {
 		return candidates[i], nil
 	}
+	// The pods may not have the Secret of named tokens yet.
+	if i := slices.IndexFunc(candidates, func(key string) bool { return !tokenset.IsNamed(key) }); i >= 0 {
+		return candidates[i], nil
+	}
 	return cmp.Or(candidates...), nil
 }
 

@@ -42,3 +42,11 @@ func TestTheLeastPowerfulTokenIsChosen(t *testing.T) {
 		}
 	}
 }
+
+// The status calls every token Pending until a pod has the Secret of named tokens, as while an upgrade waits.
+func TestAnUnnamedTokenIsChosenWhileNoneIsActive(t *testing.T) {
+	states := []v1alpha1.TokenStatus{{Name: "adminToken", State: v1alpha1.TokenPending}, {Name: "read.a", State: v1alpha1.TokenPending}}
+	if got, err := choose([]string{"adminToken", "read.a"}, tokenset.Read, states); got != "adminToken" || err != nil {
+		t.Errorf("got %q and the error %v", got, err)
+	}
+}
