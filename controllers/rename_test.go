@@ -243,9 +243,9 @@ func TestClaimChangeWaitsForDelivery(t *testing.T) {
 	f := newFixture(t)
 	f.startOld("{}")
 	f.prune("old")
-	f.runRefusedEngine("127.0.9.1")
+	f.runRefusedEngine("127.0.10.1")
 	pod := f.launch("{}")
-	f.setPodStatus(pod, "{podIP: 127.0.9.1, "+readyEngine+"}")
+	f.setPodStatus(pod, "{podIP: 127.0.10.1, "+readyEngine+"}")
 	f.setReadyReplicas(1)
 
 	f.setSpec(adoptsOld)

@@ -19,7 +19,7 @@ import (
 // engines maps a pod's address to its test server, because port 8080 may be in use.
 var engines sync.Map
 
-// placeEngine makes api the engine of the pod with that address.
+// placeEngine makes api the engine of the pod with that address. Tests run in parallel, so no two may use the same one.
 func placeEngine(podIP string, api *httptest.Server) {
 	engines.Store(podIP+":8080", api.Listener.Addr().String())
 }

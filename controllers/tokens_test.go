@@ -65,9 +65,9 @@ func TestTheStatusFollowsARotationOnARealEngine(t *testing.T) {
 	defer e.Close()
 	api := httptest.NewServer(server.New(e, server.Options{TokenFile: filepath.Join(dir, "token"), TokensDir: dir}))
 	defer api.Close()
-	placeEngine("127.0.9.1", api)
+	placeEngine("127.0.11.1", api)
 	pod := f.launch(spec)
-	f.setPodStatus(pod, "{podIP: 127.0.9.1, "+readyEngine+"}")
+	f.setPodStatus(pod, "{podIP: 127.0.11.1, "+readyEngine+"}")
 	f.setReadyReplicas(1)
 	want := func(tokens string) {
 		t.Helper()
