@@ -64,13 +64,23 @@ func (m *meter) leftClaimWarning(claim *corev1.PersistentVolumeClaim) warning {
 	if claim.Name == resources.TemplateClaimName(m.d.Name, 0) {
 		remove = "statefulset/" + m.d.Name + " " + remove // Its claim template would bring the claim back.
 	}
+	// A claim that was adopted, or that the first release made, may hold state without having the annotation.
+	isOwn := claim.Name == resources.TemplateClaimName(m.d.Name, 0) && claim.Annotations[annotationRule] != ""
+	if isOwn && claim.Annotations[annotationEngineImage] == "" {
+		return warning{"ClaimLeftBehind", fmt.Sprintf("the meter has left claim %s, from which it never served while the operator was running: "+
+			"unless it accepted records meanwhile, run kubectl delete -n %s %s", claim.Name, claim.Namespace, remove)}
+	}
 	return warning{"ClaimLeftBehind", fmt.Sprintf("the meter has left claim %s, so duplicates of the records accepted on it pass, and any that were still in its outbox are not billed: "+
 		"deliver those, load the billed records with dedup send --remember, and then run kubectl delete -n %s %s", claim.Name, claim.Namespace, remove)}
 }
 
-// explainAdoptedClaim adds the causes for a pod not to start that only an adopted claim has.
+// explainAdoptedClaim adds the causes for a pod not to start that lie in an adopted claim, or in one that should be.
 func (m *meter) explainAdoptedClaim(s state, set *appsv1.StatefulSet) state {
 	switch {
+	case s.reason == v1alpha1.ReasonStateLost && m.renameFix != "":
+		// The warning would say that it has started empty.
+		m.warnings = slices.DeleteFunc(m.warnings, func(w warning) bool { return w.reason == reasonNotAdopted })
+		s.message = fmt.Sprintf("if this is a rename, %s, and do not restore, which loses the records since the last snapshot; otherwise %s", m.renameFix, s.message)
 	case !resources.HasAdoptedClaim(m.d):
 	case s.reason == v1alpha1.ReasonStateLost:
 		s.message = fmt.Sprintf("claim %s holds no state, so check %s; otherwise %s", resources.ClaimName(m.d, 0), claimNameField, s.message)

@@ -49,6 +49,8 @@ type meter struct {
 	rule     engine.Rule                  // once the spec has been validated
 	engine   engineChoice
 	service  *corev1.Service // a streaming meter's, once it has been updated
+	// renameFix says how to adopt a retained claim that the meter may be meant to have, if there is one.
+	renameFix string
 	// countsDueIn is how long until changed counts may be written, or 0 if none are waiting.
 	countsDueIn time.Duration
 }

@@ -300,6 +300,28 @@ func TestRemovingTheClaimNameLeavesThePodAlone(t *testing.T) {
 	o.await("Reconciling", "ClaimNotBound", "has left claim "+oldClaim)
 }
 
+// The meter's backup folder has snapshots, so it has refused to start empty.
+func TestARenamedMeterThatNeverStartedIsToldToAdopt(t *testing.T) {
+	o := newFaultyOperator(t, "", 0)
+	o.retain("old", nil)
+	const storage = "{streaming: {storage: {backup: {url: 's3://backups/calls'}"
+	o.settle(storage + "}}}")
+	o.bindClaim()
+	o.setReadyReplicas(0)
+	o.setPodStatus(o.createPod(), "containerStatuses: "+crashLoop("dedup", "{exitCode: 4}"))
+	o.settle("")
+	message := get[v1alpha1.Deduplicator](o.fixture, meterName).Status.Conditions[0].Message
+	if !strings.HasPrefix(message, "if this is a rename, set spec.streaming.storage.claimName: "+oldClaim) || strings.Contains(message, "started empty") {
+		t.Errorf("the message is %q", message)
+	}
+
+	o.settle(storage + ", claimName: " + oldClaim + "}}}")
+	message = get[v1alpha1.Deduplicator](o.fixture, meterName).Status.Conditions[0].Message
+	if !strings.Contains(message, "has left claim "+stateClaim+", from which it never served") {
+		t.Errorf("the message is %q", message)
+	}
+}
+
 func TestARenamedMeterKeepsItsImageUntilTheNewOneHasPassed(t *testing.T) {
 	o := newFaultyOperator(t, "", 0)
 	o.must(admin.Create(t.Context(), o.document("old", "{}")))

@@ -18,6 +18,8 @@ import (
 	"metering.dev/dedup/engine/manifest"
 )
 
+const reasonNotAdopted = "RetainedClaimNotAdopted"
+
 // minRenameWarning keeps the warning of a meter with a short window up until someone has seen it.
 const minRenameWarning = 24 * time.Hour
 
@@ -65,6 +67,7 @@ func (m *meter) findClaimWarnings(ctx context.Context, own *corev1.PersistentVol
 	}
 	restored, err := m.hasRestored(ctx)
 	if err == nil && !restored {
+		m.renameFix = m.howToAdopt(older[0])
 		m.warnings = append(m.warnings, m.retainedClaimWarning(older))
 	}
 	return err
@@ -137,13 +140,9 @@ func (m *meter) hasRestored(ctx context.Context) (bool, error) {
 	return served != nil && resources.RecordsARestore(served), err
 }
 
-// retainedClaimWarning names only the first claim, so that the message stays short.
-func (m *meter) retainedClaimWarning(retained []*corev1.PersistentVolumeClaim) warning {
-	claim := retained[0]
-	rule, fix := "had the same rule", fmt.Sprintf("set %s: %s", claimNameField, claim.Name)
-	if claim.Annotations[annotationRule] == "" {
-		rule = "may have had the same rule"
-	}
+// howToAdopt says how the meter gets the keys on a retained claim.
+func (m *meter) howToAdopt(claim *corev1.PersistentVolumeClaim) string {
+	fix := fmt.Sprintf("set %s: %s", claimNameField, claim.Name)
 	if resources.Kafka(m.d) != nil {
 		// Admission refuses another group under the same stateEpoch.
 		fix = fmt.Sprintf("delete it and create it again with spec.streaming.kafka.consumerGroup: %.249q", claim.Annotations[annotationConsumerGroup])
@@ -151,13 +150,22 @@ func (m *meter) retainedClaimWarning(retained []*corev1.PersistentVolumeClaim) w
 	if epoch, differs := m.otherEpoch(claim); differs {
 		fix += fmt.Sprintf(" and spec.stateEpoch: %d", epoch)
 	}
+	return fix
+}
+
+// retainedClaimWarning names only the first claim, so that the message stays short.
+func (m *meter) retainedClaimWarning(retained []*corev1.PersistentVolumeClaim) warning {
+	claim, rule := retained[0], "had the same rule"
+	if claim.Annotations[annotationRule] == "" {
+		rule = "may have had the same rule"
+	}
 	message := fmt.Sprintf("this meter started empty beside claim %[1]s of the deleted Deduplicator %[2]s, which %[3]s, so duplicates of that meter's records pass: "+
 		"if this is a rename, %[4]s; if not, delete that claim or run kubectl annotate -n %[5]s pvc/%[1]s %[6]s=true",
-		claim.Name, claim.Labels[resources.LabelMeter], rule, fix, claim.Namespace, annotationIgnore)
+		claim.Name, claim.Labels[resources.LabelMeter], rule, m.renameFix, claim.Namespace, annotationIgnore)
 	if len(retained) > 1 {
 		message += " (there are more such claims)"
 	}
-	return warning{"RetainedClaimNotAdopted", message}
+	return warning{reasonNotAdopted, message}
 }
 
 // revertedRenameWarning is for a meter that has returned to its claim after another one started empty in its place.
