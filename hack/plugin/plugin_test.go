@@ -72,6 +72,8 @@ func testTokens(c testCluster) {
 	c.want("dismiss own --id 1 --token-name admin.cy", 1, `found no token "admin.cy"`)
 	c.secret("copy", "admin.ana: admin")
 	c.want("errors own --token-secret copy", 0, "Using the token admin.ana in the Secret copy.")
+	c.secret("reader", "read.support: admin")
+	c.want("errors own --token-secret reader", 0, "Using the token read.support in the Secret reader.")
 	token := c.file("admin\n")
 	c.want("errors own --token-file "+token, 0)
 	c.want("backup own "+token+" --token-file "+token, 2, "is the token file")

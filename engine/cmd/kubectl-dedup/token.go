@@ -72,7 +72,8 @@ func (p *plugin) token(cmd *cobra.Command, needs tokenset.Role) (string, error) 
 		secret = set.namedSecret
 	}
 	p.tokenOrigin = fmt.Sprintf("the token %s in the Secret %s", key, secret)
-	if p.tokenName == "" && tokenset.IsNamed(key) && isAttributed(tokenset.RoleOf(key), needs) {
+	// The audit log or the error output will name this token, which may be someone else's.
+	if p.tokenName == "" && tokenset.IsNamed(key) && needs != admincli.AnyRole {
 		fmt.Fprintf(cmd.ErrOrStderr(), "Using %s.\n", p.tokenOrigin)
 	}
 	return token, nil
