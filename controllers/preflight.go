@@ -12,6 +12,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	batchv1ac "k8s.io/client-go/applyconfigurations/batch/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -72,6 +74,7 @@ func (m *meter) runPreflightJob(ctx context.Context, want *batchv1ac.JobApplyCon
 		p.problem, err = m.createPreflight(ctx, want)
 		if p.problem != "" {
 			p.poll = idlePollInterval // Every meter in the namespace sends the same Job.
+			err = m.makeRoomForPreflight(ctx, p.job)
 		}
 		return p, err
 	}
@@ -100,9 +103,29 @@ func (m *meter) runPreflightJob(ctx context.Context, want *batchv1ac.JobApplyCon
 		p.poll = idlePollInterval
 		if p.problem == "" {
 			p.problem, err = m.jobProblem(ctx, job)
+			if p.problem != "" && err == nil {
+				err = m.makeRoomForPreflight(ctx, p.job)
+			}
 		}
 	}
 	return p, err
+}
+
+// makeRoomForPreflight deletes the other preflights that cannot pull their image, because that of a mistyped
+// tag may hold the quota that its correction needs. A meter that still waits for one creates it again, so
+// each is left alone for a while first.
+func (m *meter) makeRoomForPreflight(ctx context.Context, name string) error {
+	pods, err := m.pods(ctx, m.operator.client, client.MatchingLabels{resources.LabelComponent: resources.ComponentPreflight})
+	for i := range pods {
+		pod := &pods[i]
+		job, started := pod.Labels[batchv1.JobNameLabel], pod.Status.StartTime
+		isStuck := started != nil && time.Since(started.Time) > idlePollInterval && slices.ContainsFunc(containerStatuses(pod), cannotPull)
+		if isStuck && job != name && pod.DeletionTimestamp == nil {
+			uid := types.UID(pod.Labels[batchv1.ControllerUidLabel])
+			err = cmp.Or(err, m.remove(ctx, &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: job, UID: uid}}))
+		}
+	}
+	return err
 }
 
 // createPreflight returns a refusal of the Job as a problem, because the meter itself is unharmed.

@@ -222,18 +222,42 @@ func TestAPreflightThatFailedRunsAgain(t *testing.T) {
 	}
 }
 
-func TestAPreflightThatIsForbiddenLeavesTheMeterReady(t *testing.T) {
-	o := newFaultyOperator(t, "", 0)
-	o.newReplicaSet().start("{}")
+// forbidJobs adds a quota that is used up.
+func (o *faultyOperator) forbidJobs() {
+	o.t.Helper()
 	quota := &corev1.ResourceQuota{ObjectMeta: o.named("no-jobs")}
-	o.must(admin.Create(t.Context(), quota))
-	o.must(admin.Status().Patch(t.Context(), quota, client.RawPatch("application/merge-patch+json",
+	o.must(admin.Create(o.t.Context(), quota))
+	o.must(admin.Status().Patch(o.t.Context(), quota, client.RawPatch("application/merge-patch+json",
 		[]byte(`{"status":{"hard":{"count/jobs.batch":"0"},"used":{"count/jobs.batch":"0"}}}`))))
 	o.eventually(func() (bool, string) {
 		probe := &batchv1.Job{ObjectMeta: o.named("probe")}
 		probe.Spec.Template.Spec = corev1.PodSpec{RestartPolicy: "Never", Containers: []corev1.Container{{Name: "c", Image: "c"}}}
-		return admin.Create(t.Context(), probe, client.DryRunAll) != nil, "the quota has no effect"
+		return admin.Create(o.t.Context(), probe, client.DryRunAll) != nil, "the quota has no effect"
 	})
+}
+
+func TestAMistypedImagesPreflightMakesRoomForTheCorrection(t *testing.T) {
+	o := newFaultyOperator(t, "", 0)
+	o.newReplicaSet().start("{}")
+	o.upgradeTo("dedup:typo")
+	pod := o.startPod(o.awaitPreflight())
+	o.forbidJobs()
+	o.reconciler.image.Name, o.reconciler.client = nextImage, o.operatorClient(http.RoundTripper.RoundTrip)
+	jobsAfter := func(age time.Duration) int {
+		o.setPodStatus(pod, "{startTime: '"+time.Now().Add(-age).UTC().Format(time.RFC3339)+"', "+
+			"containerStatuses: [{name: dedup-manifest, state: {waiting: {reason: ImagePullBackOff}}}]}")
+		_, err := o.reconcile(o.reconciler)
+		o.must(err)
+		return len(o.preflights())
+	}
+	equal(o.fixture, "preflights while the pull has only just failed", jobsAfter(0), 1)
+	equal(o.fixture, "preflights later", jobsAfter(2*idlePollInterval), 0)
+}
+
+func TestAPreflightThatIsForbiddenLeavesTheMeterReady(t *testing.T) {
+	o := newFaultyOperator(t, "", 0)
+	o.newReplicaSet().start("{}")
+	o.forbidJobs()
 	o.reconciler.image.Name, o.reconciler.client = nextImage, o.operatorClient(http.RoundTripper.RoundTrip)
 	result, err := o.reconcile(o.reconciler)
 	o.must(err)
