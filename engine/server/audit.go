@@ -29,7 +29,9 @@ type call struct {
 	isAudited bool
 	// isCutOff is set if the response failed after its status was sent.
 	isCutOff bool
-	counts   []slog.Attr
+	// hasReturned stays false if the handler panics.
+	hasReturned bool
+	counts      []slog.Attr
 }
 
 // callOf takes the writer that [Server.handle] passes to a handler.
@@ -100,7 +102,7 @@ func (c *call) outcome(status int) string {
 	switch {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return "denied"
-	case status >= http.StatusBadRequest, c.isCutOff:
+	case status >= http.StatusBadRequest, c.isCutOff, !c.hasReturned:
 		return "failed"
 	default:
 		return "succeeded"

@@ -93,3 +93,16 @@ func TestCallersWithoutATokenCannotFloodTheAuditLog(t *testing.T) {
 		t.Errorf("got %d lines, and then %s", lines, got)
 	}
 }
+
+func TestAHandlerThatPanicsIsAuditedAsFailed(t *testing.T) {
+	s, request := auditedServer(t, Options{})
+	s.mux.Handle("GET /abort", s.handle("/abort", s.authorized(admin, func(http.ResponseWriter, *http.Request) error { panic(http.ErrAbortHandler) })))
+	s.mux.HandleFunc("GET /recover", func(w http.ResponseWriter, r *http.Request) {
+		defer func() { _ = recover() }()
+		r.URL.Path = "/abort"
+		s.mux.ServeHTTP(w, r)
+	})
+	if line := request("nobody", "GET /recover", ""); !strings.Contains(line, `"outcome":"failed"`) {
+		t.Errorf("the audit line is %s", line)
+	}
+}

@@ -37,7 +37,6 @@ func (s *Server) writeLedger(w http.ResponseWriter, r *http.Request, prefix stri
 	body := &startedWriter{Writer: w, prefix: prefix}
 	err = write(body, ledger.Pages(r.Context(), s.meter, query))
 	if err != nil && body.isStarted {
-		callOf(w).isCutOff = true
 		s.options.Log.Warn("a ledger was cut off", "error", err)
 		// The CSV's last row is all that tells a client of HTTP/1.0, such as some proxies, for which an abort looks like the end.
 		_ = http.NewResponseController(w).Flush()

@@ -52,6 +52,7 @@ func (s *Server) handle(route string, h handler) http.HandlerFunc {
 			}
 			writeJSON(w, p.Status, "application/problem+json", p)
 		}
+		w.call.hasReturned = true
 		s.metrics.observe(route, w.status, time.Since(start))
 	}
 }
