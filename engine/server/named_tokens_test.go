@@ -65,20 +65,20 @@ func TestWhatEachNamedTokenOpens(t *testing.T) {
 	options := Options{TokensDir: tokensIn(t, "send.a", "read.b", "admin.c"), TokenFile: writeFile(t, "token!"), AdminTokenFile: writeFile(t, "adminToken!")}
 	s := serveTokens(t, openMeter(t), options)
 	for name, want := range map[string]string{"send.a": senders, "token": senders, "read.b": readers, "admin.c": admins, "adminToken": admins, "admin.d": ""} {
-		got := ""
+		var got strings.Builder
 		for _, r := range s.server.routes() {
 			if r.role == anyone {
 				continue
 			}
 			if status := s.do(t.Context(), r.method+" "+r.path, nil, as(name)).status; status != http.StatusUnauthorized && status != http.StatusForbidden {
-				got += r.path + " "
+				got.WriteString(r.path + " ")
 			}
 		}
 		if browse(t, s.server, "GET /console/sign-in", basic(name+"!")).Code == http.StatusSeeOther {
-			got += "/console "
+			got.WriteString("/console ")
 		}
-		if got != want {
-			t.Errorf("%s opens %s, want %s", name, got, want)
+		if got.String() != want {
+			t.Errorf("%s opens %s, want %s", name, &got, want)
 		}
 	}
 	s.post("{}", as("read.b")).wantProblem(t, http.StatusForbidden, `needs a send or admin token, and the request's token is "read.b"`)

@@ -199,7 +199,7 @@ func (f fleet) runPreflight(engine string) {
 		args[slices.Index(args, "-f")+1] = manifest
 		cmd := exec.CommandContext(f.Context(), engine, args...)
 		output, err := cmd.CombinedOutput()
-		exit := &corev1.ContainerStateTerminated{ExitCode: int32(cmd.ProcessState.ExitCode())} //nolint:gosec // An exit code is a byte.
+		exit := &corev1.ContainerStateTerminated{ExitCode: int32(cmd.ProcessState.ExitCode())}
 		if err != nil {
 			exit.Message, pod.Status.Phase, job.Status.CompletionTime = string(output), corev1.PodFailed, nil
 			ends = []batchv1.JobConditionType{batchv1.JobFailureTarget, batchv1.JobFailed}

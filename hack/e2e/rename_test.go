@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 
 	"metering.dev/dedup/api/v1alpha1"
@@ -47,7 +48,7 @@ func testRename(u user) {
 	u.await("first", v1alpha1.ReasonClaimInUse, "second")
 	u.kubectl("delete", "dedup/second")
 	u.await("first", v1alpha1.ReasonServing)
-	equal(u, "accepted after the revert", accepted("first", append(ids, 1000)...), 0)
+	equal(u, "accepted after the revert", accepted("first", slices.Concat(ids, []int{1000})...), 0)
 }
 
 func testAdoptedClaimIsEmpty(u user) {

@@ -13,9 +13,11 @@ import (
 	"metering.dev/dedup/engine/client"
 )
 
+const teamsMeter = "teams"
+
 // testNamedTokens follows docs/how-to/set-up-tokens-and-tls.md, under senders that never retry.
 func testNamedTokens(u user) {
-	const meter = "teams"
+	const meter = teamsMeter
 	u.applySecret("teams-named", map[string]string{"send.old": "old-value", "read.support": "support-value", "admin.alice": "alice-value"})
 	u.apply(deduplicator(meter, "{match: {type: SpecificFields, fields: [id]}, streaming: {http: {namedTokensSecretName: teams-named}}}"))
 	u.await(meter, v1alpha1.ReasonServing)
@@ -37,15 +39,15 @@ func testNamedTokens(u user) {
 	tr.awaitAnswers()
 
 	u.kubectl("patch", "secret", "teams-named", "-p", `{"stringData":{"send.new":"new-value","sned.typo":"typo-value"}}`)
-	u.awaitToken(meter, "send.new", func(s v1alpha1.TokenStatus) bool { return s.State == v1alpha1.TokenActive })
+	u.awaitToken("send.new", func(s v1alpha1.TokenStatus) bool { return s.State == v1alpha1.TokenActive })
 	token.Store(new("new-value"))
 	tr.awaitAnswers()
-	u.awaitToken(meter, "send.new", func(s v1alpha1.TokenStatus) bool { return s.LastUsedTime != nil })
+	u.awaitToken("send.new", func(s v1alpha1.TokenStatus) bool { return s.LastUsedTime != nil })
 	u.kubectl("wait", "dedup/"+meter, `--for=jsonpath={.status.tokens[?(@.name=="send.new")].state}=Active`)
 	u.awaitWarning(meter, "TokensIgnored")
 
 	u.kubectl("patch", "secret", "teams-named", "-p", `{"data":{"send.old":null}}`)
-	u.awaitToken(meter, "send.old", func(s v1alpha1.TokenStatus) bool { return s.Name == "" })
+	u.awaitToken("send.old", func(s v1alpha1.TokenStatus) bool { return s.Name == "" })
 	tr.awaitAnswers()
 	tr.stop()
 	u.Logf("%d of %d requests were refused during the rotation", refused.Load(), requests.Load())
@@ -60,13 +62,13 @@ func testNamedTokens(u user) {
 
 	retired := anyone.bearing(u.secret(meter+"-token", "adminToken"))
 	u.kubectl("patch", "secret", meter+"-token", "-p", `{"stringData":{"token":"nobody-has-this"},"data":{"adminToken":null}}`)
-	u.awaitToken(meter, "adminToken", func(s v1alpha1.TokenStatus) bool { return s.Name == "" })
+	u.awaitToken("adminToken", func(s v1alpha1.TokenStatus) bool { return s.Name == "" })
 	for _, c := range []caller{anyone, retired} {
 		equal(u, "the status for a retired token", c.get("/v1/stats").Status, http.StatusUnauthorized)
 	}
 
 	u.kubectl("delete", "secret", "teams-named")
-	u.awaitToken(meter, "admin.alice", func(s v1alpha1.TokenStatus) bool { return s.Name == "" })
+	u.awaitToken("admin.alice", func(s v1alpha1.TokenStatus) bool { return s.Name == "" })
 	equal(u, "the status once the Secret is deleted", anyone.bearing("alice-value").get("/v1/stats").Status, http.StatusUnauthorized)
 }
 
@@ -96,12 +98,12 @@ func checkRolesAndAudit(c caller) {
 
 // awaitToken passes the zero status for a token that is not listed. It annotates the pod, so that neither the
 // kubelet nor the operator waits for its next poll.
-func (u user) awaitToken(meter, name string, isReached func(v1alpha1.TokenStatus) bool) {
+func (u user) awaitToken(name string, isReached func(v1alpha1.TokenStatus) bool) {
 	u.Helper()
 	u.eventually(func() error {
-		u.kubectl("annotate", "--overwrite", "pod", meter+"-0", "refreshed="+time.Now().Format(time.RFC3339Nano))
+		u.kubectl("annotate", "--overwrite", "pod", teamsMeter+"-0", "refreshed="+time.Now().Format(time.RFC3339Nano))
 		var found v1alpha1.TokenStatus
-		all := u.meter(meter).Status.Tokens
+		all := u.meter(teamsMeter).Status.Tokens
 		for _, s := range all {
 			if s.Name == name {
 				found = s

@@ -169,7 +169,7 @@ func (c testCluster) deletePod(name string) {
 }
 
 // serve runs a pod's meter, whose two tokens are "sender" and "admin". The certificate may be nil.
-func (c testCluster) serve(pod string, certificate *tls.Certificate) *httptest.Server {
+func (c testCluster) serve(pod string, certificate *tls.Certificate) {
 	c.Helper()
 	rule, err := manifest.Compile(v1alpha1.DeduplicatorSpec{})
 	c.must(err)
@@ -187,7 +187,6 @@ func (c testCluster) serve(pod string, certificate *tls.Certificate) *httptest.S
 		c.must(meter.Close())
 	})
 	c.addresses.Store(pod, site.Listener.Addr().String())
-	return site
 }
 
 // try returns a command's exit code, and all that it prints.
