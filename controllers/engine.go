@@ -44,7 +44,7 @@ func (m *meter) deployed(template *corev1.PodTemplateSpec) deployedEngine {
 	if recorded := m.recordedImage(); image.Name == "" || recorded == m.wantedImage() {
 		image.Name = recorded
 	}
-	image.PullPolicy = cmp.Or(image.PullPolicy, m.operator.image.PullPolicy)
+	image.PullPolicy = cmp.Or(m.recordedPullPolicy(), image.PullPolicy, m.operator.image.PullPolicy)
 	return deployedEngine{image, template}
 }
 
@@ -54,14 +54,15 @@ func (m *meter) deployed(template *corev1.PodTemplateSpec) deployedEngine {
 func (m *meter) chooseEngine(ctx context.Context, was deployedEngine, takeTurn func() (upgrade, error)) error {
 	m.engine.image, m.engine.keepsTemplate = m.operator.image, false
 	m.recordImage(was.image.Name)
-	if was.image.Name == "" || was.image.Name == m.wantedImage() {
+	changesImage := was.image.Name != m.wantedImage()
+	if was.image.Name == "" || !changesImage && !m.changesPullPolicy() {
 		return m.checkFeatures(ctx, was)
 	}
 	wanted, err := resources.EngineTemplate(m.d, m.operator.image)
 	if err != nil {
 		return err
 	}
-	if resources.PinnedImage(m.d) != "" {
+	if changesImage && resources.PinnedImage(m.d) != "" {
 		// The rest of the edit waits too, because it may be meant for that image alone.
 		return m.awaitPreflight(ctx, wanted)
 	}
@@ -72,6 +73,13 @@ func (m *meter) chooseEngine(ctx context.Context, was deployedEngine, takeTurn f
 	}
 	m.engine.image, m.engine.upgrade = was.image, wait
 	return m.checkFeatures(ctx, was)
+}
+
+// changesPullPolicy reports whether the operator has a new pull policy for the meter. That is staged like a
+// new image, because Always stops every pod that cannot reach the registry.
+func (m *meter) changesPullPolicy() bool {
+	was := m.recordedPullPolicy()
+	return was != "" && was != m.operator.image.PullPolicy && cmp.Or(m.d.Spec.Pod, &v1alpha1.Pod{}).ImagePullPolicy == ""
 }
 
 // upgradeWait returns what a meter waits for before it changes to the operator's image, if anything.
@@ -165,7 +173,7 @@ func (m *meter) chooseStreamingEngine(ctx context.Context, w workload) error {
 func (m *meter) keepEngine(was deployedEngine) error {
 	m.engine.image = was.image
 	m.recordImage(was.image.Name)
-	if was.image.Name == "" || resources.PinnedImage(m.d) != "" {
+	if was.image.Name == "" {
 		m.engine.image = m.operator.image
 	}
 	unproven, err := m.unprovenTemplate(was)

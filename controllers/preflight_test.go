@@ -105,8 +105,39 @@ func TestAnImageThatCannotBePulledRestartsNothing(t *testing.T) {
 	equal(o.fixture, "the image", resources.ImageOf(new(o.template())).Name, testImage.Name)
 	equal(o.fixture, "preflights", len(o.preflights()), 1)
 
+	o.reconciler.image.PullPolicy = testImage.PullPolicy
 	o.upgradeTo(testImage.Name)
-	equal(o.fixture, "status.engine", get[v1alpha1.Deduplicator](o.fixture, meterName).Status.Engine, &v1alpha1.EngineStatus{Image: testImage.Name})
+	equal(o.fixture, "status.engine", get[v1alpha1.Deduplicator](o.fixture, meterName).Status.Engine,
+		&v1alpha1.EngineStatus{Image: testImage.Name, DefaultPullPolicy: testImage.PullPolicy})
+}
+
+func TestANewPullPolicyWaitsForAPreflight(t *testing.T) {
+	t.Parallel()
+	for _, spec := range []string{"{}", "{pod: {image: dedup:old}}"} {
+		t.Run(spec, func(t *testing.T) {
+			o := newFaultyOperator(t, "", 0)
+			r := o.newReplicaSet()
+			r.start(spec)
+			before := o.template()
+
+			o.reconciler.image.PullPolicy = corev1.PullAlways
+			o.settle("")
+			job := o.failToPull()
+			o.settle("")
+			o.await("Ready", "Serving", "it cannot be pulled")
+			equal(o.fixture, "the template", o.template(), before)
+
+			o.remove(job)
+			o.settle("")
+			o.passPreflight()
+			o.settle("")
+			r.expectUpdates(0)
+			o.settle("")
+			want := resources.Image{Name: resources.ImageOf(&before).Name, PullPolicy: corev1.PullAlways}
+			equal(o.fixture, "the image", resources.ImageOf(new(o.template())), want)
+			o.checkEngine(want.Name, "")
+		})
+	}
 }
 
 func TestAnOlderEngineGetsANewFieldOnlyAfterAPreflight(t *testing.T) {

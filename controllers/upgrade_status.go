@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
@@ -95,9 +96,14 @@ func (m *meter) recordedImage() string {
 	return cmp.Or(m.d.Status.Engine, &v1alpha1.EngineStatus{}).Image
 }
 
+// recordedPullPolicy is the operator's pull policy that the status names, or "".
+func (m *meter) recordedPullPolicy() corev1.PullPolicy {
+	return cmp.Or(m.d.Status.Engine, &v1alpha1.EngineStatus{}).DefaultPullPolicy
+}
+
 func (m *meter) recordImage(name string) {
 	if name != "" {
-		m.d.Status.Engine = &v1alpha1.EngineStatus{Image: name}
+		m.d.Status.Engine = &v1alpha1.EngineStatus{Image: name, DefaultPullPolicy: m.recordedPullPolicy()}
 	}
 }
 
@@ -106,7 +112,7 @@ func (m *meter) recordEngine() {
 	if m.engine.keepsTemplate {
 		return
 	}
-	m.recordImage(m.chosenImage())
+	m.d.Status.Engine = &v1alpha1.EngineStatus{Image: m.chosenImage(), DefaultPullPolicy: m.engine.image.PullPolicy}
 	if m.engine.startsUpgrade {
 		m.engine.upgrade = restarting
 	}
@@ -119,7 +125,9 @@ func (m *meter) withUpgrade(s state) state {
 	if m.d.Status.Engine == nil {
 		return s
 	}
-	status := &v1alpha1.EngineStatus{Image: m.recordedImage(), Upgrade: u.phase, Message: truncate(u.message, maxEventMessage)}
+	status := &v1alpha1.EngineStatus{
+		Image: m.recordedImage(), DefaultPullPolicy: m.recordedPullPolicy(), Upgrade: u.phase, Message: truncate(u.message, maxEventMessage),
+	}
 	if status.Image != m.wantedImage() {
 		status.PendingImage = m.wantedImage()
 	}

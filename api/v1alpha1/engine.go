@@ -1,10 +1,17 @@
 package v1alpha1
 
+import corev1 "k8s.io/api/core/v1"
+
 // EngineStatus is the engine that a meter runs, and the progress of its upgrade.
 type EngineStatus struct {
 	// Image is the engine's image in the meter's pod template, or in its latest run.
 	// +optional
 	Image string `json:"image,omitempty"`
+
+	// DefaultPullPolicy is the operator's pull policy, as the meter last took it.
+	// spec.pod.imagePullPolicy overrides it.
+	// +optional
+	DefaultPullPolicy corev1.PullPolicy `json:"defaultPullPolicy,omitempty"`
 
 	// PendingImage is the image that the meter waits to change to.
 	// +optional

@@ -5136,10 +5136,10 @@ spec:
                 && [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15].all(i, i
                 >= oldSelf.?input.?fallbacks.orValue([]).size() || (self.previousRule.input.fallbacks[i].field
                 == oldSelf.input.fallbacks[i].field && (has(self.previousRule.input.fallbacks[i].from)
-                ? self.previousRule.input.fallbacks[i].from : '''') == (has(oldSelf.input.fallbacks[i].from)
-                ? oldSelf.input.fallbacks[i].from : '''') && (has(self.previousRule.input.fallbacks[i].header)
-                ? self.previousRule.input.fallbacks[i].header : '''') == (has(oldSelf.input.fallbacks[i].header)
-                ? oldSelf.input.fallbacks[i].header : ''''))))'
+                ? self.previousRule.input.fallbacks[i].from : ''*'') == (has(oldSelf.input.fallbacks[i].from)
+                ? oldSelf.input.fallbacks[i].from : ''*'') && (has(self.previousRule.input.fallbacks[i].header)
+                ? self.previousRule.input.fallbacks[i].header : ''*'') == (has(oldSelf.input.fallbacks[i].header)
+                ? oldSelf.input.fallbacks[i].header : ''*''))))'
           status:
             default:
               observedGeneration: -1
@@ -5293,6 +5293,11 @@ spec:
                 description: Engine is the engine that the meter runs, and the progress
                   of its upgrade.
                 properties:
+                  defaultPullPolicy:
+                    description: |-
+                      DefaultPullPolicy is the operator's pull policy, as the meter last took it.
+                      spec.pod.imagePullPolicy overrides it.
+                    type: string
                   image:
                     description: Image is the engine's image in the meter's pod template,
                       or in its latest run.
