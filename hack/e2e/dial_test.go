@@ -6,12 +6,15 @@ import (
 	"bufio"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,9 +24,29 @@ import (
 // transport reaches the Services of the meters' namespace by their names: at their own
 // addresses where the tests run beside the node, and else through kubectl port-forward.
 func transport(trust *tls.Config) *http.Transport {
+	return transportFrom(trust, func() int { return 0 })
+}
+
+// unusedPorts returns source ports that never repeat. The node's connection tracking keeps some closed
+// connections for minutes, and would send a new one from the same port to the same pod, even a deleted one.
+func unusedPorts() func() int {
+	const first = 11000 // The node's own listeners are below this.
+	var used atomic.Int32
+	return func() int { return first + int(used.Add(1)) }
+}
+
+// transportFrom is [transport] with chosen source ports, of which 0 means any.
+func transportFrom(trust *tls.Config, sourcePort func() int) *http.Transport {
 	dial := dialTunnel
 	if os.Getenv("E2E_REACHES_SERVICES") != "" {
-		dial = dialService
+		dial = func(ctx context.Context, name, port string) (net.Conn, error) {
+			for {
+				conn, err := dialService(ctx, name, port, sourcePort())
+				if !errors.Is(err, syscall.EADDRINUSE) {
+					return conn, err
+				}
+			}
+		}
 	}
 	return &http.Transport{
 		TLSClientConfig:   trust,
@@ -36,13 +59,14 @@ func transport(trust *tls.Config) *http.Transport {
 	}
 }
 
-func dialService(ctx context.Context, name, port string) (net.Conn, error) {
+func dialService(ctx context.Context, name, port string, sourcePort int) (net.Conn, error) {
 	var service corev1.Service
 	if err := cluster.Get(ctx, client.ObjectKey{Name: name}, &service); err != nil {
 		return nil, err
 	}
 	// A connection to a pod that was just deleted hangs instead of being refused.
-	return (&net.Dialer{Timeout: 2 * time.Second}).DialContext(ctx, "tcp", net.JoinHostPort(service.Spec.ClusterIP, port))
+	dialer := net.Dialer{Timeout: 2 * time.Second, LocalAddr: &net.TCPAddr{Port: sourcePort}}
+	return dialer.DialContext(ctx, "tcp", net.JoinHostPort(service.Spec.ClusterIP, port))
 }
 
 // A tunnel serves one connection, because it ends with its pod.

@@ -42,6 +42,7 @@ func testHelmWaits(u user) {
 	u.must(<-installed)
 	equal(u, "the reason when helm returns", readyOf(u.meter("awaited")).Reason, v1alpha1.ReasonServing)
 	u.run("", "helm", inNamespace("uninstall", "awaited")...)
+	u.kubectl("annotate", "pvc/state-awaited-0", "dedup.metering.dev/ignore=true")
 }
 
 func testHelmGivesUp(u user) {

@@ -39,7 +39,7 @@ func testNoGap(u user, b *broker.Broker) {
 
 	// One sender keeps its connection, and the others open one for each request.
 	var requests, failures atomic.Int64
-	kept, fresh := transport(trust), transport(trust)
+	kept, fresh := transport(trust), transportFrom(trust, unusedPorts())
 	kept.DisableKeepAlives = false
 	tr := &traffic{user: u}
 	tr.start(func(sender int, records string) error {

@@ -71,6 +71,7 @@ func testMisspeltClass(u user) {
 	if !found {
 		u.Fatalf("the message suggests no command: %q", message)
 	}
+	command, _, _ = strings.Cut(command, "; ") // A warning may follow.
 
 	class := u.kubectl("get", "pvc", "usage-files", "-o", "jsonpath={.spec.storageClassName}")
 	u.apply(deduplicator("misspelt", "{streaming: {storage: {storageClassName: "+class+"}}}"))
