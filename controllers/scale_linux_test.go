@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -18,6 +19,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,7 +32,7 @@ const fleetSize = 1000
 // BenchmarkFleet runs the operator's binary with 1,000 streaming meters, and 200 MiB of
 // unrelated Secrets and pods. It reports the time until all meters have their objects and
 // a status, the peak memory once they serve, and the writes at rest, which must be zero
-// even after a restart.
+// even after a restart. It then gives the operator an image whose preflight never passes.
 func BenchmarkFleet(b *testing.B) {
 	program := filepath.Join(b.TempDir(), "dedup-operator")
 	if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", program, "./cmd/dedup-operator").CombinedOutput(); err != nil {
@@ -60,7 +62,7 @@ func (f fleet) measure() {
 	})
 
 	start := time.Now()
-	first := f.startOperator()
+	first := f.startOperator(testImage.Name)
 	f.awaitAll(first, v1alpha1.ReasonClaimNotBound)
 	f.ReportMetric(time.Since(start).Seconds(), "s-to-objects")
 	var sets appsv1.StatefulSetList
@@ -78,7 +80,7 @@ func (f fleet) measure() {
 	atRest, peak := first.sum(writes)-before, first.peakMiB()
 	first.stop()
 
-	second := f.startOperator()
+	second := f.startOperator(testImage.Name)
 	f.awaitAll(second, v1alpha1.ReasonServing)
 	atRest += second.sum(writes)
 	f.ReportMetric(max(peak, second.peakMiB()), "peak-MiB")
@@ -86,6 +88,24 @@ func (f fleet) measure() {
 	f.ReportMetric(atRest, "writes-at-rest")
 	if atRest > 0 || before == 0 {
 		f.Errorf("%v writes were counted at rest, and %v before", atRest, before)
+	}
+	f.measureHeldUpgrade()
+}
+
+func (f fleet) measureHeldUpgrade() {
+	start := time.Now()
+	o := f.startOperator("dedup:mistyped")
+	defer o.stop()
+	f.awaitSeries(o, regexp.MustCompile(`(?m)^dedup_operator_meter_upgrade\{.*\} (.*)$`))
+	f.ReportMetric(time.Since(start).Seconds(), "s-to-report-upgrade")
+	f.awaitAll(o, v1alpha1.ReasonServing)
+
+	var sets appsv1.StatefulSetList
+	var jobs batchv1.JobList
+	must(f.B, errors.Join(f.admin.List(f.Context(), &sets), f.admin.List(f.Context(), &jobs)))
+	changed := slices.DeleteFunc(sets.Items, func(set appsv1.StatefulSet) bool { return set.Generation == 1 })
+	if len(changed) > 0 || len(jobs.Items) != 1 {
+		f.Errorf("%d StatefulSets have changed, and there are %d preflight Jobs", len(changed), len(jobs.Items))
 	}
 }
 
@@ -130,10 +150,13 @@ func (f fleet) makeReady(meta metav1.ObjectMeta) error {
 
 // awaitAll reads the operator's metrics, since listing the meters would slow the API server.
 func (f fleet) awaitAll(o operatorProcess, reason string) {
-	series := regexp.MustCompile(`(?m)^dedup_operator_meter_state\{.*reason="` + reason + `"\} (.*)$`)
+	f.awaitSeries(o, regexp.MustCompile(`(?m)^dedup_operator_meter_state\{.*reason="`+reason+`"\} (.*)$`))
+}
+
+func (f fleet) awaitSeries(o operatorProcess, series *regexp.Regexp) {
 	for deadline := time.Now().Add(5 * time.Minute); o.sum(series) < fleetSize; time.Sleep(500 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			f.Fatalf("only %v meters are %s", o.sum(series), reason)
+			f.Fatalf("only %v meters match %s", o.sum(series), series)
 		}
 	}
 }
@@ -146,7 +169,7 @@ type operatorProcess struct {
 
 var writes = regexp.MustCompile(`(?m)^rest_client_requests_total\{.*method="(?:POST|PUT|PATCH|DELETE)"\} (.*)$`)
 
-func (f fleet) startOperator() operatorProcess {
+func (f fleet) startOperator(image string) operatorProcess {
 	kubeconfig, err := f.operator.KubeConfig()
 	must(f.B, err)
 	path := filepath.Join(f.TempDir(), "kubeconfig")
@@ -156,7 +179,7 @@ func (f fleet) startOperator() operatorProcess {
 	must(f.B, free.Close())
 
 	cmd := exec.CommandContext(f.Context(), f.program,
-		"--kubeconfig", path, "--engine-image", testImage.Name, "--health-address", "0", "--metrics-address", free.Addr().String())
+		"--kubeconfig", path, "--engine-image", image, "--health-address", "0", "--metrics-address", free.Addr().String())
 	// Measure memory with the default, which TestMain has changed.
 	cmd.Env = append(os.Environ(), "GOGC=100")
 	must(f.B, cmd.Start())
