@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"metering.dev/dedup/controllers/internal/resources"
 )
 
 // scaleStatefulSet does what kubectl scale statefulset does.
@@ -143,7 +145,9 @@ func TestEachScalingHasItsOwnEvent(t *testing.T) {
 	}
 	var all eventsv1.EventList
 	f.must(admin.List(t.Context(), &all, client.InNamespace(f.namespace)))
-	equal(f, "events", len(all.Items), 2)
+	// The API server raises events of its own, as when it checks a new Service's address.
+	own := slices.DeleteFunc(all.Items, func(e eventsv1.Event) bool { return e.ReportingController != resources.Manager })
+	equal(f, "events", len(own), 2)
 }
 
 func TestScalingTheDeduplicatorIsNoDirectScaling(t *testing.T) {
