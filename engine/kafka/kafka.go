@@ -32,6 +32,7 @@ import (
 	"metering.dev/dedup/engine/internal/memory"
 	"metering.dev/dedup/engine/internal/peer"
 	"metering.dev/dedup/engine/internal/tally"
+	"metering.dev/dedup/engine/internal/testhook"
 	"metering.dev/dedup/engine/store"
 )
 
@@ -166,6 +167,7 @@ func Open(dir string, rule engine.Rule, config Config) (_ *Meter, err error) {
 	config.SessionTimeout = cmp.Or(config.SessionTimeout, defaultSessionTimeout)
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	config.intervals = cmp.Or(config.intervals, defaultIntervals)
+	config.intervals.probe = cmp.Or(testhook.BrokerProbeInterval, config.intervals.probe)
 	if config.Now == nil {
 		config.Now = time.Now
 	}

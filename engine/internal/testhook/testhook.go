@@ -3,7 +3,8 @@
 //
 // The zero value of each setting is the production behaviour, and a released program has no
 // code that sets one. The variables are set only by cmd/dedup/testmode.go, which is compiled
-// under the build tag soak. The store's own tests give each store a [Store] directly.
+// under the build tag soak, and by the conformance suite.
+// The store's own tests give each store a [Store] directly.
 package testhook
 
 import "time"
@@ -18,6 +19,8 @@ var (
 	UnknownAfter time.Duration
 	// LedgerCompactionWeight replaces the least weight of commits for which a ledger is compacted.
 	LedgerCompactionWeight int64
+	// BrokerProbeInterval replaces how often brokers are probed, and so how soon a slow one counts as hung.
+	BrokerProbeInterval time.Duration
 )
 
 // Store changes how a store works.
