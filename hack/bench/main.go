@@ -54,6 +54,8 @@ type bench struct {
 	broker               *broker.Broker
 	// keys is how many the large store has been seen to commit.
 	keys int
+	// chart holds the rows that were passed to [bench.charted].
+	chart chart
 }
 
 func main() {
@@ -77,6 +79,7 @@ func run(ctx context.Context) (err error) {
 	only := flag.String("only", strings.Join(partNames(), ","), "the `parts` to run")
 	parent := flag.String("dir", "bin", "a `folder` on a real disk, in which to make dedup-bench")
 	keep := flag.Bool("keep", false, "keep dedup-bench, so that the next run finds its inputs there")
+	chartFile := flag.String("chart", "", "an SVG `file` in which to draw dedup's rates relative to other tools")
 	flag.Float64Var(&b.scale, "scale", 1, "a `factor` for every size")
 	flag.IntVar(&b.rounds, "rounds", 3, "how many turns each contender takes")
 	flag.StringVar(&b.dedup, "dedup", "bin/dedup", "the `program` to measure")
@@ -108,6 +111,9 @@ func run(ctx context.Context) (err error) {
 			return fmt.Errorf("%s: %w", p.name, err)
 		}
 		fmt.Print("\n", t)
+	}
+	if *chartFile != "" {
+		return b.chart.save(*chartFile)
 	}
 	return nil
 }
