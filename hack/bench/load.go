@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -51,6 +52,8 @@ func (l load) send(ctx context.Context, address string) (trial, error) {
 		defer conn.Close()
 		conns = append(conns, conn)
 	}
+	// On one thread, as wrk runs, the senders never wake each other or spin on the server's core.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	var senders errgroup.Group
 	var taken, accepted atomic.Int64
 	latencies := make(sample, len(l.requests))

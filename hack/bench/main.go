@@ -32,7 +32,8 @@ type need func(*bench, context.Context) error
 var parts = []part{
 	{"files", (*bench).files, []need{(*bench).findDuckDB, (*bench).findAwks}},
 	{"growth", (*bench).growth, nil},
-	{"http", (*bench).http, []need{(*bench).findRedis}},
+	{"http", (*bench).bulkRequests, []need{(*bench).findRedis}},
+	{"http-single", (*bench).singleRecords, []need{(*bench).findRedis}},
 	{"delivery", (*bench).delivery, nil},
 	{"scale", (*bench).manyKeys, nil},
 	{"confined", (*bench).confined, []need{(*bench).tryCgroup}},

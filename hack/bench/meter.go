@@ -1,14 +1,12 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 )
 
@@ -60,10 +58,11 @@ func download(ctx context.Context, meter server, path string) ([]byte, error) {
 		return nil, err
 	}
 	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
 	if response.StatusCode != http.StatusOK {
-		return nil, drain(response)
+		return nil, fmt.Errorf("the meter answered %s: %s", response.Status, body)
 	}
-	return io.ReadAll(response.Body)
+	return body, err
 }
 
 var meterProtocol = protocol{request: ndjson.postRecords, accepted: readCounts}
@@ -75,26 +74,4 @@ func (f format) postRecords(position, records int) []byte {
 	}
 	return fmt.Appendf(nil, "POST /v1/records HTTP/1.1\r\nHost: meter\r\nAuthorization: Bearer %s\r\nIdempotency-Key: %s\r\n"+
 		"Content-Type: application/x-ndjson\r\nContent-Length: %d\r\n\r\n%s", token, uuid(^position), len(body), body)
-}
-
-func readCounts(answers *bufio.Reader, _ int) (int, error) {
-	response, err := http.ReadResponse(answers, nil)
-	if err != nil {
-		return 0, err
-	}
-	defer response.Body.Close()
-	if err := drain(response); err != nil {
-		return 0, err
-	}
-	return strconv.Atoi(response.Header.Get("Dedup-Accepted"))
-}
-
-// drain reads the body of a success, and makes an error of any other answer.
-func drain(response *http.Response) error {
-	if response.StatusCode != http.StatusOK {
-		problem, _ := io.ReadAll(response.Body)
-		return fmt.Errorf("the meter answered %s: %s", response.Status, problem)
-	}
-	_, err := io.Copy(io.Discard, response.Body)
-	return err
 }

@@ -27,6 +27,9 @@ type job struct {
 	// Keys is how many the store must hold already.
 	Keys   int
 	Phases []phase
+	// Start and Interval give each event its time, so that keys take the space that they would after weeks.
+	Start    time.Time
+	Interval time.Duration
 	// CgroupProcs, if set, is the cgroup.procs file of a cgroup with a limit of MemoryLimit bytes.
 	CgroupProcs string
 	MemoryLimit int64
@@ -123,7 +126,7 @@ func (w *worker) measure(s phase) (report, error) {
 			limited = time.Now()
 		}
 		now := time.Now()
-		if err := w.commit(now); err != nil {
+		if err := w.commit(w.Start.Add(time.Duration(distinct(w.position)) * w.Interval)); err != nil {
 			return report{}, err
 		}
 		latencies = append(latencies, time.Since(now).Seconds())
