@@ -29,13 +29,14 @@ func Decompress(in io.Reader) (io.Reader, error) {
 // DecompressWithin is [Decompress] for a caller with a memory budget. A zstd decoder keeps
 // up to window bytes, so reserve is called before one is created, and may return an error.
 func DecompressWithin(in io.Reader, window uint64, reserve func() error) (io.Reader, error) {
-	buffered := bufio.NewReader(in)
+	// Reads that are larger than the buffer bypass it.
+	buffered := bufio.NewReaderSize(in, len(zstdMagic))
 	magic, err := buffered.Peek(len(zstdMagic))
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return nil, err
 	case bytes.HasPrefix(magic, []byte(gzipMagic)):
-		unzipped, err := gzip.NewReader(buffered)
+		unzipped, err := gzip.NewReader(bufio.NewReader(buffered))
 		if err != nil {
 			return nil, fmt.Errorf("the gzip header is broken: %w", err)
 		}

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"io"
@@ -27,7 +26,7 @@ type Reader struct {
 // order mark selects UTF-8 or UTF-16; without one, bytes pass as they are.
 func NewReader(in io.Reader, options Options) (*Reader, error) {
 	decoded := transform.NewReader(in, unicode.BOMOverride(transform.Nop))
-	r := &Reader{source: source{in: bufio.NewReaderSize(decoded, chunkSize), line: 1}}
+	r := &Reader{source: newSource(decoded)}
 	s, format := &r.source, options.Format
 	if err := refuseBinary(s.head()); err != nil {
 		return nil, err
@@ -73,6 +72,7 @@ func (r *Reader) Read() (record Record, err error) {
 	record, err = r.frame()
 	if r.source.err != nil {
 		err = cmp.Or(r.source.failure(), err)
+		r.source.releaseIfRead()
 	}
 	if err != nil {
 		return Record{}, err

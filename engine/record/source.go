@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"sync"
 )
 
 // chunkSize is the size of the buffers for reading and writing. Records are copied to
@@ -30,6 +31,27 @@ type source struct {
 	block    []byte
 	start    int
 	overflow bool
+}
+
+// readBuffers are reused, because a buffer is many times the size of a request of one record.
+var readBuffers sync.Pool
+
+func newSource(in io.Reader) source {
+	buffered, ok := readBuffers.Get().(*bufio.Reader)
+	if !ok {
+		buffered = bufio.NewReaderSize(nil, chunkSize)
+	}
+	buffered.Reset(in)
+	return source{in: buffered, line: 1}
+}
+
+// releaseIfRead gives up the buffer once the input has ended and all of it has been consumed.
+func (s *source) releaseIfRead() {
+	if s.err != nil && len(s.unread) == 0 && s.in != nil {
+		s.in.Reset(nil)
+		readBuffers.Put(s.in)
+		s.in, s.unread = nil, nil
+	}
 }
 
 // peek returns the unread bytes, at least n of them unless the input ends first.

@@ -113,7 +113,8 @@ func (s *Server) receive(wire io.Reader, r *http.Request, format bodyFormat, a *
 	if err := a.joinPool(); err != nil {
 		return nil, err
 	}
-	return s.parse(io.MultiReader(bytes.NewReader(start), body), format, a)
+	// The parser's reads are small, and each would be a system call.
+	return s.parse(io.MultiReader(bytes.NewReader(start), bufio.NewReaderSize(body, int(s.budget.Unit/2))), format, a)
 }
 
 // buffer reads all of a small body, or enough of a larger one to show that it is not small. The length

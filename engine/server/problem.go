@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -101,6 +102,22 @@ func (s *Server) problemOf(route string, err error) *problem {
 func writeJSON[T any](w http.ResponseWriter, status int, contentType string, body T) {
 	w.Header().Set("Content-Type", contentType)
 	w.WriteHeader(status)
-	// This fails only if the client has gone.
-	_ = json.MarshalEncode(jsontext.NewEncoder(w, jsontext.AllowInvalidUTF8(true)), body)
+	encoder, ok := encoders.Get().(*jsontext.Encoder)
+	if !ok {
+		encoder = new(jsontext.Encoder)
+	}
+	encoder.Reset(w, allowInvalidUTF8)
+	_ = json.MarshalEncode(encoder, body) // It fails only if the client has gone.
+	if encoder.OutputOffset() <= maxPooledResponse {
+		encoder.Reset(io.Discard)
+		encoders.Put(encoder)
+	}
 }
+
+// maxPooledResponse keeps large buffers out of encoders.
+const maxPooledResponse = 4 << 10
+
+var (
+	encoders         sync.Pool
+	allowInvalidUTF8 = jsontext.AllowInvalidUTF8(true)
+)

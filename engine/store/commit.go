@@ -99,6 +99,7 @@ func (s *Store) run(updates ...func(*Tx)) (*Tx, error) {
 		for _, update := range updates {
 			update(tx)
 		}
+		tx.encodeDraft()
 		return tx.err
 	}))
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"encoding"
 	"fmt"
 	"iter"
 	"math"
@@ -27,8 +28,9 @@ type Tx struct {
 	// trimmed counts values, and grown bytes.
 	trimmed [logs]uint64
 	grown   [logs]int64
-	// metadata is nil unless it was set.
+	// metadata is nil unless it was set. draft is a later value that has not been encoded yet, or nil.
 	metadata []byte
+	draft    encoding.BinaryMarshaler
 	reserve  int64
 	format   uint64
 
@@ -143,6 +145,7 @@ func (tx *Tx) Horizon() time.Time { return time.UnixMicro(tx.store.horizon()).UT
 
 // Note returns the caller's metadata: one small value, which is empty in a new store.
 func (tx *Tx) Note() []byte {
+	tx.encodeDraft()
 	if tx.metadata != nil {
 		return tx.metadata
 	}
@@ -150,7 +153,22 @@ func (tx *Tx) Note() []byte {
 }
 
 // SetNote replaces the metadata, which should be short.
-func (tx *Tx) SetNote(note []byte) { tx.metadata = append([]byte{}, note...) }
+func (tx *Tx) SetNote(note []byte) { tx.metadata, tx.draft = append([]byte{}, note...), nil }
+
+// SetDraftNote is [Tx.SetNote] for a value that is encoded only when it is needed. Updates that
+// share a commit can then pass their counters on to each other, and only the last are encoded.
+func (tx *Tx) SetDraftNote(note encoding.BinaryMarshaler) { tx.draft = note }
+
+// DraftNote returns the value of [Tx.SetDraftNote], or nil once it has been encoded or replaced.
+func (tx *Tx) DraftNote() encoding.BinaryMarshaler { return tx.draft }
+
+func (tx *Tx) encodeDraft() {
+	if tx.draft != nil {
+		note, err := tx.draft.MarshalBinary()
+		tx.SetNote(note)
+		tx.err = cmp.Or(tx.err, err)
+	}
+}
 
 // Reserve returns how many bytes are kept free for [Store.Release], in addition to what
 // trimming needs.

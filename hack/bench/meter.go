@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"time"
 )
 
 const token = "a-token-for-the-benchmark"
@@ -19,6 +20,10 @@ func (b *bench) startMeter(ctx context.Context, state string) (server, error) {
 
 func (b *bench) startMeterWith(ctx context.Context, manifest, state string) (server, error) {
 	if err := os.WriteFile(b.path("token"), []byte(token), 0o600); err != nil {
+		return server{}, err
+	}
+	// A meter reads a file that has just changed again for each request.
+	if err := os.Chtimes(b.path("token"), time.Time{}, time.Now().Add(-time.Minute)); err != nil {
 		return server{}, err
 	}
 	//nolint:gosec // The caller names the program to measure.

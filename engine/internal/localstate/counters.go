@@ -2,6 +2,7 @@ package localstate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -96,7 +97,11 @@ func parseCounters(metadata []byte) (c counters, err error) {
 	return c, nil
 }
 
+// readCounters returns a copy, which the caller may change and write.
 func readCounters(tx *store.Tx) counters {
+	if draft, ok := tx.DraftNote().(*counters); ok {
+		return draft.clone()
+	}
 	c, err := parseCounters(tx.Note())
 	if err != nil {
 		tx.Fail(err)
@@ -107,10 +112,13 @@ func readCounters(tx *store.Tx) counters {
 	return c
 }
 
-func (c *counters) write(tx *store.Tx) {
-	metadata, err := json.Marshal(c)
-	if err != nil {
-		tx.Fail(err)
-	}
-	tx.SetNote(metadata)
+func (c *counters) write(tx *store.Tx) { tx.SetDraftNote(new(c.clone())) }
+
+func (c *counters) MarshalBinary() ([]byte, error) { return json.Marshal(c) }
+
+// clone copies the slices that are changed in place. The other references are only ever replaced.
+func (c *counters) clone() counters {
+	copied := *c
+	copied.Ledger.Gaps, copied.Ledger.Layouts = slices.Clone(c.Ledger.Gaps), slices.Clone(c.Ledger.Layouts)
+	return copied
 }
