@@ -112,14 +112,38 @@ func validityCheck(t *testing.T) func(text string) {
 }
 
 func TestValidityAgreesWithJSONTextForEveryChangedByte(t *testing.T) {
-	// The long string puts each byte at each place in a word, and the last is too near the end for one.
-	const text = `{"a": [-10.5e+3,0,true,false,null,{}],"b":{"c":"\"\ud83d\ude00é\n"},"d":"seventeen letters","e":"end"}`
-	check := validityCheck(t)
-	for i := range len(text) {
-		check(text[:i])
-		check(text[:i] + text[i+1:])
-		for c := range 256 {
-			check(text[:i] + string([]byte{byte(c)}) + text[i+1:])
+	for _, text := range []string{
+		// The long string puts each byte at each place in a word, and the last is too near the end for one.
+		`{"a": [-10.5e+3,0,true,false,null,{}],"b":{"c":"\"\ud83d\ude00é\n"},"d":"seventeen letters","e":"end"}`,
+		// These names and values are just within, and just beyond, what skipMembers reads at once.
+		`{"":"","sixteen letters.":12345678, "seventeen letters": 123456789,"n":10,"s":"two words and one letter, exactly","z":"far enough from the end"}`,
+	} {
+		check := validityCheck(t)
+		for i := range len(text) {
+			// A new extractor has no template, and so takes another path.
+			for _, check := range []func(string){check, validityCheck(t)} {
+				check(text[:i])
+				check(text[:i] + text[i+1:])
+			}
+			for c := range 256 {
+				changed := text[:i] + string([]byte{byte(c)}) + text[i+1:]
+				check(changed)
+				validityCheck(t)(changed)
+			}
+		}
+	}
+}
+
+func TestAFieldIsFoundAmongSkippedMembersWhateverItsName(t *testing.T) {
+	for _, name := range []string{"", "a", "id", "é", "eight...", "fifteen letters", "sixteen letters.", "seventeen letters"} {
+		match := Match{Fields: []Path{{name, []string{name}}}}
+		want, _ := fingerprintOf(match, fmt.Sprintf(`{%q:"x"}`, name))
+		const form = `{"first":1,%[1]q:"x","other":"enough text for the scanner to look ahead"%[2]s,"last":"and as much text again after it"}`
+		if got, err := fingerprintOf(match, fmt.Sprintf(form, name, "")); got != want || err != nil {
+			t.Errorf("%q is not found: %v", name, err)
+		}
+		if _, err := fingerprintOf(match, fmt.Sprintf(form, name, fmt.Sprintf(",%q:2", name))); err == nil {
+			t.Errorf("a second %q goes unnoticed", name)
 		}
 	}
 }

@@ -175,6 +175,11 @@ func (r *jsonReader) container(start int, at *node, encode bool) int {
 	if r.depth > MaxDepth {
 		return r.refuse(ErrTooDeep)
 	}
+	if !encode && r.text[start] == '{' {
+		end := r.search(start, at)
+		r.depth--
+		return end
+	}
 	text, first := r.text, len(r.members.open)
 	opener, closer := byte(tagArray), byte(tagArrayEnd)
 	if text[start] == tagObject {

@@ -49,7 +49,7 @@ func TestNormalization(t *testing.T) {
 			{"csv:id\nM\xfcller", "csv:id\nm\xfcLLER"},
 			{"csv:id\nM\xf6ller"},
 			// In base64, letters of different case are different bytes. The repeats give the reader a template.
-			slices.Repeat([]string{`{"id":{"$binary":"YQA="}}`}, 2*missesPerBuild),
+			slices.Repeat([]string{`{"id":{"$binary":"YQA="}}`}, 2*minMissesPerBuild),
 			{`{"id":{"$binary":"YqA="}}`, `{"id":{"\u0024binary" : "YqA="}}`},
 			{`{"id":{"$notUTF8":"/AA="}}`},
 			{`{"id":{"$notUTF8":"/aA="}}`},

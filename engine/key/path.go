@@ -42,6 +42,8 @@ type node struct {
 	name string
 	// children are few, so a linear search is faster than a map.
 	children []*node
+	// names has the children's.
+	names nameSet
 	// ends lists the read paths that end here, by index.
 	ends []int
 	// read is set if a read path leads to or through this node, ignored if an
@@ -69,6 +71,7 @@ func (n *node) addPath(path Path, read bool) *node {
 		if child == nil {
 			child = &node{name: segment}
 			n.children = append(n.children, child)
+			n.names |= nameSetOf(len(segment), (segment + `"`)[0]) // A record has the quote there if the name is empty.
 		}
 		n = child
 		n.read = n.read || read

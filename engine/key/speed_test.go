@@ -1,7 +1,7 @@
 package key
 
 import (
-	"strconv"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -58,9 +58,16 @@ func BenchmarkFingerprint(b *testing.B) {
 }
 
 func BenchmarkFingerprintWithNoTwoAlike(b *testing.B) {
-	records := make([]record.Record, 1000)
+	random := rand.New(rand.NewPCG(1, 2))
+	shuffled := func(members []string) string {
+		random.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
+		return "{" + strings.Join(members, ",") + "}"
+	}
+	// These are too many for the processor to learn their branches.
+	records := make([]record.Record, 20_000)
 	for i := range records {
-		records[i].Bytes = []byte(strings.Replace(event, "cost", strconv.Itoa(i), 1))
+		head, data, _ := strings.Cut(strings.Trim(event, "{}"), `,"data":{`)
+		records[i].Bytes = []byte(shuffled(append(strings.Split(head, ","), `"data":`+shuffled(strings.Split(data, ",")))))
 	}
 	for name, match := range matches {
 		b.Run(name, func(b *testing.B) {

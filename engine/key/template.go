@@ -15,17 +15,18 @@ const (
 	maxTemplates    = 4
 	maxTemplateSize = 16 << 10
 
-	// These bound the wasted work if no two records are alike. A template is built on
-	// every 64th miss, and after 8 misses in a row none is tried until the next is built.
-	missesPerBuild  = 64
-	maxMissesInARow = 8
+	// These bound the wasted work if no two records are alike. After 8 misses in a row no template is tried
+	// until the next is built. That is after 64 misses, or up to 2,048 while the new ones do not match either.
+	minMissesPerBuild, maxMissesPerBuild = 64, 2048
+	maxMissesInARow                      = 8
 )
 
 // templateCache holds the templates of recent records.
 type templateCache struct {
 	// recent starts with the template that matched last.
 	recent []*template
-	misses int
+	// A template is built when misses reaches nextBuild. backoff is then added to the usual wait.
+	misses, nextBuild, backoff int
 	// missesInARow counts the misses since a template last matched or was built.
 	missesInARow int
 	// values holds the encoded values of the current record. Slot i's is values[ends[i]:ends[i+1]].
@@ -66,7 +67,7 @@ const noSlot = -1
 func (c *templateCache) read(r *jsonReader, text []byte) bool {
 	for i, t := range c.recent {
 		if c.missesInARow < maxMissesInARow && c.match(t, r, text) {
-			c.recent[0], c.recent[i], c.missesInARow = t, c.recent[0], 0
+			c.recent[0], c.recent[i], c.missesInARow, c.backoff = t, c.recent[0], 0, 0
 			return true
 		}
 	}
@@ -114,9 +115,10 @@ func (c *templateCache) match(t *template, r *jsonReader, text []byte) bool {
 func (c *templateCache) missed(text []byte, root *node, whole bool) {
 	c.missesInARow++
 	c.misses++
-	if c.misses%missesPerBuild != 1 || len(text) > maxTemplateSize {
+	if c.misses < c.nextBuild || len(text) > maxTemplateSize {
 		return
 	}
 	c.recent = slices.Insert(c.recent[:min(len(c.recent), maxTemplates-1)], 0, buildTemplate(text, root, whole))
-	c.missesInARow = 0
+	c.missesInARow, c.nextBuild = 0, c.misses+minMissesPerBuild+c.backoff
+	c.backoff = min(2*c.backoff+minMissesPerBuild, maxMissesPerBuild-minMissesPerBuild)
 }
