@@ -4,9 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"io"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Reader splits an input into records.
@@ -25,8 +22,8 @@ type Reader struct {
 // NewReader reads as far into the input as it takes to learn its layout. A byte
 // order mark selects UTF-8 or UTF-16; without one, bytes pass as they are.
 func NewReader(in io.Reader, options Options) (*Reader, error) {
-	decoded := transform.NewReader(in, unicode.BOMOverride(transform.Nop))
-	r := &Reader{source: newSource(decoded)}
+	decoded := decode(in)
+	r := &Reader{source: source{in: getBuffer(decoded), line: 1}}
 	s, format := &r.source, options.Format
 	if err := refuseBinary(s.head()); err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"sync"
 )
 
 // chunkSize is the size of the buffers for reading and writing. Records are copied to
@@ -33,23 +32,10 @@ type source struct {
 	overflow bool
 }
 
-// readBuffers are reused, because a buffer is many times the size of a request of one record.
-var readBuffers sync.Pool
-
-func newSource(in io.Reader) source {
-	buffered, ok := readBuffers.Get().(*bufio.Reader)
-	if !ok {
-		buffered = bufio.NewReaderSize(nil, chunkSize)
-	}
-	buffered.Reset(in)
-	return source{in: buffered, line: 1}
-}
-
 // releaseIfRead gives up the buffer once the input has ended and all of it has been consumed.
 func (s *source) releaseIfRead() {
 	if s.err != nil && len(s.unread) == 0 && s.in != nil {
-		s.in.Reset(nil)
-		readBuffers.Put(s.in)
+		putBuffer(s.in)
 		s.in, s.unread = nil, nil
 	}
 }

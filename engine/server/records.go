@@ -219,6 +219,9 @@ func writeOutput(w http.ResponseWriter, r result) {
 // quality returns the q-value that the Accept header gives a media type. Wildcards do not count.
 func quality(r *http.Request, mediaType string) float64 {
 	for item := range strings.SplitSeq(strings.Join(r.Header.Values("Accept"), ","), ",") {
+		if !strings.Contains(strings.ToLower(item), mediaType) {
+			continue // Parsing allocates.
+		}
 		if name, parameters, err := mime.ParseMediaType(item); err == nil && name == mediaType {
 			if q, err := strconv.ParseFloat(parameters["q"], 64); err == nil {
 				return q

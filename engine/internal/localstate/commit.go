@@ -69,11 +69,12 @@ func (d *Durable) apply(tx *store.Tx, p *pending, now time.Time) (err error) {
 	}
 	d.observe(tx, p, now)
 	if isRouted && len(verdicts) > 0 {
-		to := d.newDestinations(tx, now)
+		to := d.routing.begin(d, tx, now)
 		to.route(&p.request, p.candidates)
 		p.evictedBefore = to.counters.Evicted
 		to.finish()
 		p.evictedAfter = to.counters.Evicted
+		*to = destinations{} // It must not keep the request in memory.
 	}
 	if p.idempotency != nil {
 		p.idempotency.store(tx, now, verdicts)

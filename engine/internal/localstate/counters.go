@@ -112,7 +112,14 @@ func readCounters(tx *store.Tx) counters {
 	return c
 }
 
-func (c *counters) write(tx *store.Tx) { tx.SetDraftNote(new(c.clone())) }
+func (c *counters) write(tx *store.Tx) {
+	draft, ok := tx.DraftNote().(*counters)
+	if !ok {
+		draft = new(counters)
+		tx.SetDraftNote(draft)
+	}
+	*draft = c.clone()
+}
 
 func (c *counters) MarshalBinary() ([]byte, error) { return json.Marshal(c) }
 

@@ -30,12 +30,16 @@ type destinations struct {
 }
 
 func (d *Durable) newDestinations(tx *store.Tx, now time.Time) *destinations {
-	to := &destinations{
-		meter: d, tx: tx, now: now, counters: readCounters(tx), outbox: newOutboxWriter(tx, now),
+	return new(destinations).begin(d, tx, now)
+}
+
+func (d *destinations) begin(meter *Durable, tx *store.Tx, now time.Time) *destinations {
+	*d = destinations{
+		meter: meter, tx: tx, now: now, counters: readCounters(tx), outbox: newOutboxWriter(tx, now),
 		duplicates: newErrorWriter(tx, duplicateLog, now), invalid: newErrorWriter(tx, invalidLog, now), conflicts: newErrorWriter(tx, conflictLog, now),
 	}
-	to.ledger = d.beginLedger(&to.counters, now)
-	return to
+	d.ledger = meter.beginLedger(&d.counters, now)
+	return d
 }
 
 // route appends a request's records to the outbox and the error output, and counts them.

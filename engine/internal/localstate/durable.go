@@ -32,6 +32,8 @@ type Durable struct {
 	remoteOutput *remoteOutput
 	// conflictsTrimmed is when the conflict log was last found to start with a live entry. Only a transaction uses it.
 	conflictsTrimmed time.Time
+	// routing is reused by each request, since it is larger than most requests of one record. Only a transaction uses it.
+	routing destinations
 }
 
 // Open opens the state in the directory dir, or creates it.

@@ -51,7 +51,7 @@ func newIdempotencyRecord(decider *decide.Decider, request decide.Request) *idem
 
 func digestOf(request decide.Request) []byte {
 	hash := sha256.New()
-	var e encoder
+	e := make(encoder, 0, 512)
 	e.string(string(request.Action))
 	var header *record.Header
 	for i, r := range request.Records {
@@ -102,7 +102,7 @@ func (r *idempotencyRecord) replay(tx *store.Tx, now time.Time, verdicts []decid
 
 // store encodes the verdicts as runs of equal ones.
 func (r *idempotencyRecord) store(tx *store.Tx, now time.Time, verdicts []decide.Verdict) {
-	var e encoder
+	e := make(encoder, 0, 64) // One verdict fits, with the store's time and checksum.
 	e.bytes(r.digest)
 	for len(verdicts) > 0 {
 		isLarge := len(e) > maxStoredMessages
