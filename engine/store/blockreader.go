@@ -43,6 +43,9 @@ func (b *blockReader) read(r *run, slot uint32) (block, error) {
 	return decodeBlock(data), nil
 }
 
+// readAhead is for a caller that is about to read all of a run's blocks.
+func (b *blockReader) readAhead(r *run) { b.pages.ReadAhead(r.pages) }
+
 // find returns a block with its checksum, or nil if the block is missing.
 func (b *blockReader) find(r *run, slot uint32) ([]byte, error) {
 	if !r.pages.Empty() {
@@ -54,10 +57,12 @@ func (b *blockReader) find(r *run, slot uint32) ([]byte, error) {
 	return nil, nil
 }
 
-// locate finds where the blocks of a committed run are in the file.
-func (b *blockReader) locate(r *run) (err error) {
+// locate finds where the blocks of a committed run are in the file, and returns where its index is.
+func (b *blockReader) locate(r *run) (indexPages boltpage.Index, err error) {
 	if bucket := b.bucket(r); bucket != nil {
-		r.pages, err = b.pages.Index(bucket, indexSlot)
+		var all boltpage.Index
+		all, err = b.pages.Index(bucket)
+		r.pages, indexPages = all.Split(indexSlot)
 	}
-	return err
+	return indexPages, err
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"runtime"
 	"sync"
 
 	bolt "go.etcd.io/bbolt"
@@ -9,10 +10,12 @@ import (
 // queue gathers the updates that arrive while a commit is in progress, so that
 // they share the next one. No timer is involved: a lone update commits at once.
 type queue struct {
-	// committing is held by the caller that commits a group.
-	committing sync.Mutex
+	// lastSize is that of the last group. Only the goroutine that commits uses it.
+	lastSize int
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// isBusy is set while some goroutine is committing, or is about to.
+	isBusy  bool
 	waiting *group
 }
 
@@ -26,20 +29,32 @@ type group struct {
 // everything it read are on disk. If Update fails, the changes are undone and what fn read must
 // be discarded. The function may run on another goroutine, and must not block.
 func (s *Store) Update(fn func(*Tx)) error {
-	g, first := s.queue.join(fn)
-	if !first {
-		<-g.done
-		return g.err
+	g, wasIdle := s.queue.join(fn)
+	if wasIdle && s.commitWaiting() {
+		go s.commitUntilIdle()
 	}
-	defer close(g.done)
-	s.queue.committing.Lock()
-	defer s.queue.committing.Unlock()
-	g.err = s.compactIfBehind()
-	s.queue.closeGroup()
-	if g.err == nil {
-		g.err = s.commit(normalWrite, g.updates...)
-	}
+	<-g.done
 	return g.err
+}
+
+// commitUntilIdle saves each group from waiting for one of its callers to be scheduled.
+func (s *Store) commitUntilIdle() {
+	for more := true; more; {
+		more = s.commitWaiting()
+	}
+}
+
+// commitWaiting commits the group that waits, and reports whether there is another by then.
+func (s *Store) commitWaiting() (more bool) {
+	s.queue.letOthersJoin()
+	err := s.compactIfBehind()
+	g := s.queue.take()
+	if err == nil {
+		err = s.commit(normalWrite, g.updates...)
+	}
+	g.err = err
+	close(g.done)
+	return s.queue.staysBusy()
 }
 
 // Release is [Store.Update] for a change that frees more space than it takes, such
@@ -55,21 +70,48 @@ func (s *Store) View(fn func(*Tx)) error {
 	return err
 }
 
-func (q *queue) join(fn func(*Tx)) (g *group, first bool) {
+func (q *queue) join(fn func(*Tx)) (g *group, wasIdle bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	first = q.waiting == nil
-	if first {
+	if q.waiting == nil {
 		q.waiting = &group{done: make(chan struct{})}
 	}
 	q.waiting.updates = append(q.waiting.updates, fn)
-	return q.waiting, first
+	wasIdle, q.isBusy = !q.isBusy, true
+	return q.waiting, wasIdle
 }
 
-func (q *queue) closeGroup() {
+// manyUpdates is the size of a group that shows the store to have many callers at once.
+const manyUpdates = 8
+
+// letOthersJoin yields to the goroutines that are ready to run, for as long as that adds updates. A
+// commit takes as much processor time as ten small requests, so a busy server gains from having fewer.
+func (q *queue) letOthersJoin() {
+	for size := 0; q.lastSize >= manyUpdates && q.size() > size; {
+		size = q.size()
+		runtime.Gosched()
+	}
+}
+
+func (q *queue) size() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.waiting = nil
+	return len(q.waiting.updates)
+}
+
+func (q *queue) take() (g *group) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	g, q.waiting = q.waiting, nil
+	q.lastSize = len(g.updates)
+	return g
+}
+
+func (q *queue) staysBusy() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.isBusy = q.waiting != nil
+	return q.isBusy
 }
 
 // compactIfBehind makes the writer compact if background compaction is a whole table behind.

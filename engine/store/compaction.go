@@ -269,20 +269,21 @@ func (s *Store) replace(old []*run, newRuns []newRun, flushed *table) error {
 		return err
 	}
 	for _, r := range old {
-		s.root.remove(r)
-	}
-	for _, d := range newRuns {
-		s.root.add(d.run)
+		s.removeRun(r)
 	}
 	if flushed != nil {
 		flushed.empty()
 		s.frozen, s.nextTable = nil, flushed
 	}
-	return s.failed(s.file.view(func(tx *bolt.Tx) (err error) {
+	err = s.file.view(func(tx *bolt.Tx) (err error) {
 		blocks := s.file.blockReader(tx)
 		for i := 0; i < len(newRuns) && err == nil; i++ {
-			err = blocks.locate(newRuns[i].run)
+			_, err = blocks.locate(newRuns[i].run)
 		}
 		return err
-	}))
+	})
+	for _, d := range newRuns {
+		s.addRun(d.run)
+	}
+	return s.failed(err)
 }

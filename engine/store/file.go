@@ -205,6 +205,7 @@ func openBolt(path string, options bolt.Options) (*file, error) {
 		_ = f.handle.Close() // Most often bbolt has closed it already.
 		return nil, err
 	}
+	boltpage.AdviseRandom(f.handle)
 	return f, nil
 }
 
@@ -216,11 +217,14 @@ func (f *file) isAt(path string) bool {
 
 // measure updates size and used, and returns the number of the last commit.
 func (f *file) measure() (commit int, err error) {
-	info, err := f.handle.Stat()
-	if err != nil {
-		return 0, err
+	// After a stat, Linux gives the next write a new modification time, which its sync may have to write too.
+	if !f.preallocated {
+		info, err := f.handle.Stat()
+		if err != nil {
+			return 0, err
+		}
+		f.size = info.Size()
 	}
-	f.size = info.Size()
 	err = f.db.View(func(tx *bolt.Tx) error {
 		commit, f.used = tx.ID(), tx.Size()
 		return nil
@@ -231,7 +235,7 @@ func (f *file) measure() (commit int, err error) {
 // view runs fn in a read transaction, which is nil if there is no file yet.
 func (f *file) view(fn func(*bolt.Tx) error) error {
 	if f == nil {
-		return fn(nil)
+		return guard(func() error { return fn(nil) })
 	}
 	return guard(func() error { return f.db.View(fn) })
 }

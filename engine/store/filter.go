@@ -13,11 +13,17 @@ const (
 	filterLineSize = 32
 	// keysPerFilterLine costs two bytes a key, and gives about one false positive in 800.
 	keysPerFilterLine = 16
+	heapPage          = 8 << 10
 )
 
 func newFilter(keys int) filter {
+	size := (keys/keysPerFilterLine + 1) * filterLineSize
+	// Go allocates a large slice in whole pages. The typical run's filter would otherwise just spill into a ninth.
+	if spill := size % heapPage; size > 4*heapPage && spill < size/32 {
+		size -= spill
+	}
 	// Unlike make, append sets the capacity to what was really allocated, which indexBytes reports.
-	return append(filter{}, make(filter, (keys/keysPerFilterLine+1)*filterLineSize)...)
+	return append(filter{}, make(filter, size)...)
 }
 
 func (f filter) line(key Key, shared int) *filterLine {

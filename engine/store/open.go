@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -31,6 +32,7 @@ func (s *Store) open(path string, options Options) (err error) {
 		err = s.relabel(label, options.Relabel)
 	}
 	if err != nil {
+		s.dropRuns()
 		return errors.Join(err, s.file.close())
 	}
 	return nil
@@ -125,22 +127,23 @@ func (s *Store) loadRuns(tx *bolt.Tx) error {
 		return fmt.Errorf("%w: it holds %d of its %d runs", ErrDamaged, len(ids), s.head.Runs)
 	}
 	var loaders errgroup.Group
-	loaders.SetLimit(loadersAtOnce)
-	for _, id := range ids {
-		loaders.Go(func() error { return s.file.view(func(tx *bolt.Tx) error { return s.addRun(tx, id) }) })
+	for share := range slices.Chunk(ids, len(ids)/loadersAtOnce+1) {
+		loaders.Go(func() error { return s.file.view(func(tx *bolt.Tx) error { return s.loadShare(tx, share) }) })
 	}
 	return loaders.Wait()
 }
 
-func (s *Store) addRun(tx *bolt.Tx, id uint64) error {
-	r, err := loadRun(s.file.blockReader(tx), id)
-	if err != nil {
-		return err
+func (s *Store) loadShare(tx *bolt.Tx, ids []uint64) error {
+	loader := runLoader{blocks: s.file.blockReader(tx)}
+	for _, id := range ids {
+		r, err := loader.load(id)
+		if err != nil {
+			return err
+		}
+		s.mu.Lock()
+		s.addRun(r)
+		s.mu.Unlock()
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.root.add(r)
-	s.file.countMappedRead(tx, r.indexBytes())
 	return nil
 }
 

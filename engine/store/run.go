@@ -104,13 +104,19 @@ func (r *run) pairs(blocks [][]byte) iter.Seq2[[]byte, []byte] {
 	}
 }
 
-func loadRun(blocks blockReader, id uint64) (*run, error) {
+// runLoader reads the indexes of runs.
+type runLoader struct {
+	blocks blockReader
+	// stored is reused, or opening a file would leave as much garbage as it has indexes.
+	stored []byte
+}
+
+func (l *runLoader) load(id uint64) (*run, error) {
 	r := &run{runHeader: runHeader{ID: id}}
-	var stored []byte
-	if bucket := blocks.bucket(r); bucket != nil {
-		stored = getParts(bucket, slotKey(indexSlot))
+	if err := l.read(r); err != nil {
+		return nil, err
 	}
-	index, err := verifyChecksum(stored, r.address(indexSlot))
+	index, err := verifyChecksum(l.stored, r.address(indexSlot))
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +129,22 @@ func loadRun(blocks blockReader, id uint64) (*run, error) {
 		r.fences[i] = Key(index[n+i*keySize:])
 	}
 	r.filter = bytes.Clone(index[n+len(r.fences)*keySize:])
-	return r, blocks.locate(r)
+	return r, nil
+}
+
+// read locates a run's blocks, and puts its index in stored, which is empty if there is none.
+func (l *runLoader) read(r *run) error {
+	indexPages, err := l.blocks.locate(r)
+	switch {
+	case err != nil:
+	case !indexPages.Empty():
+		l.stored, err = l.blocks.pages.AppendValues(l.stored[:0], indexPages, slotKey(indexSlot))
+	case l.blocks.bucket(r) != nil:
+		l.stored = getParts(l.blocks.bucket(r), slotKey(indexSlot))
+	default:
+		l.stored = nil
+	}
+	return err
 }
 
 // indexBytes counts the memory that the allocator has rounded up too.
@@ -156,6 +177,7 @@ func (r *run) find(blocks *blockReader, key Key) (s itemValue, found bool, err e
 
 func (r *run) appendItems(items []item, blocks *blockReader) ([]item, error) {
 	items = slices.Grow(items, int(r.Entries))
+	blocks.readAhead(r)
 	for slot := range r.Blocks {
 		block, err := blocks.read(r, slot)
 		if err != nil {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"iter"
 	"time"
 )
@@ -50,6 +51,7 @@ func (tx *Tx) stored() iter.Seq2[item, holder] {
 // yieldRun reports whether it has yielded all of a run's items.
 func (tx *Tx) yieldRun(r *run, yield func(item, holder) bool) bool {
 	var items []item
+	tx.blocks.readAhead(r)
 	for slot := uint32(0); slot < r.Blocks && tx.err == nil; slot++ {
 		b, err := tx.blocks.read(r, slot)
 		if err != nil {
@@ -77,6 +79,7 @@ func (tx *Tx) isHidden(key Key, in holder) bool {
 			return true
 		}
 	}
-	_, found := tx.searchRuns(key, in.run)
+	_, found, err := tx.store.root.search(&tx.blocks, key, in.run)
+	tx.err = cmp.Or(tx.err, err)
 	return found
 }

@@ -166,6 +166,7 @@ func (snap *snapshot) writeRun(bucket *boltpage.Bucket, r *run) error {
 func (snap *snapshot) readBlocks(r *run, blocks [][]byte) error {
 	return snap.view(func(tx *bolt.Tx) error {
 		reader := snap.store.file.blockReader(tx)
+		reader.readAhead(r)
 		for slot := range r.Blocks {
 			stored, err := reader.find(r, slot)
 			if err != nil {

@@ -1,5 +1,7 @@
 package store
 
+import "metering.dev/dedup/engine/internal/memory"
+
 // Stats are a store's sizes.
 type Stats struct {
 	// Format is the version of the file's format.
@@ -17,18 +19,36 @@ type Stats struct {
 // Stats returns the store's sizes.
 func (tx *Tx) Stats() Stats {
 	s := tx.store
-	stats := Stats{Format: int(tx.format), Entries: int64(s.active.keys)}
+	stats := Stats{Format: int(tx.format), Entries: int64(s.active.keys) + s.inRuns.entries, IndexBytes: s.inRuns.indexBytes}
 	if f := s.file; f != nil {
 		stats.FileBytes, stats.FreeBytes, stats.Full = f.size, f.free()+f.obsolete, f.full
 	}
 	if s.frozen != nil {
 		stats.Entries += int64(s.frozen.keys)
 	}
-	for n := range s.root.all() {
-		for _, r := range n.runs {
-			stats.Entries += int64(r.Entries)
-			stats.IndexBytes += r.indexBytes()
-		}
-	}
 	return stats
+}
+
+// runTotals sum up a store's runs.
+type runTotals struct{ entries, indexBytes int64 }
+
+func (s *Store) addRun(r *run) {
+	s.root.add(r)
+	s.count(runTotals{int64(r.Entries), r.indexBytes()})
+}
+
+func (s *Store) removeRun(r *run) {
+	s.root.remove(r)
+	s.count(runTotals{-int64(r.Entries), -r.indexBytes()})
+}
+
+// dropRuns frees the index of a store that will not be used again.
+func (s *Store) dropRuns() {
+	s.root = node{}
+	s.count(runTotals{-s.inRuns.entries, -s.inRuns.indexBytes})
+}
+
+func (s *Store) count(change runTotals) {
+	s.inRuns = runTotals{s.inRuns.entries + change.entries, s.inRuns.indexBytes + change.indexBytes}
+	memory.Index.Add(change.indexBytes)
 }

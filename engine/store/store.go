@@ -118,7 +118,7 @@ type Store struct {
 	format   uint64
 	head     head
 	metadata []byte
-	ahead    lookahead
+	searches [maxSearches]runSearch
 	pins     pins
 	// mayHaveUnpinned is set while data that was kept for a finished snapshot may still need freeing.
 	mayHaveUnpinned bool
@@ -127,6 +127,7 @@ type Store struct {
 	active *table
 	frozen *table
 	root   node
+	inRuns runTotals
 	file   *file
 
 	// compacting is held for each step of compaction, and guards the next three fields.
@@ -253,6 +254,7 @@ func (s *Store) Close() (err error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.failure.Store(&ErrClosed)
+		s.dropRuns()
 		if s.file != nil {
 			err = s.file.close()
 		}

@@ -374,7 +374,7 @@ func TestOneOfConcurrentWritersWins(t *testing.T) {
 func TestWaitingUpdatesShareACommit(t *testing.T) {
 	const updates = 10
 	f := testFixture(t)
-	f.queue.committing.Lock()
+	f.mu.Lock()
 	var wg sync.WaitGroup
 	for n := range updates {
 		wg.Go(func() {
@@ -390,7 +390,7 @@ func TestWaitingUpdatesShareACommit(t *testing.T) {
 		}
 		f.queue.mu.Unlock()
 	}
-	f.queue.committing.Unlock()
+	f.mu.Unlock()
 	wg.Wait()
 	f.wantCount(0, updates, updates)
 	if f.head.Logs[journal].End != 1 {

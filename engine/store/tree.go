@@ -31,7 +31,9 @@ func (p nodeID) child(branch int) nodeID {
 // node holds runs, oldest first, all of which are newer than its descendants'.
 type node struct {
 	nodeID
-	runs     []*run
+	runs []*run
+	// filters are those of the runs. Having them here saves a look-up a cache miss for each run.
+	filters  []filter
 	children [fanOut]*node
 }
 
@@ -54,11 +56,20 @@ func (n *node) add(r *run) {
 	n = n.at(r.Node)
 	n.runs = append(n.runs, r)
 	slices.SortFunc(n.runs, func(a, b *run) int { return cmp.Compare(a.Age, b.Age) })
+	n.listFilters()
 }
 
 func (n *node) remove(r *run) {
 	n = n.at(r.Node)
 	n.runs = slices.DeleteFunc(n.runs, func(other *run) bool { return other == r })
+	n.listFilters()
+}
+
+func (n *node) listFilters() {
+	n.filters = make([]filter, len(n.runs))
+	for i, r := range n.runs {
+		n.filters[i] = r.filter
+	}
 }
 
 // all yields n and its descendants.

@@ -35,14 +35,10 @@ type Tx struct {
 	format   uint64
 
 	blocks blockReader
-	// hint is for the key that Prefetch has just yielded.
-	hint *hint
+	// inRuns is what the runs hold for the key that Prefetch has just yielded.
+	inRuns result
 	// last saves Put from repeating the look-up of the Get before it.
-	last struct {
-		key          Key
-		value        itemValue
-		valid, found bool
-	}
+	last result
 }
 
 // Get returns the key's entry, unless it has none or that has expired by now.

@@ -92,7 +92,7 @@ func (f serveFlags) serveKafka(ctx context.Context, d *v1alpha1.Deduplicator, ru
 		return usageError{err}
 	}
 	plan, noLimit := planMemory()
-	limitHeap(plan.ServerHeap(0))
+	defer limitServerMemory(ctx, plan, memory.KafkaGrowthPercent, log)()
 	config.Log, config.MemoryLimit, f.server.MemoryLimit = log, plan.Limit, plan.Limit
 	// The meter must know the port, which the kernel may choose.
 	listener, err := net.ListenTCP("tcp", address)
@@ -137,7 +137,6 @@ func (f serveFlags) serveKafka(ctx context.Context, d *v1alpha1.Deduplicator, ru
 		defer stopRunning()
 		return f.kafkaServer(meter).Serve(ctx, listener)
 	})
-	watchIndex(ctx, meter.Stats, plan, memory.KafkaGrowthPercent, log)
 	return both.Wait()
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
-	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/internal/memory"
 )
 
@@ -52,23 +51,30 @@ func logMemory(log *slog.Logger, plan memory.Plan, noLimit error) {
 	}
 }
 
-// watchIndex adjusts the heap limit as the index of keys grows, until ctx ends. The index is
-// the only part of a meter's memory that grows with its state.
-func watchIndex(ctx context.Context, stats func() (engine.Stats, error), plan memory.Plan, growth func(index int64) int, log *slog.Logger) {
+// limitServerMemory limits the heap of a meter, until stop is called.
+func limitServerMemory(ctx context.Context, plan memory.Plan, growth func(index int64) int, log *slog.Logger) (stop func()) {
+	limitHeap(plan.ServerHeap(0))
+	ctx, stop = context.WithCancel(ctx)
+	go watchIndex(ctx, memory.Index, plan, growth, log)
+	return stop
+}
+
+// watchIndex adjusts the heap limit to the size of the index of keys, until ctx ends. It must run before any
+// state is opened: under a limit below the index's size, the garbage collector would never rest.
+func watchIndex(ctx context.Context, gauge *memory.Gauge, plan memory.Plan, growth func(index int64) int, log *slog.Logger) {
 	var warned time.Time
-	for ticks := time.Tick(10 * time.Second); ctx.Err() == nil; {
-		if stats, err := stats(); err == nil {
-			index := stats.Storage.IndexBytes
-			limitGrowth(growth(index))
-			limitHeap(plan.ServerHeap(index))
-			if plan.IsTight(index) && time.Since(warned) >= time.Hour {
-				warned = time.Now()
-				log.Warn("the index of keys is nearing the memory limit, so a large request may get the meter killed: raise spec.pod.resources.limits.memory",
-					"indexBytes", index, "limitBytes", plan.Limit)
-			}
+	for ctx.Err() == nil {
+		index := gauge.Bytes()
+		limitGrowth(growth(index))
+		limitHeap(plan.ServerHeap(index))
+		if plan.IsTight(index) && time.Since(warned) >= time.Hour {
+			warned = time.Now()
+			log.Warn("the index of keys is nearing the memory limit, so a large request may get the meter killed: raise spec.pod.resources.limits.memory",
+				"indexBytes", index, "limitBytes", plan.Limit)
 		}
 		select {
-		case <-ticks:
+		case <-gauge.Changed():
+		case <-time.After(time.Minute):
 		case <-ctx.Done():
 		}
 	}

@@ -6,14 +6,11 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/internal/memory"
-	"metering.dev/dedup/engine/store"
 )
 
 func heapLimit() int64 { return debug.SetMemoryLimit(-1) }
@@ -22,22 +19,17 @@ func TestTheHeapFollowsTheIndexUpToTheLimit(t *testing.T) {
 	t.Setenv("GOMEMLIMIT", "")
 	defer debug.SetMemoryLimit(heapLimit())
 	synctest.Test(t, func(t *testing.T) {
-		var index atomic.Int64
+		index := memory.NewGauge()
 		var log bytes.Buffer
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
-		go watchIndex(ctx, func() (engine.Stats, error) {
-			if index.Load() < 0 {
-				return engine.Stats{}, store.ErrDamaged
-			}
-			return engine.Stats{Storage: engine.StorageStats{IndexBytes: index.Load()}}, nil
-		}, memory.For(128<<20), memory.GrowthPercent, slog.New(slog.NewTextHandler(&log, nil)))
+		go watchIndex(ctx, index, memory.For(128<<20), memory.GrowthPercent, slog.New(slog.NewTextHandler(&log, nil)))
 		for _, step := range []struct {
 			index, heap int64
 			passes      time.Duration
 			warnings    int
-		}{{0, 80, time.Minute, 0}, {16, 96, time.Minute, 0}, {17, 97, time.Minute, 1}, {-1, 97, time.Minute, 1}, {100, 112, time.Minute, 1}, {100, 112, time.Hour, 2}} {
-			index.Store(step.index << 20)
+		}{{0, 80, 0, 0}, {16, 96, 0, 0}, {17, 97, 0, 1}, {5, 85, 0, 1}, {100, 112, time.Minute, 1}, {100, 112, time.Hour, 2}} {
+			index.Add(step.index<<20 - index.Bytes())
 			<-time.After(step.passes)
 			synctest.Wait()
 			if warnings := strings.Count(log.String(), "raise spec.pod.resources.limits.memory"); warnings != step.warnings || heapLimit() != step.heap<<20 {

@@ -170,7 +170,7 @@ func (f serveFlags) serveHTTP(ctx context.Context, spec v1alpha1.DeduplicatorSpe
 		return err
 	}
 	plan, noLimit := planMemory()
-	limitHeap(plan.ServerHeap(0))
+	defer limitServerMemory(ctx, plan, memory.GrowthPercent, log)()
 	f.server.MemoryLimit = plan.Limit
 	options := engine.Options{
 		Log: log, Outbox: settings.Output != nil, MemoryLimit: plan.Limit, DeliveryConcurrency: concurrencyOf(settings.Output),
@@ -211,7 +211,6 @@ func (f serveFlags) serveHTTP(ctx context.Context, spec v1alpha1.DeduplicatorSpe
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer stop()
-	running.Go(func() { watchIndex(ctx, meter.Stats, plan, memory.GrowthPercent, log) })
 	metrics := prometheus.NewRegistry()
 	f.server.Metrics, f.server.HoldSenders = metrics, manifest.HoldsSenders(spec)
 	if f.server.HoldSenders {

@@ -3,7 +3,7 @@ package boltpage
 import (
 	"encoding/binary"
 	"fmt"
-	"os"
+	"io"
 	"slices"
 )
 
@@ -25,7 +25,7 @@ var native = binary.NativeEndian
 type page []byte
 
 // readPage reads a page from a file that has the given number of pages. It reuses buffer if that is large enough.
-func readPage(handle *os.File, id, pages uint64, buffer []byte) (page, error) {
+func readPage(handle io.ReaderAt, id, pages uint64, buffer []byte) (page, error) {
 	if id >= pages {
 		return nil, badPage(id, "is outside the file")
 	}

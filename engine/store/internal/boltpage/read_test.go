@@ -40,7 +40,7 @@ func compareWithBolt(t *testing.T, db *bolt.DB, values, depth int) {
 		}
 		for _, mapped := range [][]byte{nil, data[:len(data)/2], data} {
 			reader := Reader{File: openFile(t, db.Path()), Tx: tx, Mapped: mapped}
-			index, err := reader.Index(bucket, math.MaxUint32)
+			index, err := reader.Index(bucket)
 			must(t, err)
 			// The key after the last has no value.
 			for n := range values + 1 {
@@ -58,7 +58,8 @@ func indexOf(t *testing.T, db *bolt.DB, file *os.File, end uint32) (index Index,
 	t.Helper()
 	must(t, db.View(func(tx *bolt.Tx) error {
 		reader := Reader{File: file, Tx: tx}
-		index, err = reader.Index(tx.Bucket(bucketName), end)
+		index, err = reader.Index(tx.Bucket(bucketName))
+		index, _ = index.Split(end)
 		return nil
 	}))
 	return index, err

@@ -2,20 +2,30 @@ package boltpage
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // pageWalk checks that each page is well formed and is referred to exactly once.
 type pageWalk struct {
 	handle *os.File
-	// seen marks the pages that something refers to.
-	seen []bool
+	pages  uint64
+	// seen has a bit for each page that something refers to.
+	seen []atomic.Uint64
 	// leaves is how many more leaves without nested buckets may be read. The rest are only marked as seen.
-	leaves  int
-	skipped bool
+	leaves  atomic.Int64
+	skipped atomic.Bool
 	free    int64
+	// helpers check nested buckets.
+	helpers errgroup.Group
 }
+
+// walkersAtOnce keeps a disk busy, since each bucket's pages are somewhere else.
+const walkersAtOnce = 16
 
 // Verify checks the structure of a file that nobody is writing, and returns the bytes on its freelist.
 // It should run before bbolt writes to the file. bbolt trusts its pages, so damage could make
@@ -35,34 +45,40 @@ func Verify(handle *os.File, maxLeaves int) (free int64, err error) {
 	if want := int64(meta.Pages) * Size; info.Size() < want {
 		return 0, fmt.Errorf("%w: it is cut off at %d of %d bytes", ErrDamaged, info.Size(), want)
 	}
-	w := pageWalk{handle: handle, seen: make([]bool, meta.Pages), leaves: maxLeaves}
-	if _, err := w.tree(meta.Root, nil); err != nil {
+	w := pageWalk{handle: handle, pages: meta.Pages, seen: make([]atomic.Uint64, meta.Pages/64+1)}
+	w.leaves.Store(int64(maxLeaves))
+	w.helpers.SetLimit(walkersAtOnce)
+	_, err = w.tree(meta.Root, nil)
+	if err := cmp.Or(err, w.helpers.Wait()); err != nil {
 		return 0, err
 	}
 	if err := w.freelist(meta.Freelist); err != nil {
 		return 0, err
 	}
-	for id := 2; id < len(w.seen) && !w.skipped; id++ {
-		if !w.seen[id] {
-			return 0, badPage(uint64(id), "is neither in use nor free")
+	for id := uint64(2); id < w.pages && !w.skipped.Load(); id++ {
+		if w.seen[id/64].Load()&(1<<(id%64)) == 0 {
+			return 0, badPage(id, "is neither in use nor free")
 		}
 	}
 	return w.free, nil
 }
 
 func (w *pageWalk) markSeen(id uint64) error {
-	if id < 2 || id >= uint64(len(w.seen)) || w.seen[id] {
-		return badPage(id, "is outside the file, or is referred to twice")
+	if id >= 2 && id < w.pages {
+		bit := uint64(1) << (id % 64)
+		before := w.seen[id/64].Or(bit)
+		if before&bit == 0 {
+			return nil
+		}
 	}
-	w.seen[id] = true
-	return nil
+	return badPage(id, "is outside the file, or is referred to twice")
 }
 
 func (w *pageWalk) read(id uint64) (page, error) {
 	if err := w.markSeen(id); err != nil {
 		return nil, err
 	}
-	p, err := readPage(w.handle, id, uint64(len(w.seen)), nil)
+	p, err := readPage(w.handle, id, w.pages, nil)
 	for i := 1; i < len(p)/Size && err == nil; i++ {
 		err = w.markSeen(id + uint64(i))
 	}
@@ -81,7 +97,7 @@ func (w *pageWalk) tree(id uint64, listedAs []byte) (plain bool, err error) {
 		return false, badPage(id, "does not start with the key that its parent has for it")
 	}
 	if !p.is(branchPage) || p.count() == 0 {
-		w.leaves--
+		w.leaves.Add(-1)
 		return w.leaf(id, p)
 	}
 	var previous []byte
@@ -90,8 +106,9 @@ func (w *pageWalk) tree(id uint64, listedAs []byte) (plain bool, err error) {
 		switch {
 		case !ok || bytes.Compare(previous, key) >= 0:
 			err = badPage(id, "is malformed")
-		case plain && w.leaves <= 0:
-			w.skipped, err = true, w.markSeen(child)
+		case plain && w.leaves.Load() <= 0:
+			w.skipped.Store(true)
+			err = w.markSeen(child)
 		default:
 			plain, err = w.tree(child, key)
 		}
@@ -134,7 +151,14 @@ func (w *pageWalk) bucket(id uint64, value []byte) (err error) {
 	case native.Uint64(value) == 0:
 		_, err = w.leaf(id, value[bucketHeaderSize:])
 	default:
-		_, err = w.tree(native.Uint64(value), nil)
+		check := func() error {
+			_, err := w.tree(native.Uint64(value), nil)
+			return err
+		}
+		isStarted := w.helpers.TryGo(check)
+		if !isStarted {
+			err = check()
+		}
 	}
 	return err
 }
