@@ -46,6 +46,23 @@ func TestTheTraffic(t *testing.T) {
 	}
 }
 
+func TestVariedEventsAreAsLargeAndSeldomAlike(t *testing.T) {
+	const records = 5000
+	size, layouts := 0, map[string]bool{}
+	for position := range records {
+		line := varied.appendRecord(nil, position)
+		event, _ := eventAt(position)
+		var record struct{ ID string }
+		if err := json.Unmarshal(line, &record); err != nil || record.ID != uuid(event) {
+			t.Fatalf("%s: %v", line, err)
+		}
+		size, layouts[variedLine(event)] = size+len(line), true
+	}
+	if mean := float64(size) / records; mean < 213 || mean > 221 || len(layouts) < distinct(records)*9/10 {
+		t.Errorf("a line has %.1f bytes on average, want about 217; there are %d layouts", mean, len(layouts))
+	}
+}
+
 // Figures from different days compare only if the traffic stays the same.
 func TestTheTrafficIsFixed(t *testing.T) {
 	for f, want := range map[format]string{
@@ -100,6 +117,12 @@ func TestTargets(t *testing.T) {
 		if !strings.HasSuffix(got, want) {
 			t.Errorf("got\n%swant it to end in\n%s", got, want)
 		}
+	}
+}
+
+func TestARatioComparesFiguresOfTheSameRound(t *testing.T) {
+	if got := (row{product: sample{10, 40, 21}, peer: sample{5, 20, 30}}).ratio(); got != 2 {
+		t.Errorf("got %v, want 2", got)
 	}
 }
 

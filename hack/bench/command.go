@@ -65,7 +65,12 @@ func timeCommand(cmd *exec.Cmd) (trial, error) {
 	}
 	elapsed := time.Since(start)
 	usage := cmd.ProcessState.SysUsage().(*syscall.Rusage) //nolint:forcetypeassert // It is on every Unix.
-	return trial{elapsed: elapsed, peakRSS: float64(usage.Maxrss) * 1024}, nil
+	return trial{elapsed: elapsed, cpu: cpuTime(cmd), peakRSS: float64(usage.Maxrss) * 1024}, nil
+}
+
+// cpuTime is for a command that has ended.
+func cpuTime(cmd *exec.Cmd) time.Duration {
+	return cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 }
 
 var digestSeed = maphash.MakeSeed()

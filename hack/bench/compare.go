@@ -14,10 +14,20 @@ type contender struct {
 	try  func() (trial, error)
 }
 
+// byCountAlone is for a contender whose input, and so its output, differs from the others'.
+func (c contender) byCountAlone() contender {
+	return contender{c.name, c.want, func() (trial, error) {
+		t, err := c.try()
+		t.digest = 0
+		return t, err
+	}}
+}
+
 // trial is what a contender did in one turn.
 type trial struct {
 	answer
-	elapsed time.Duration
+	// cpu is the processor time of the contender's own process.
+	elapsed, cpu time.Duration
 	// latency is a server's typical time for a request, in seconds.
 	latency float64
 	// These are in bytes. stored is the size of a server's files, and live that of its snapshot.
@@ -32,8 +42,8 @@ type answer struct {
 
 // result is a contender's figures, one of each for every round.
 type result struct {
-	name                                    string
-	seconds, latency, peakRSS, stored, live sample
+	name                                         string
+	seconds, cpu, latency, peakRSS, stored, live sample
 }
 
 // compare runs the contenders in alternation, so that changes in the machine's load affect
@@ -62,7 +72,7 @@ func compare(rounds int, contenders ...contender) ([]result, error) {
 }
 
 func (r *result) add(name string, t trial) {
-	r.name = name
+	r.name, r.cpu = name, append(r.cpu, t.cpu.Seconds())
 	r.seconds, r.latency = append(r.seconds, t.elapsed.Seconds()), append(r.latency, t.latency)
 	r.peakRSS, r.stored, r.live = append(r.peakRSS, t.peakRSS), append(r.stored, t.stored), append(r.live, t.live)
 }

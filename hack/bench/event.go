@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"strings"
 	"time"
 )
 
@@ -13,6 +15,8 @@ type format struct {
 	start time.Time
 	// hasConflicts gives some of the resent events another amount.
 	hasConflicts bool
+	// isVaried gives each event its own order of members, and its own choice of the optional ones.
+	isVaried bool
 }
 
 var (
@@ -21,7 +25,8 @@ var (
 		line: `{"id":"%s","time":"%s","source":"%s","customer":"c-%d","type":"%s",` +
 			`"data":{"model":"%s","input":%d,"output":%d,"cost":0.%04d,"cached":%t}}` + "\n",
 	}
-	csv = format{
+	varied = format{extension: "varied.ndjson", customers: 5000, start: firstEvent, isVaried: true}
+	csv    = format{
 		extension: "csv", customers: 5000, start: firstEvent,
 		header: "id,time,source,customer,type,model,input,output,cost,cached\n",
 		line:   "%s,%s,%s,c-%d,%s,%s,%d,%d,0.%04d,%t\n",
@@ -49,8 +54,28 @@ func (f format) appendRecord(to []byte, position int) []byte {
 	if f.hasConflicts && resent && conflictsAt(position, event) {
 		change = 8000
 	}
-	return fmt.Appendf(to, f.line, uuid(event), at, pick(sources), draw(f.customers), pick(types),
+	line := f.line
+	if f.isVaried {
+		line = variedLine(event)
+	}
+	return fmt.Appendf(to, line, uuid(event), at, pick(sources), draw(f.customers), pick(types),
 		pick(models), draw(8000)+change, draw(1000), draw(10_000), draw(4) == 0)
+}
+
+// variedLine returns a line like that of [ndjson], and as long on average. Each optional member is in half of the events.
+func variedLine(event int) string {
+	random := rand.New(rand.NewPCG(seed, mix(event))) //nolint:gosec // The traffic must be the same in every run.
+	object := func(members []string, optional ...string) string {
+		for _, member := range optional {
+			if random.IntN(2) == 0 {
+				members = append(members, member)
+			}
+		}
+		random.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
+		return "{" + strings.Join(members, ",") + "}"
+	}
+	data := object([]string{`"model":"%[6]s"`, `"input":%[7]d`, `"output":%[8]d`}, `"cost":0.%04[9]d`, `"cached":%[10]t`, `"tier":"standard"`)
+	return object([]string{`"id":"%[1]s"`, `"time":"%[2]s"`, `"customer":"c-%[4]d"`, `"type":"%[5]s"`, `"data":` + data}, `"source":"%[3]s"`, `"project":"search"`, `"user":null`) + "\n"
 }
 
 // uuid returns an event's id, in the form of a random UUID.

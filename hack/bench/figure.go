@@ -45,6 +45,7 @@ type unit struct {
 var (
 	seconds      = unit{1, " s"}
 	milliseconds = unit{1e-3, " ms"}
+	microseconds = unit{1e-6, " µs"}
 	perSecond    = unit{1, "/s"}
 	plainBytes   = unit{1, " B"}
 	mebibytes    = unit{1 << 20, " MiB"}

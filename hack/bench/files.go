@@ -33,6 +33,7 @@ func (b *bench) files(ctx context.Context) (table, error) {
 		speed, memory  target
 	}{
 		{"NDJSON by `id`", byID, ndjson, b.duckDBWith(ndjsonQuery), ratioAtLeast(3), atMost(256 << 20)},
+		{"NDJSON with varied members, by `id`", byID, varied, b.duckDBWith(ndjsonQuery), target{}, target{}},
 		{"NDJSON by all fields", allFields, ndjson, b.everyAwk, ratioAtLeast(2), target{}},
 		{"CSV by `id`", byID, csv, b.duckDBWith(csvQuery), ratioAtLeast(1), target{}},
 	} {
@@ -50,11 +51,39 @@ func (b *bench) files(ctx context.Context) (table, error) {
 		}
 		product, peer := results[0], fastest(results[1:])
 		t.rows = append(t.rows,
-			row{c.name + ": records", perSecond, product.seconds.rates(records), peer.name, peer.seconds.rates(records), c.speed},
+			b.charted("Files: "+c.name, row{c.name + ": records", perSecond, product.seconds.rates(records), peer.name, peer.seconds.rates(records), c.speed}),
 			row{c.name + ": time", seconds, product.seconds, peer.name, peer.seconds, target{}},
 			row{c.name + ": peak RSS", mebibytes, product.peakRSS, peer.name, peer.peakRSS, c.memory})
 	}
-	return t, nil
+	cost, err := b.costOfVariety(ctx, records)
+	t.rows = append(t.rows, cost...)
+	return t, err
+}
+
+// costOfVariety compares dedup with itself, on events that it cannot read by a template of earlier ones.
+func (b *bench) costOfVariety(ctx context.Context, records int) (rows []row, err error) {
+	for _, rule := range []struct {
+		name, manifest string
+		cpu            target
+	}{
+		{"by `id`", byID, ratioAtMost(1.2)},
+		{"by all fields", allFields, target{}},
+	} {
+		var contenders []contender
+		for _, f := range []format{varied, ndjson} {
+			in, err := b.input(ctx, f, records)
+			if err != nil {
+				return nil, err
+			}
+			contenders = append(contenders, b.commandContender(ctx, in, b.dedupRun(rule.manifest, in)).byCountAlone())
+		}
+		results, err := compare(2*b.rounds+1, contenders...)
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, row{"varied members, " + rule.name + ": processor time", seconds, results[0].cpu, "the same members", results[1].cpu, rule.cpu})
+	}
+	return rows, nil
 }
 
 func fastest(results []result) result {

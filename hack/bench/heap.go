@@ -1,9 +1,8 @@
 package main
 
 import (
-	"runtime"
+	"log"
 	"runtime/debug"
-	"runtime/metrics"
 	"sync/atomic"
 	"time"
 )
@@ -20,18 +19,13 @@ func collectAsServerDoes(limit, index int64) {
 	debug.SetGCPercent(int(max(1, 100*rest/(rest+index))))
 }
 
-// watchHeap records the peak size of the heap's spans, garbage included.
-func watchHeap(peak *atomic.Uint64) {
-	classes := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/unused:bytes"}}
-	for range time.Tick(10 * time.Millisecond) {
-		metrics.Read(classes)
-		peak.Store(max(peak.Load(), classes[0].Value.Uint64()+classes[1].Value.Uint64()))
+// watchMemory records the peak of the process's anonymous memory, which a container's limit must hold.
+func watchMemory(peak *atomic.Int64) {
+	for range time.Tick(20 * time.Millisecond) {
+		now, err := procBytes("/proc/self/status", "RssAnon")
+		if err != nil {
+			log.Fatal(err)
+		}
+		peak.Store(max(peak.Load(), int64(now)))
 	}
-}
-
-func liveHeap() uint64 {
-	runtime.GC()
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	return live[0].Value.Uint64()
 }

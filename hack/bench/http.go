@@ -38,6 +38,7 @@ func (b *bench) singleRecords(ctx context.Context) (table, error) {
 	rates, peerRates := product.seconds.rates(concurrent.records), peer.seconds.rates(concurrent.records)
 	return table{"HTTP by `id`, one record a request, synced before each response", []row{
 		b.charted("HTTP, one record a request", row{concurrent.String(), perSecond, rates, peer.name, peerRates, ratioAtLeast(0.5)}),
+		{"its processor time a request", microseconds, product.cpu.per(concurrent.records), peer.name, peer.cpu.per(concurrent.records), target{}},
 		{"its median latency", milliseconds, product.latency, peer.name, peer.latency, target{}},
 		{"a lone request's median latency", milliseconds, loneProduct.latency, peer.name, lonePeer.latency, target{}},
 	}}, nil

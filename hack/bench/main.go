@@ -53,8 +53,9 @@ type bench struct {
 	awks                 []string
 	kafkaJars            string
 	broker               *broker.Broker
-	// keys is how many the large store has been seen to commit.
-	keys int
+	// large is nil until it has been filled with manyKeyCount keys.
+	large        *testStore
+	manyKeyCount int
 	// chart holds the rows that were passed to [bench.charted].
 	chart chart
 }
@@ -82,11 +83,12 @@ func run(ctx context.Context) (err error) {
 	keep := flag.Bool("keep", false, "keep dedup-bench, so that the next run finds its inputs there")
 	chartFile := flag.String("chart", "", "an SVG `file` in which to draw dedup's rates relative to other tools")
 	flag.Float64Var(&b.scale, "scale", 1, "a `factor` for every size")
+	flag.IntVar(&b.manyKeyCount, "keys", 100_000_000, "how many keys the large store gets")
 	flag.IntVar(&b.rounds, "rounds", 3, "how many turns each contender takes")
 	flag.StringVar(&b.dedup, "dedup", "bin/dedup", "the `program` to measure")
 	flag.Parse()
-	if flag.NArg() > 0 || b.scale <= 0 || b.rounds < 1 {
-		return errors.New("give only flags, a positive -scale and at least one round")
+	if flag.NArg() > 0 || b.scale <= 0 || b.manyKeyCount < 1 || b.rounds < 1 {
+		return errors.New("give only flags, and only positive numbers")
 	}
 	chosen, err := choose(strings.Split(*only, ","))
 	if err != nil {

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,7 +13,7 @@ import (
 	"time"
 )
 
-const token = "a-token-for-the-benchmark"
+const token, adminToken = "a-token-for-the-benchmark", "an-admin-token-for-the-benchmark"
 
 // startMeter runs dedup serve, and returns when it listens.
 func (b *bench) startMeter(ctx context.Context, state string) (server, error) {
@@ -19,17 +21,19 @@ func (b *bench) startMeter(ctx context.Context, state string) (server, error) {
 }
 
 func (b *bench) startMeterWith(ctx context.Context, manifest, state string) (server, error) {
-	if err := os.WriteFile(b.path("token"), []byte(token), 0o600); err != nil {
-		return server{}, err
-	}
-	// A meter reads a file that has just changed again for each request.
-	if err := os.Chtimes(b.path("token"), time.Time{}, time.Now().Add(-time.Minute)); err != nil {
+	if err := errors.Join(writeToken(b.path("token"), token), writeToken(b.path("admin-token"), adminToken)); err != nil {
 		return server{}, err
 	}
 	//nolint:gosec // The caller names the program to measure.
-	cmd := exec.CommandContext(ctx, b.dedup, "serve", "-f", "-", "--state", state, "--listen", "127.0.0.1:0", "--token-file", b.path("token"))
+	cmd := exec.CommandContext(ctx, b.dedup, "serve", "-f", "-", "--state", state, "--listen", "127.0.0.1:0",
+		"--token-file", b.path("token"), "--admin-token-file", b.path("admin-token"))
 	cmd.Stdin = strings.NewReader(manifest)
 	return listen(cmd, os.Kill)
+}
+
+// writeToken backdates the file, because a meter reads one that has just changed again for each request.
+func writeToken(path, value string) error {
+	return errors.Join(os.WriteFile(path, []byte(value), 0o600), os.Chtimes(path, time.Time{}, time.Now().Add(-time.Minute)))
 }
 
 // listen starts a meter, and returns when it listens.
@@ -54,20 +58,27 @@ func askReady(ctx context.Context, meter server) error {
 }
 
 func download(ctx context.Context, meter server, path string) ([]byte, error) {
+	var body bytes.Buffer
+	_, err := downloadTo(ctx, &body, meter, path)
+	return body.Bytes(), err
+}
+
+func downloadTo(ctx context.Context, to io.Writer, meter server, path string) (size int64, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+meter.address+path, nil)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
+	request.Header.Set("Authorization", "Bearer "+adminToken)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the meter answered %s: %s", response.Status, body)
+		problem, _ := io.ReadAll(response.Body)
+		return 0, fmt.Errorf("the meter answered %s: %s", response.Status, problem)
 	}
-	return body, err
+	return io.Copy(to, response.Body)
 }
 
 var meterProtocol = protocol{request: ndjson.postRecords, accepted: readCounts}

@@ -2,32 +2,99 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"log"
+	"io"
 	"os"
-	"os/exec"
-	"path/filepath"
+	"slices"
 	"time"
 )
 
-// manyKeys measures the store alone as it fills, and the starts that follow a crash.
-func (b *bench) manyKeys(ctx context.Context) (table, error) {
-	early, late, err := b.fill(ctx)
-	if err != nil {
-		return table{}, err
-	}
-	against, heap := grouped(b.scaled(10_000_000))+" keys", atMost(float64(128<<20+3*late.Keys))
-	t := table{fmt.Sprintf("The store with %s keys, in synced commits of %s", grouped(b.scaled(100_000_000)), grouped(perCommit)), []row{
-		{"decisions", perSecond, sample{late.Rate}, against, sample{early.Rate}, ratioAtLeast(0.7)},
-		{"a commit, 99th percentile", milliseconds, sample{late.P99}, against, sample{early.P99}, atMost(0.1)},
-		{"the slowest commit", milliseconds, sample{late.Slowest}, against, sample{early.Slowest}, target{}},
-		{"the file a key", plainBytes, sample{late.File}.per(late.Keys), against, sample{early.File}.per(early.Keys), atMost(40)},
-		{"the heap at its peak, garbage included", mebibytes, sample{late.PeakHeap}, against, sample{early.PeakHeap}, heap},
-		{measure: "the live heap", unit: mebibytes, product: sample{late.LiveHeap}, target: heap},
-	}}
+// fewKeys is the size of the store with which a large one is compared.
+const fewKeys = 10_000_000
 
+// manyKeys measures the store alone as it fills, and then a meter that starts on it.
+func (b *bench) manyKeys(ctx context.Context) (table, error) {
+	t := table{title: fmt.Sprintf("The store with %s keys, in synced commits of %s", grouped(b.scaled(b.manyKeyCount)), grouped(perCommit))}
+	for _, measure := range []func(context.Context) ([]row, error){b.filling, b.starts, b.snapshot, b.fromCold} {
+		rows, err := measure(ctx)
+		if err != nil {
+			return t, err
+		}
+		t.rows = append(t.rows, rows...)
+	}
+	return t, nil
+}
+
+// filling compares the last tenth of the large store with small stores that are filled right after it.
+func (b *bench) filling(ctx context.Context) ([]row, error) {
+	reports, err := b.fillLarge(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tenths, recent := reports[:10], reports[10]
+	var rates, recentRates, p99s sample
+	few := b.scaled(fewKeys)
+	for range b.rounds {
+		small, err := b.newTestStore("small", few)
+		if err != nil {
+			return nil, err
+		}
+		reports, err := small.run(ctx, job{Phases: []phase{{UntilKeys: few / 2}, {UntilKeys: few / 2 * 3}, b.recentResends()}})
+		if err := errors.Join(err, os.RemoveAll(small.dir)); err != nil {
+			return nil, err
+		}
+		rates, p99s = append(rates, reports[1].Rate), append(p99s, reports[1].P99)
+		recentRates = append(recentRates, reports[2].Rate)
+	}
+	var allRates, allP99s, slowest sample
+	for _, r := range tenths {
+		allRates, allP99s, slowest = append(allRates, r.Rate), append(allP99s, r.P99), append(slowest, r.Slowest)
+	}
+	last, against := tenths[len(tenths)-1], grouped(few)+" keys"
+	return []row{
+		{"verdicts during the last tenth of the keys", perSecond, sample{last.Rate}, against, rates, ratioAtLeast(0.7)},
+		{measure: "the same during each tenth", unit: perSecond, product: allRates},
+		{"verdicts afterwards, if only the last million events are resent", perSecond, sample{recent.Rate}, against, recentRates, target{}},
+		{"a commit's 99th percentile, in the worst tenth", milliseconds, sample{slices.Max(allP99s)}, against, p99s, atMost(0.05)},
+		{measure: "the slowest commit", unit: milliseconds, product: sample{slices.Max(slowest)}},
+		{measure: "the file a key", unit: plainBytes, product: sample{last.File}.per(last.Keys), target: atMost(24)},
+		{measure: "the index a key", unit: plainBytes, product: sample{last.Index}.per(last.Keys)},
+		{measure: "anonymous memory at its peak", unit: mebibytes, product: sample{last.PeakMemory}},
+		{measure: "its growth for each key after the first tenth", unit: plainBytes, product: sample{last.PeakMemory - tenths[0].PeakMemory}.per(last.Keys - tenths[0].Keys), target: atMost(2.5)},
+	}, nil
+}
+
+// fillLarge makes the large store anew, and reports on each tenth of its keys, and then on recent resends.
+func (b *bench) fillLarge(ctx context.Context) (_ []report, err error) {
+	keys := b.scaled(b.manyKeyCount)
+	b.large, err = b.newTestStore("large", keys)
+	if err != nil {
+		return nil, err
+	}
+	var j job
+	for tenth := range 10 {
+		j.Phases = append(j.Phases, phase{UntilKeys: keys / 10 * (tenth + 1)})
+	}
+	j.Phases = append(j.Phases, b.recentResends())
+	return b.large.run(ctx, j)
+}
+
+// recentResends are like a sender's retries, whose keys are still in memory or in the page cache.
+func (b *bench) recentResends() phase {
+	return phase{For: time.Duration(b.scale * float64(10*time.Second)), Recent: b.scaled(1_000_000)}
+}
+
+// needLarge fills the large store unless an earlier part has.
+func (b *bench) needLarge(ctx context.Context) (err error) {
+	if b.large == nil {
+		_, err = b.fillLarge(ctx)
+	}
+	return err
+}
+
+// starts times dedup serve on the large store, after a process was killed while it wrote to that.
+func (b *bench) starts(ctx context.Context) (rows []row, err error) {
 	for _, cache := range []struct {
 		name    string
 		prepare func(path string) error
@@ -37,96 +104,71 @@ func (b *bench) manyKeys(ctx context.Context) (table, error) {
 	} {
 		var starts sample
 		for range b.rounds {
-			if _, err := b.runWorker(ctx, job{Phases: []phase{{}}}); err != nil {
-				return t, err
+			if _, err := b.large.run(ctx, job{Phases: []phase{{}}}); err != nil {
+				return nil, err
 			}
-			if err := cache.prepare(b.largeStore()); err != nil {
-				return t, err
+			if err := cache.prepare(b.large.path()); err != nil {
+				return nil, err
 			}
 			elapsed, err := b.timeStart(ctx)
 			if err != nil {
-				return t, err
+				return nil, err
 			}
 			starts = append(starts, elapsed.Seconds())
 		}
-		t.rows = append(t.rows, row{measure: "ready after SIGKILL, page cache " + cache.name, unit: seconds, product: starts, target: atMost(2)})
+		rows = append(rows, row{measure: "ready after SIGKILL, page cache " + cache.name, unit: seconds, product: starts, target: atMost(10)})
 	}
-
-	cold, err := b.fromCold(ctx, job{})
-	t.rows = append(t.rows, cold...)
-	return t, err
-}
-
-func (b *bench) largeStore() string { return b.path("large/state.db") }
-
-// fill makes the large store anew, and reports at a tenth of the keys and at the end.
-func (b *bench) fill(ctx context.Context) (early, late report, err error) {
-	folder := filepath.Dir(b.largeStore())
-	if err := errors.Join(os.RemoveAll(folder), os.Mkdir(folder, 0o750)); err != nil {
-		return early, late, err
-	}
-	var j job
-	for _, millions := range []int{9, 11, 90, 100} {
-		j.Phases = append(j.Phases, phase{UntilKeys: b.scaled(millions * 1_000_000)})
-	}
-	reports, err := b.runWorker(ctx, j)
-	if err != nil {
-		return early, late, err
-	}
-	return reports[1], reports[3], nil
-}
-
-// fromCold measures the large store for a while, starting with none of it in the page cache.
-func (b *bench) fromCold(ctx context.Context, j job) ([]row, error) {
-	if err := evict(b.largeStore()); err != nil {
-		return nil, err
-	}
-	duration := max(time.Second, time.Duration(b.scale*float64(20*time.Second)))
-	j.Phases = []phase{{For: duration}}
-	reports, err := b.runWorker(ctx, j)
-	if err != nil {
-		return nil, err
-	}
-	return []row{
-		{measure: fmt.Sprintf("decisions in the %v from a cold page cache", duration), unit: perSecond, product: sample{reports[0].Rate}},
-		{measure: "a commit of those, 99th percentile", unit: milliseconds, product: sample{reports[0].P99}},
-	}, nil
-}
-
-// runWorker runs a job in a child process, in the large store, and kills it while it commits.
-func (b *bench) runWorker(ctx context.Context, j job) (reports []report, err error) {
-	j.Path, j.Keys = b.largeStore(), b.keys
-	encoded, err := json.Marshal(j)
-	if err != nil {
-		return nil, err
-	}
-	cmd := exec.CommandContext(ctx, "/proc/self/exe")
-	cmd.Env = append(os.Environ(), jobVariable+"="+string(encoded))
-	p, err := start(cmd, os.Kill)
-	if err != nil {
-		return nil, err
-	}
-	defer p.stop()
-	for range j.Phases {
-		r, err := awaitJSON[report](p, `"Rate"`)
-		if err != nil {
-			return nil, err
-		}
-		log.Printf("the store reached %d keys at %s; the slowest commit took %s", r.Keys, perSecond.format(r.Rate), milliseconds.format(r.Slowest))
-		reports, b.keys = append(reports, r), r.Keys
-	}
-	time.Sleep(100 * time.Millisecond) // The worker is then back at its commits.
-	return reports, nil
+	return rows, nil
 }
 
 // timeStart starts dedup serve on the large store, and kills it once it is ready.
 func (b *bench) timeStart(ctx context.Context) (time.Duration, error) {
 	began := time.Now()
-	meter, err := b.startMeter(ctx, filepath.Dir(b.largeStore()))
+	meter, err := b.startMeter(ctx, b.large.dir)
 	if err != nil {
 		return 0, err
 	}
 	defer meter.stop()
 	err = askReady(ctx, meter)
 	return time.Since(began), err
+}
+
+// snapshot times the download of the large store's snapshot.
+func (b *bench) snapshot(ctx context.Context) ([]row, error) {
+	meter, err := b.startMeter(ctx, b.large.dir)
+	if err != nil {
+		return nil, err
+	}
+	defer meter.stop()
+	began := time.Now()
+	size, err := downloadTo(ctx, io.Discard, meter, "/v1/snapshot")
+	if err != nil {
+		return nil, err
+	}
+	elapsed := time.Since(began)
+	peak, err := meter.peakRSS()
+	return []row{
+		{measure: "a snapshot, over loopback", unit: seconds, product: sample{elapsed.Seconds()}},
+		{measure: "its size a key", unit: plainBytes, product: sample{float64(size)}.per(b.large.keys)},
+		{measure: "the meter's peak RSS by then", unit: mebibytes, product: sample{peak}},
+	}, err
+}
+
+func (b *bench) fromCold(ctx context.Context) ([]row, error) { return b.fromColdWith(ctx, job{}) }
+
+// fromColdWith measures the large store for a while, starting with none of it in the page cache.
+func (b *bench) fromColdWith(ctx context.Context, j job) ([]row, error) {
+	if err := evict(b.large.path()); err != nil {
+		return nil, err
+	}
+	duration := max(time.Second, time.Duration(b.scale*float64(30*time.Second)))
+	j.Phases = []phase{{For: duration}}
+	reports, err := b.large.run(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	return []row{
+		{measure: fmt.Sprintf("verdicts in the %v from a cold page cache", duration), unit: perSecond, product: sample{reports[0].Rate}},
+		{measure: "a commit of those, 99th percentile", unit: milliseconds, product: sample{reports[0].P99}},
+	}, nil
 }

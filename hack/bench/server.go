@@ -46,6 +46,7 @@ func (b *bench) serve(ctx context.Context, name string, launch starter, l load) 
 			err = s.examine(&t)
 		}
 		s.stop()
+		t.cpu = cpuTime(s.cmd)
 		if err == nil {
 			t.stored, err = folderSize(state)
 		}

@@ -48,8 +48,18 @@ func (t table) String() string {
 	return text.String()
 }
 
-// ratio is always the product's median over the peer's.
-func (r row) ratio() float64 { return r.product.median() / r.peer.median() }
+// ratio is always the product's figure over the peer's. If they took turns, it is the median of the
+// rounds' ratios, which a change in the machine's speed affects less than a ratio of medians.
+func (r row) ratio() float64 {
+	if len(r.product) != len(r.peer) {
+		return r.product.median() / r.peer.median()
+	}
+	ratios := make(sample, len(r.product))
+	for i := range ratios {
+		ratios[i] = r.product[i] / r.peer[i]
+	}
+	return ratios.median()
+}
 
 func (r row) verdict() (goal, reached string) {
 	if r.target == (target{}) {

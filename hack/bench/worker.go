@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -27,9 +28,7 @@ type job struct {
 	// Keys is how many the store must hold already.
 	Keys   int
 	Phases []phase
-	// Start and Interval give each event its time, so that keys take the space that they would after weeks.
-	Start    time.Time
-	Interval time.Duration
+	Clock  eventClock
 	// CgroupProcs, if set, is the cgroup.procs file of a cgroup with a limit of MemoryLimit bytes.
 	CgroupProcs string
 	MemoryLimit int64
@@ -39,15 +38,16 @@ type job struct {
 type phase struct {
 	UntilKeys int
 	For       time.Duration
+	// Recent, if set, is how many of the latest events the resends are drawn from.
+	Recent int
 }
 
 // report is what a worker measured in a phase, in seconds and bytes.
 type report struct {
-	Keys                     int
-	Rate, P99, Slowest, File float64
-	// PeakHeap is since the worker began. Only the last report has LiveHeap, since
-	// collecting garbage for it would favour the next phase.
-	PeakHeap, LiveHeap float64
+	Keys                            int
+	Rate, P99, Slowest, File, Index float64
+	// PeakMemory is of anonymous memory, since the worker began.
+	PeakMemory float64
 }
 
 type worker struct {
@@ -55,7 +55,8 @@ type worker struct {
 	store *store.Store
 	// position is the next record of the traffic.
 	position int
-	peakHeap atomic.Uint64
+	// peakMemory is in bytes.
+	peakMemory atomic.Int64
 }
 
 // work does a job, and goes on committing until it is killed.
@@ -67,13 +68,10 @@ func work(encoded string) (err error) {
 	if err := w.open(); err != nil {
 		return err
 	}
-	for i, s := range w.Phases {
+	for _, s := range w.Phases {
 		r, err := w.measure(s)
 		if err != nil {
 			return err
-		}
-		if i == len(w.Phases)-1 {
-			r.LiveHeap = float64(liveHeap())
 		}
 		if err := json.NewEncoder(os.Stdout).Encode(r); err != nil {
 			return err
@@ -91,8 +89,8 @@ func (w *worker) open() (err error) {
 			return err
 		}
 	}
-	go watchHeap(&w.peakHeap)
-	collectAsServerDoes(w.MemoryLimit, 0)
+	go watchMemory(&w.peakMemory)
+	debug.SetGCPercent(10) // The index's size is unknown until it has been loaded.
 	w.store, err = store.Open(w.Path, store.Options{})
 	if err != nil {
 		return err
@@ -116,8 +114,8 @@ func (w *worker) measure(s phase) (report, error) {
 	var limited time.Time
 	began := time.Now()
 	for len(latencies) == 0 || distinct(w.position) < s.UntilKeys || time.Since(began) < s.For {
-		// The server adjusts its limit to the index size at the same interval.
-		if time.Since(limited) > 10*time.Second {
+		// The server follows the index's size at about the same rate.
+		if time.Since(limited) > time.Second {
 			stats, err := w.stats()
 			if err != nil {
 				return report{}, err
@@ -126,29 +124,29 @@ func (w *worker) measure(s phase) (report, error) {
 			limited = time.Now()
 		}
 		now := time.Now()
-		if err := w.commit(w.Start.Add(time.Duration(distinct(w.position)) * w.Interval)); err != nil {
+		if err := w.commit(w.Clock.at(distinct(w.position)), s.Recent); err != nil {
 			return report{}, err
 		}
 		latencies = append(latencies, time.Since(now).Seconds())
 	}
 	rate := float64(len(latencies)*perCommit) / time.Since(began).Seconds()
-	file, err := os.Stat(w.Path)
-	if err != nil {
-		return report{}, err
-	}
+	stats, err := w.stats()
 	return report{
 		Keys: distinct(w.position), Rate: rate, P99: latencies.percentile(99), Slowest: latencies.percentile(100),
-		File: float64(file.Size()), PeakHeap: float64(w.peakHeap.Load()),
-	}, nil
+		File: float64(stats.FileBytes), Index: float64(stats.IndexBytes), PeakMemory: float64(w.peakMemory.Load()),
+	}, err
 }
 
 // commit deduplicates the next records, and checks each verdict against the traffic.
-func (w *worker) commit(now time.Time) error {
+func (w *worker) commit(now time.Time, recent int) error {
 	var wrong error
 	var keys [perCommit]store.Key
 	var resent [perCommit]bool
 	for i := range keys {
 		event, again := eventAt(w.position + i)
+		if events := distinct(w.position + i); again && recent > 0 && recent < events {
+			event = events - 1 - event%recent
+		}
 		keys[i], resent[i] = keyOf(event), again
 	}
 	err := w.store.Update(func(tx *store.Tx) {
@@ -158,7 +156,7 @@ func (w *worker) commit(now time.Time) error {
 				wrong = fmt.Errorf("record %d: resent is %t, but the store says %t", w.position+i, resent[i], seen)
 			}
 			if !seen {
-				tx.Put(key, store.Entry{FirstSeen: now, Expires: now.Add(30 * 24 * time.Hour)})
+				tx.Put(key, store.Entry{FirstSeen: now, Expires: now.Add(keyLifetime)})
 			}
 		}
 	})
