@@ -61,7 +61,7 @@ upgrade: bin/dedup ## Build the last release from Git, upgrade the operator, an 
 	hack/last-release dedup
 	hack/go test -tags soak,kafka -count=1 -v -p 1 -timeout 30m -run $(UPGRADE) ./hack/compat ./hack/soak ./hack/kafka
 
-bench: bin/dedup ## Measure the engine beside DuckDB, awk, Redis and a plain Kafka copy. BENCH=-h lists the options.
+bench: bin/dedup ## Measure the engine beside DuckDB, awk, Redis, Kafka Streams and a plain Kafka copy. BENCH=-h lists the options.
 	hack/go run ./hack/bench $(BENCH)
 
 bench-windows: ## Store KEYS keys in each of five windows on a fake clock, to show that the file stops growing.

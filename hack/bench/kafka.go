@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -60,6 +61,10 @@ func (b *bench) drainRates(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
+	streams, err := b.streamsDrainer(ctx, input, deduplicated)
+	if err != nil {
+		return nil, err
+	}
 	contenders := []contender{
 		b.drainer(ctx, "a plain transactional copy", traffic.Flow{Input: input, ByKey: true}, copied, startCopy),
 		b.drainer(ctx, "dedup serve, partitionedByKey", traffic.Flow{Input: input, ByKey: true}, deduplicated, b.startReplica),
@@ -70,17 +75,19 @@ func (b *bench) drainRates(ctx context.Context) ([]row, error) {
 	if _, err := compare(1, contenders...); err != nil {
 		return nil, err
 	}
-	results, err := compare(b.rounds, contenders...)
+	results, err := compare(b.rounds, append(contenders, streams)...)
 	if err != nil {
 		return nil, err
 	}
-	peer, byKey, avro, repartitioned := results[0], results[1], results[2], results[3]
+	peer, byKey, avro, repartitioned, inStreams := results[0], results[1], results[2], results[3], results[4]
 	measure := fmt.Sprintf("%s records on %d partitions, from start to the last commit, `partitionedByKey`", grouped(records), kafkaPartitions)
 	return []row{
 		{measure, perSecond, byKey.seconds.rates(records), peer.name, peer.seconds.rates(records), ratioAtLeast(0.5)},
 		{"its peak RSS", mebibytes, byKey.peakRSS, peer.name, peer.peakRSS, target{}},
 		{"the same with repartitioning", perSecond, repartitioned.seconds.rates(records), peer.name, peer.seconds.rates(records), target{}},
-		{"its peak RSS", mebibytes, repartitioned.peakRSS, peer.name, peer.peakRSS, target{}},
+		b.charted("Kafka to Kafka, with repartitioning",
+			row{"the same", perSecond, repartitioned.seconds.rates(records), inStreams.name, inStreams.seconds.rates(records), ratioAtLeast(4)}),
+		{"its peak RSS", mebibytes, repartitioned.peakRSS, inStreams.name, inStreams.peakRSS, target{}},
 		{"the same events in Avro, `partitionedByKey`", perSecond, avro.seconds.rates(records), "JSON", byKey.seconds.rates(records), ratioAtLeast(0.7)},
 		{"its peak RSS", mebibytes, avro.peakRSS, "JSON", byKey.peakRSS, target{}},
 	}, nil
@@ -101,9 +108,14 @@ func (b *bench) drainer(ctx context.Context, name string, input traffic.Flow, wa
 	}}
 }
 
-// deleteFlow deletes a meter's state, and all its topics but the input.
+// deleteFlow deletes a consumer's state, and all its topics but the input.
 func (b *bench) deleteFlow(ctx context.Context, f traffic.Flow) error {
-	_, err := b.broker.Admin.DeleteTopics(ctx, f.Output, f.Errors, f.Group+".changelog", f.Group+".repartition", f.Group+".outbox", f.Group+".state")
+	topics, err := b.broker.Admin.ListTopics(ctx)
+	if err != nil {
+		return err
+	}
+	internal := slices.DeleteFunc(topics.Names(), func(name string) bool { return !strings.HasPrefix(name, f.Group) })
+	_, err = b.broker.Admin.DeleteTopics(ctx, append(internal, f.Output, f.Errors)...)
 	return errors.Join(err, os.RemoveAll(b.path(f.Group)))
 }
 

@@ -37,7 +37,7 @@ var parts = []part{
 	{"delivery", (*bench).delivery, nil},
 	{"scale", (*bench).manyKeys, nil},
 	{"confined", (*bench).confined, []need{(*bench).tryCgroup}},
-	{"kafka", (*bench).kafka, []need{(*bench).findKafka}},
+	{"kafka", (*bench).kafka, []need{(*bench).findKafka, (*bench).findStreams}},
 	{"kafka-http", (*bench).kafkaHTTP, []need{(*bench).findKafka}},
 	{"billing", (*bench).billing, []need{(*bench).findDuckDB, (*bench).findKafka}},
 }
@@ -52,6 +52,7 @@ type bench struct {
 	dedup, duckDB, redis string
 	awks                 []string
 	kafkaJars            string
+	streamsJars          string
 	broker               *broker.Broker
 	// large is nil until it has been filled with manyKeyCount keys.
 	large        *testStore

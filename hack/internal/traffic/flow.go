@@ -3,6 +3,7 @@
 package traffic
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,9 @@ type Flow struct {
 	Partitions int32
 	// ByKey keeps the copies of a record on one partition, for a meter with partitionedByKey.
 	ByKey bool
-	Seed  uint64
+	// RepartitionSuffix, if set, follows the group in the repartition topic's name, for a consumer that is not a meter.
+	RepartitionSuffix string
+	Seed              uint64
 	// Padding is how many bytes to add to each valid record.
 	Padding int
 	// Billing, if set, is when the traffic starts. Its records are then made for [BillingRule].
@@ -52,7 +55,7 @@ func (f Flow) Ends(ctx context.Context) (kadm.ListedOffsets, error) {
 		topics = append(topics, f.Input)
 	}
 	if !f.ByKey {
-		topics = append(topics, f.Group+".repartition")
+		topics = append(topics, f.Group+cmp.Or(f.RepartitionSuffix, ".repartition"))
 	}
 	ends, err := f.Broker.Admin.ListEndOffsets(ctx, topics...)
 	return ends, errors.Join(err, ends.Error())
