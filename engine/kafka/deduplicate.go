@@ -57,6 +57,7 @@ func (o *ownership) prepare(ctx context.Context, batches []fetchedBatch) (*outco
 		if batch.from.topic == o.meter.config.InputTopic {
 			into = &input
 		}
+		*into = slices.Grow(*into, len(batch.messages))
 		for _, message := range batch.messages {
 			if !message.Attrs.IsControl() {
 				*into = append(*into, message)
@@ -144,15 +145,15 @@ func (o *ownership) read(ctx context.Context, decoder *messageDecoder, messages 
 // repartition sends each candidate to the partition that owns its key. The other messages have no key, and
 // so have their verdicts already.
 func (o *ownership) repartition(result *outcome, messages []*kgo.Record, read *decide.Candidates) {
-	next := 0
+	topic, headers, next := o.meter.config.repartitionTopic(), newKeyHeaders(messages), 0
 	for i, message := range messages {
 		if next == len(read.Keys) || read.Indexes[next] != i {
 			result.add(message, read.Verdicts[i])
 			continue
 		}
 		// Even a key of this partition goes through the topic, or it could overtake an earlier copy.
-		attachKey(message, read.Keys[next])
-		message.Topic, message.Partition = o.meter.config.repartitionTopic(), partitionOf(read.Keys[next], o.topics.partitions)
+		headers.attach(message, read.Keys[next])
+		message.Topic, message.Partition = topic, partitionOf(read.Keys[next], o.topics.partitions)
 		result.messages, next = append(result.messages, message), next+1
 	}
 }

@@ -194,7 +194,7 @@ func TestTheCommittedOffsetIsThatOfTheRepartitionTopic(t *testing.T) {
 	r := newFixture(t, false)
 	r.startNew().ready()
 	message := &kgo.Record{Topic: r.config.InputTopic, Offset: 1000, Value: []byte(`{"id":0}`)}
-	attachKey(message, someKey)
+	newKeyHeaders([]*kgo.Record{message}).attach(message, someKey)
 	message.Topic = r.config.repartitionTopic()
 	must(t, r.client.ProduceSync(t.Context(), message).FirstErr())
 	var got int64

@@ -35,7 +35,7 @@ func TestWhatIsStoredInKafkaNeverChanges(t *testing.T) {
 	}
 
 	message := &kgo.Record{Topic: "in", Partition: 2, Offset: 64}
-	attachKey(message, someKey)
+	newKeyHeaders([]*kgo.Record{message}).attach(message, someKey)
 	if got := message.Headers[0].Key + " " + hex.EncodeToString(message.Headers[0].Value); got != "dedup.claim 01"+"000102030405060708090a0b0c0d0e0f"+"04"+"8001"+"696e" {
 		t.Errorf("the key header: %s", got)
 	}
@@ -139,7 +139,7 @@ func TestTheLargestChangelogValueAndKeyHeaderFitTheirLimits(t *testing.T) {
 	}
 	message := &kgo.Record{Topic: string(make([]byte, 249)), Partition: math.MaxInt32, Offset: math.MaxInt64}
 	bare := sizeOf(message)
-	attachKey(message, someKey)
+	newKeyHeaders([]*kgo.Record{message}).attach(message, someKey)
 	if sizeOf(message)-bare > keyHeaderMaxBytes {
 		t.Errorf("the key header takes %d bytes", sizeOf(message)-bare)
 	}

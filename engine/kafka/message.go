@@ -33,11 +33,28 @@ func partitionOf(k key.Fingerprint, partitions int32) int32 {
 	return int32(binary.BigEndian.Uint64(k[8:]) % uint64(partitions)) //nolint:gosec // The count is positive, and the remainder less.
 }
 
-// attachKey prepares an input message for the repartition topic.
-func attachKey(message *kgo.Record, k key.Fingerprint) {
-	header := appendKeyHeader(make([]byte, 0, 32+len(message.Topic)), k, message.Topic, message.Partition, message.Offset)
-	// Fetched messages' headers may share one array.
-	message.Headers = append(slices.Clip(message.Headers), kgo.RecordHeader{Key: keyHeader, Value: header})
+// keyHeaders is the memory for the key headers of many messages, which saves two allocations for each.
+type keyHeaders struct {
+	lists  []kgo.RecordHeader
+	values []byte
+}
+
+// newKeyHeaders allocates all that the messages can need, since a slice that grew would keep its earlier arrays in use.
+func newKeyHeaders(messages []*kgo.Record) *keyHeaders {
+	var headers, bytes int
+	for _, message := range messages {
+		headers += len(message.Headers) + 1
+		bytes += 1 + keySize + binary.MaxVarintLen32 + binary.MaxVarintLen64 + len(message.Topic)
+	}
+	return &keyHeaders{make([]kgo.RecordHeader, 0, headers), make([]byte, 0, bytes)}
+}
+
+// attach prepares an input message for the repartition topic.
+func (h *keyHeaders) attach(message *kgo.Record, k key.Fingerprint) {
+	list, value := len(h.lists), len(h.values)
+	h.values = appendKeyHeader(h.values, k, message.Topic, message.Partition, message.Offset)
+	h.lists = append(append(h.lists, message.Headers...), kgo.RecordHeader{Key: keyHeader, Value: slices.Clip(h.values[value:])})
+	message.Headers = slices.Clip(h.lists[list:])
 }
 
 func appendKeyHeader(dst []byte, k key.Fingerprint, topic string, partition int32, offset int64) []byte {

@@ -1,6 +1,7 @@
 package localstate
 
 import (
+	"slices"
 	"time"
 
 	"metering.dev/dedup/engine/internal/decide"
@@ -97,6 +98,12 @@ func (p *Partition) propose(fn func(*store.Tx)) (*Writes, error) {
 		}
 		before := markOf(tx)
 		fn(tx)
+		// Counting first is cheaper than growing a large slice.
+		written := 0
+		for range tx.Written() {
+			written++
+		}
+		w.Keys = slices.Grow(w.Keys, written)
 		for key, entry := range tx.Written() {
 			w.Keys = append(w.Keys, changeOf(key, entry))
 		}
