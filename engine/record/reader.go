@@ -11,9 +11,9 @@ type Reader struct {
 	source source
 	layout Layout
 	empty  bool
-	frame  func() (Record, error)
-	// rows is nil for JSON.
-	rows *csvFramer
+	// Only one of these is set: rows for CSV, and values for JSON.
+	rows   *csvFramer
+	values *jsonFramer
 	// envelopes is nil unless a record could be an envelope.
 	envelopes  *envelopeWatch
 	hasRecords bool
@@ -36,7 +36,7 @@ func NewReader(in io.Reader, options Options) (*Reader, error) {
 		r.rows = &csvFramer{source: s}
 		r.layout.header, err = r.rows.readHeader(decoded, options.CSV)
 		r.layout.titleRows = r.rows.found.TitleRows
-		r.frame, r.empty = r.rows.next, r.layout.header == nil
+		r.empty = r.layout.header == nil
 	} else {
 		if format != Lines && endsLinesWithCR(s.head()) {
 			s.restart(crToLF{io.MultiReader(bytes.NewReader(bytes.Clone(s.peek(1))), decoded)})
@@ -47,7 +47,7 @@ func NewReader(in io.Reader, options Options) (*Reader, error) {
 		if format != Lines {
 			r.envelopes, values.arrays = &envelopeWatch{member: member}, values.opensArray()
 		}
-		r.frame, r.empty, r.layout.array = values.next, !ok, values.arrays
+		r.values, r.empty, r.layout.array = values, !ok, values.arrays
 	}
 	return r, cmp.Or(s.failure(), err)
 }
@@ -66,7 +66,11 @@ func (r *Reader) Layout() Layout {
 // Read returns the next record, whose bytes stay valid unless [Reader.Use] is given their
 // buffer again. The error is [io.EOF] after the last record, and otherwise a [*FramingError].
 func (r *Reader) Read() (record Record, err error) {
-	record, err = r.frame()
+	if r.rows != nil {
+		record, err = r.rows.next()
+	} else {
+		record, err = r.values.next()
+	}
 	if r.source.err != nil {
 		err = cmp.Or(r.source.failure(), err)
 		r.source.releaseIfRead()

@@ -117,7 +117,7 @@ func (q *queue) staysBusy() bool {
 // compactIfBehind makes the writer compact if background compaction is a whole table behind.
 // That bounds both memory and the journal that a start must replay.
 func (s *Store) compactIfBehind() error {
-	for s.activeCount() >= 2*s.sizes.Table {
+	for s.isBehind() {
 		if _, err := s.step(); err != nil {
 			return err
 		}
@@ -125,10 +125,10 @@ func (s *Store) compactIfBehind() error {
 	return nil
 }
 
-func (s *Store) activeCount() int {
+func (s *Store) isBehind() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.active.items)
+	return len(s.active.items) >= s.active.limit+s.sizes.Table
 }
 
 func (s *Store) run(updates ...func(*Tx)) (*Tx, error) {
@@ -159,7 +159,7 @@ func (s *Store) commit(kind writeKind, updates ...func(*Tx)) error {
 	}
 	s.format, s.metadata = tx.format, tx.Note()
 	s.active.commit(tx.firstWritten())
-	if len(s.active.items) >= s.sizes.Table {
+	if len(s.active.items) >= s.active.limit {
 		s.wakeUp()
 	}
 	return nil

@@ -84,9 +84,7 @@ func (s *Store) step() (worked bool, err error) {
 	}{
 		{len(expired) > 0, func() error { return s.replace(expired, nil, nil) }},
 		{len(fullest.runs) >= 2*s.sizes.MergeAt, mergeOldest}, // Look-ups would slow down without bound.
-		{s.frozen != nil, func() error {
-			return s.replace(nil, s.split(nodeID{}, s.frozen.age, s.sorter.latest(s.frozen.items, nodeID{}, horizon)), s.frozen)
-		}},
+		{s.frozen != nil, func() error { return s.flush(horizon) }},
 		{len(fullest.runs) >= s.sizes.MergeAt, mergeOldest},
 		{stale != nil, func() error { return s.merge([]*run{stale}, horizon) }},
 		{s.hasLongFreelist(), s.shortenFreelist},
@@ -110,7 +108,7 @@ func (s *Store) beginStep() (horizon int64) {
 	horizon = s.horizon()
 	// On a full disk a half-expired table is flushed too, or a few long-lived entries would keep the whole journal.
 	stale := s.active.keepAll <= horizon || s.durable() && s.file.full && s.active.halfExpired(horizon)
-	if written := len(s.active.items); s.frozen == nil && (written >= s.sizes.Table || written > 0 && stale) {
+	if written := len(s.active.items); s.frozen == nil && (written >= s.active.limit || written > 0 && stale) {
 		s.frozen, s.active = s.active, s.nextTable
 		s.frozen.journalEnd, s.frozen.age = s.head.Logs[journal].End, s.head.NextRun
 	}
@@ -121,7 +119,7 @@ func (s *Store) beginStep() (horizon int64) {
 // keeps them, since a batch run soon needs them again.
 func (s *Store) endStep() {
 	if s.durable() {
-		s.sorter, s.nextTable = sorter{}, newTable(s.nextTable.capacity)
+		s.sorter, s.nextTable = sorter{}, newTable(s.sizes.Table)
 	}
 }
 
@@ -174,6 +172,22 @@ func (s *Store) findCandidates(horizon int64) (expired []*run, stale *run, fulle
 		}
 	}
 	return expired, stale, fullest
+}
+
+// flush writes the frozen table to runs. A scratch store's first table takes several steps, oldest items
+// first, so that it needs no more memory than another. Look-ups find all its items in it until the last.
+func (s *Store) flush(horizon int64) error {
+	t := s.frozen
+	runsOf := func(items []item) []newRun { return s.split(nodeID{}, t.age, s.sorter.latest(items, nodeID{}, horizon)) }
+	rest := t.items[t.flushed:]
+	if s.durable() || len(rest) < s.sizes.Table*3/2 {
+		return s.replace(nil, runsOf(rest), t)
+	}
+	if err := s.replace(nil, runsOf(rest[:s.sizes.Table]), nil); err != nil {
+		return err
+	}
+	t.flushed, t.age = t.flushed+s.sizes.Table, s.head.NextRun
+	return nil
 }
 
 // merge replaces consecutive runs of one node with their live entries.
@@ -274,6 +288,9 @@ func (s *Store) replace(old []*run, newRuns []newRun, flushed *table) error {
 	if flushed != nil {
 		flushed.empty()
 		s.frozen, s.nextTable = nil, flushed
+		if flushed.limit > s.sizes.Table {
+			s.nextTable = newTable(s.sizes.Table)
+		}
 	}
 	err = s.file.view(func(tx *bolt.Tx) (err error) {
 		blocks := s.file.blockReader(tx)

@@ -58,7 +58,7 @@ func (tx *Tx) searchAhead(keys []Key, start int) (matches []match, end int) {
 		return nil, len(keys)
 	}
 	if left < 2*minShare {
-		return s.searches[0].find(&s.root, &tx.blocks, keys, start), len(keys)
+		return slices.Clone(s.searches[0].find(&s.root, &tx.blocks, keys, start)), len(keys)
 	}
 	n := min(runtime.GOMAXPROCS(0), maxSearches, left/minShare)
 	size := min(left, n*maxShare)

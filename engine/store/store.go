@@ -147,8 +147,6 @@ type Store struct {
 func newStore(options Options) *Store {
 	hooks := cmp.Or(options.hooks, &testhook.DefaultStore)
 	sizes := limitTable(cmp.Or(hooks.Sizes, defaultSizes), options.TableEntries)
-	// A table is frozen a commit or so after it is full.
-	capacity := sizes.Table + sizes.Table/16
 	return &Store{
 		sizes:     sizes,
 		hooks:     hooks,
@@ -156,8 +154,8 @@ func newStore(options Options) *Store {
 		retention: options.Retention,
 		log:       cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 		clock:     newReclaimClock(options.Now, hooks.Uptime),
-		active:    newTable(capacity),
-		nextTable: newTable(capacity),
+		active:    newTable(sizes.Table),
+		nextTable: newTable(sizes.Table),
 		wake:      make(chan struct{}, 1),
 		stop:      make(chan struct{}),
 	}
@@ -184,9 +182,13 @@ func Scratch(dir string, tableEntries int) *Store {
 	return scratch(dir, Options{TableEntries: tableEntries})
 }
 
+// firstScratchTable is how many times larger than the others a scratch store's first table is. Until it has a file,
+// the store needs no memory for sorting, for the index or for the file's pages, and most batches end before then.
+const firstScratchTable = 8
+
 func scratch(dir string, options Options) *Store {
 	s := newStore(options)
-	s.scratchDir = cmp.Or(dir, ".")
+	s.scratchDir, s.active = cmp.Or(dir, "."), newTable(firstScratchTable*s.sizes.Table)
 	if !s.hooks.ManualCompaction {
 		s.stopped.Go(s.compactInBackground)
 	}

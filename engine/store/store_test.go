@@ -15,6 +15,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"metering.dev/dedup/engine/internal/memory"
 	"metering.dev/dedup/engine/internal/seeded"
 	"metering.dev/dedup/engine/internal/testhook"
 	"metering.dev/dedup/engine/store/internal/boltpage"
@@ -403,8 +404,9 @@ func TestScratchTouchesDiskOnlyWhenFullAndLeavesNothing(t *testing.T) {
 	f := &fixture{t: t, now: start}
 	f.Store = scratch(dir, f.options(small))
 	defer f.Close()
-	f.fill(0, small.Table-1, day)
-	if f.file != nil || f.stats().Entries != int64(small.Table-1) {
+	fits := firstScratchTable*small.Table - 1
+	f.fill(0, fits, day)
+	if f.file != nil || f.stats().Entries != int64(fits) {
 		t.Errorf("a store that fits in memory has %+v", f.stats())
 	}
 	f.fill(0, 5000, day)
@@ -415,6 +417,99 @@ func TestScratchTouchesDiskOnlyWhenFullAndLeavesNothing(t *testing.T) {
 	if names, err := os.ReadDir(dir); f.file == nil || len(names) > 0 || err != nil {
 		t.Errorf("want an open file with no name; the folder holds %v (%v)", names, err)
 	}
+}
+
+func TestAScratchStoreFindsEachKeysNewestEntryAtEveryStepOfItsFirstFlush(t *testing.T) {
+	f := &fixture{t: t, now: start}
+	f.Store = scratch(t.TempDir(), f.options(small))
+	defer f.Close()
+	// Each key is written several times, in parts of the table that are flushed in different steps.
+	const keys = 300
+	items := firstScratchTable * small.Table
+	must(t, f.Update(func(tx *Tx) {
+		for n := range items {
+			tx.Put(keyOf(n%keys), Entry{FirstSeen: start, Expires: start.Add(day), Ref: uint64(n)})
+		}
+	}))
+	steps := 0
+	for worked := true; worked; steps++ {
+		var err error
+		worked, err = f.step()
+		must(t, err)
+		must(t, f.View(func(tx *Tx) {
+			for n := items - keys; n < items; n++ {
+				if entry, _ := tx.Get(keyOf(n%keys), start); entry.Ref != uint64(n) {
+					t.Errorf("after step %d, write %d is hidden by write %d", steps, n, entry.Ref)
+				}
+			}
+		}))
+	}
+	if steps < firstScratchTable || f.frozen != nil || f.nextTable.limit != small.Table {
+		t.Errorf("after %d steps, the large table is still in use", steps)
+	}
+}
+
+type countedNote struct {
+	text    string
+	encoded *int
+}
+
+func (n countedNote) MarshalBinary() ([]byte, error) {
+	*n.encoded++
+	if n.text == "" {
+		return nil, errors.ErrUnsupported
+	}
+	return []byte(n.text), nil
+}
+
+func TestOnlyTheLastDraftOfTheNoteIsEncodedAndCommitted(t *testing.T) {
+	f, encoded := testFixture(t), 0
+	draft := func(text string) func(*Tx) {
+		return func(tx *Tx) { tx.SetDraftNote(countedNote{text, &encoded}) }
+	}
+	must(t, f.commit(normalWrite, draft("first"), draft("last")))
+	if encoded != 1 {
+		t.Errorf("%d drafts were encoded", encoded)
+	}
+	must(t, f.View(draft("viewed")))
+	if err := f.Update(draft("")); !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("a draft that cannot be encoded gives %v", err)
+	}
+	f.reopen(small)
+	must(t, f.View(func(tx *Tx) {
+		stored := string(tx.Note())
+		draft("read back")(tx)
+		if read := string(tx.Note()); stored != "last" || read != "read back" || tx.DraftNote() != nil {
+			t.Errorf("the note is %q, and after a draft %q", stored, read)
+		}
+	}))
+}
+
+func TestTheProcessCountsTheIndexesOfItsOpenStores(t *testing.T) {
+	before := memory.Index.Bytes()
+	f := testFixture(t)
+	want := func(when string, bytes int64) {
+		t.Helper()
+		if got := memory.Index.Bytes() - before; got != bytes {
+			t.Errorf("%s, the count is %d, want %d", when, got, bytes)
+		}
+	}
+	f.fill(0, 3000, day)
+	var sum int64
+	for n := range f.root.all() {
+		for _, r := range n.runs {
+			sum += r.indexBytes()
+		}
+	}
+	want("after merges", max(1, sum))
+	f.reopen(small)
+	want("after a start", f.stats().IndexBytes)
+	must(t, f.Close())
+	_, err := Open(f.path, Options{Relabel: func(_, _ []byte) ([]byte, error) { return nil, errors.ErrUnsupported }})
+	if !errors.Is(err, errors.ErrUnsupported) {
+		t.Fatal(err)
+	}
+	want("after a refused start", 0)
 }
 
 func TestAClosedStoreRefuses(t *testing.T) {

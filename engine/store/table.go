@@ -6,8 +6,8 @@ import "math/rand/v2"
 // map it keeps every write in order, so its tail is both a commit's journal value and its undo log.
 type table struct {
 	items []item
-	// capacity is how many items are expected.
-	capacity int
+	// The table is full at limit items, and is frozen a commit or so later. capacity allows for that.
+	limit, capacity int
 	// slots is a hash table of each key's newest item. It is probed linearly, and at most five
 	// eighths full, so that the last commit into a table seldom makes it grow.
 	slots []slot
@@ -20,6 +20,8 @@ type table struct {
 	// These are set when the table is frozen. journalEnd is the journal's end after the table's last
 	// commit. age is that of its runs: the next run ID, which is above every earlier age.
 	journalEnd, age uint64
+	// flushed counts the items that are in runs already.
+	flushed int
 }
 
 // slot is empty if it is zero.
@@ -30,14 +32,14 @@ type slot struct {
 	number uint32
 }
 
-func newTable(capacity int) *table {
-	return &table{capacity: capacity, slots: make([]slot, 8), multiplier: rand.Uint64() | 1, keepAll: never} //nolint:gosec // The runtime's generator is ChaCha8.
+func newTable(limit int) *table {
+	return &table{limit: limit, capacity: limit + limit/16, slots: make([]slot, 8), multiplier: rand.Uint64() | 1, keepAll: never} //nolint:gosec // The runtime's generator is ChaCha8.
 }
 
 // empty forgets everything, and keeps the memory.
 func (t *table) empty() {
 	clear(t.slots)
-	t.items, t.keys, t.keepAll = t.items[:0], 0, never
+	t.items, t.keys, t.keepAll, t.flushed = t.items[:0], 0, never, 0
 }
 
 // home returns the first slot to probe for a key, and the key's hash.
@@ -103,6 +105,7 @@ func (t *table) grow() {
 		size *= 2
 	}
 	t.slots, t.keys = make([]slot, size), 0
+	clear(t.slots) // New memory that is read before it is written takes two page faults instead of one.
 	for i := range t.items {
 		t.index(i + 1)
 	}
