@@ -160,7 +160,7 @@ func (b *bench) checkOutcome(ctx context.Context, f traffic.Flow, before kadm.Li
 }
 
 func awaitDrained(ctx context.Context, f traffic.Flow, s server) error {
-	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Hour)
 	defer cancel()
 	for {
 		err := f.Drained(ctx)
@@ -204,11 +204,15 @@ func (b *bench) serveKafka(ctx context.Context, streaming string, flags ...strin
 
 // serveSpec starts a meter that stops cleanly.
 func (b *bench) serveSpec(ctx context.Context, spec string, flags ...string) (server, error) {
+	return listen(b.serveCommand(ctx, spec, flags...), syscall.SIGTERM)
+}
+
+func (b *bench) serveCommand(ctx context.Context, spec string, flags ...string) *exec.Cmd {
 	//nolint:gosec // The caller names the program to measure.
 	cmd := exec.CommandContext(ctx, b.dedup, append([]string{"serve", "-f", "-", "--listen", "127.0.0.1:0"}, flags...)...)
 	cmd.Stdin = strings.NewReader(manifestOf(spec))
 	child.EndWithParent(cmd)
-	return listen(cmd, syscall.SIGTERM)
+	return cmd
 }
 
 func manifestOf(spec string) string {

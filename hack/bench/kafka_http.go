@@ -10,7 +10,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"syscall"
 	"time"
 
@@ -47,7 +46,7 @@ func (b *bench) queuedRequests(ctx context.Context) ([]row, error) {
 
 // queuer makes a contender of a meter that takes requests and writes to an output topic.
 func (b *bench) queuer(ctx context.Context, profile loadProfile) contender {
-	l := prepare(profile, protocol{request: ndjson.postRecords, accepted: readQueued, onlyQueues: true})
+	l := prepare(profile, protocol{request: ndjson.postRecords, accepted: readQueued, isUnchecked: true})
 	var want outcome
 	for position := range profile.records {
 		if m := ndjson.usageAt(position); m.resent {
@@ -67,7 +66,7 @@ func (b *bench) withReplica(ctx context.Context, f traffic.Flow, settings string
 	if err != nil {
 		return t, err
 	}
-	if err := os.WriteFile(b.path("token"), []byte(token), 0o600); err != nil {
+	if err := writeToken(b.path("token"), token); err != nil {
 		return t, err
 	}
 	s, err := b.serveKafka(ctx, fmt.Sprintf("{http: %s, kafka: {%s}}", settings, b.kafkaSettings(f)), "--state", b.path(f.Group), "--token-file", b.path("token"))

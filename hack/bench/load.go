@@ -21,8 +21,8 @@ type protocol struct {
 	request func(position, records int) []byte
 	// accepted reads the answer to a request of that many records.
 	accepted func(answers *bufio.Reader, records int) (int, error)
-	// onlyQueues is set if a response has no verdicts, so that all its records count as accepted.
-	onlyQueues bool
+	// isUnchecked is set if the counts are not those of the traffic, as when a response has no verdicts.
+	isUnchecked bool
 }
 
 // load is traffic that is encoded in advance. The sender shares the cores with the server,
@@ -88,7 +88,7 @@ func (l load) send(ctx context.Context, address string) (trial, error) {
 // either order, so with several connections only the total is certain.
 func (l load) check(request, accepted int) error {
 	first := request * l.perRequest
-	if want := distinct(first+l.perRequest) - distinct(first); l.connections == 1 && !l.onlyQueues && accepted != want {
+	if want := distinct(first+l.perRequest) - distinct(first); l.connections == 1 && !l.isUnchecked && accepted != want {
 		return fmt.Errorf("request %d had %d records accepted, but %d are new", request, accepted, want)
 	}
 	return nil

@@ -37,6 +37,7 @@ var parts = []part{
 	{"delivery", (*bench).delivery, nil},
 	{"scale", (*bench).manyKeys, nil},
 	{"confined", (*bench).confined, []need{(*bench).tryCgroup}},
+	{"kafka-scale", (*bench).kafkaLarge, []need{(*bench).findKafka}},
 	{"kafka", (*bench).kafka, []need{(*bench).findKafka, (*bench).findStreams}},
 	{"kafka-http", (*bench).kafkaHTTP, []need{(*bench).findKafka}},
 	{"billing", (*bench).billing, []need{(*bench).findDuckDB, (*bench).findKafka}},

@@ -88,6 +88,11 @@ func (f format) postRecords(position, records int) []byte {
 	for i := range records {
 		body = f.appendRecord(body, position+i)
 	}
+	return post(position, body)
+}
+
+// post returns a request whose idempotency key depends on its number.
+func post(number int, body []byte) []byte {
 	return fmt.Appendf(nil, "POST /v1/records HTTP/1.1\r\nHost: meter\r\nAuthorization: Bearer %s\r\nIdempotency-Key: %s\r\n"+
-		"Content-Type: application/x-ndjson\r\nContent-Length: %d\r\n\r\n%s", token, uuid(^position), len(body), body)
+		"Content-Type: application/x-ndjson\r\nContent-Length: %d\r\n\r\n%s", token, uuid(^number), len(body), body)
 }

@@ -26,16 +26,21 @@ type eventClock struct {
 	Interval time.Duration
 }
 
-const keyLifetime = 30 * 24 * time.Hour
+const (
+	keyLifetime = 30 * 24 * time.Hour
+	// The clock stops after clockSpan, so that no key expires however many more are stored.
+	clockSpan = keyLifetime - 24*time.Hour
+)
 
 // newTestStore returns an empty store for that many keys. The first of them expires in a day.
 func (b *bench) newTestStore(name string, keys int) (*testStore, error) {
-	const span = keyLifetime - 24*time.Hour
-	s := &testStore{dir: b.path(name), clock: eventClock{time.Now().Add(-span), span / time.Duration(keys)}}
+	s := &testStore{dir: b.path(name), clock: eventClock{time.Now().Add(-clockSpan), clockSpan / time.Duration(keys)}}
 	return s, errors.Join(os.RemoveAll(s.dir), os.Mkdir(s.dir, 0o750))
 }
 
-func (c eventClock) at(event int) time.Time { return c.Start.Add(time.Duration(event) * c.Interval) }
+func (c eventClock) at(event int) time.Time {
+	return c.Start.Add(min(time.Duration(event)*c.Interval, clockSpan))
+}
 
 func (s *testStore) path() string { return filepath.Join(s.dir, "state.db") }
 
