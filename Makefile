@@ -21,7 +21,7 @@ GO_BUILD = hack/go build -ldflags '-s -w -X main.version=$(VERSION)'
 GO_TEST = assets=$$(hack/tool envtest) && KUBEBUILDER_ASSETS=$$assets hack/go test -timeout 30m $(if $(RACE),-race)
 
 .PHONY: build $(BIN)/dedup $(BIN)/dedup-operator $(BIN)/kubectl-dedup size demo test test-oldest-kubernetes test-integration faults soak upgrade bench \
-	bench-windows fuzz e2e e2e-kafka lint generate image rootfs release clean help
+	bench-billion bench-windows fuzz e2e e2e-kafka lint generate image rootfs release clean help
 
 build: $(BIN)/dedup $(BIN)/dedup-operator $(BIN)/kubectl-dedup ## Build the engine, the operator and the kubectl plugin into bin/.
 
@@ -63,6 +63,9 @@ upgrade: bin/dedup ## Build the last release from Git, upgrade the operator, an 
 
 bench: bin/dedup ## Measure the engine beside DuckDB, awk, Redis, Kafka Streams and a plain Kafka copy. BENCH=-h lists the options.
 	hack/go run ./hack/bench $(BENCH)
+
+bench-billion: bin/dedup ## Measure the store and a Kafka takeover with a billion keys. It takes hours, and needs 55 GB of disk.
+	hack/go run ./hack/bench -only scale,confined,kafka-scale -keys 1000000000 $(BENCH)
 
 bench-windows: ## Store KEYS keys in each of five windows on a fake clock, to show that the file stops growing.
 	hack/go test ./engine/store -run - -bench FiveWindows -benchtime 1x -timeout 0 -keys $(KEYS)

@@ -178,7 +178,9 @@ func (s *Store) findCandidates(horizon int64) (expired []*run, stale *run, fulle
 // first, so that it needs no more memory than another. Look-ups find all its items in it until the last.
 func (s *Store) flush(horizon int64) error {
 	t := s.frozen
-	runsOf := func(items []item) []newRun { return s.split(nodeID{}, t.age, s.sorter.latest(items, nodeID{}, horizon)) }
+	runsOf := func(items []item) []newRun {
+		return s.split(nodeID{}, t.age, s.sorter.latest(items, nodeID{}, horizon))
+	}
 	rest := t.items[t.flushed:]
 	if s.durable() || len(rest) < s.sizes.Table*3/2 {
 		return s.replace(nil, runsOf(rest), t)

@@ -13,7 +13,10 @@ import (
 	"time"
 )
 
-const token, adminToken = "a-token-for-the-benchmark", "an-admin-token-for-the-benchmark"
+const (
+	token      = "a-token-for-the-benchmark"
+	adminToken = token + "-as-admin"
+)
 
 // startMeter runs dedup serve, and returns when it listens.
 func (b *bench) startMeter(ctx context.Context, state string) (server, error) {
