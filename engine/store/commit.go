@@ -47,7 +47,7 @@ func (s *Store) commitUntilIdle() {
 // commitWaiting commits the group that waits, and reports whether there is another by then.
 func (s *Store) commitWaiting() (more bool) {
 	s.queue.letOthersJoin()
-	err := s.compactIfBehind()
+	err := s.failed(guard(s.compactIfBehind)) // After a panic, the queue would stay busy for ever.
 	g := s.queue.take()
 	if err == nil {
 		err = s.commit(normalWrite, g.updates...)
@@ -87,7 +87,11 @@ const manyUpdates = 8
 // letOthersJoin yields to the goroutines that are ready to run, for as long as that adds updates. A
 // commit takes as much processor time as ten small requests, so a busy server gains from having fewer.
 func (q *queue) letOthersJoin() {
-	for size := 0; q.lastSize >= manyUpdates && q.size() > size; {
+	// With one processor, they could otherwise run only between commits, and so would each commit alone.
+	if q.lastSize < manyUpdates && runtime.GOMAXPROCS(0) > 1 {
+		return
+	}
+	for size := 0; q.size() > size; {
 		size = q.size()
 		runtime.Gosched()
 	}

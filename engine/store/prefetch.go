@@ -14,7 +14,7 @@ import (
 // for many addresses takes little longer than for one, so keys are looked up in batches.
 const (
 	memoryBatch = 32
-	// A runSearch is worth a goroutine from minShare keys on. maxShare bounds its memory.
+	// A search is worth a goroutine from minShare keys on. maxShare bounds the reads that it has in flight.
 	minShare, maxShare = 256, 1024
 	maxSearches        = 4
 )
@@ -31,7 +31,7 @@ func (tx *Tx) Prefetch(keys []Key) iter.Seq2[int, Key] {
 			}
 			if i%memoryBatch == 0 {
 				batch := keys[i:min(i+memoryBatch, len(keys))]
-				s.searches[0].touched += s.active.touch(batch) + s.frozen.touch(batch)
+				s.touched += s.active.touch(batch) + s.frozen.touch(batch)
 			}
 			if len(matches) > 0 && matches[0].index == i {
 				tx.inRuns, matches = matches[0].result, matches[1:]
@@ -58,7 +58,7 @@ func (tx *Tx) searchAhead(keys []Key, start int) (matches []match, end int) {
 		return nil, len(keys)
 	}
 	if left < 2*minShare {
-		return slices.Clone(s.searches[0].find(&s.root, &tx.blocks, keys, start)), len(keys)
+		return s.root.findAll(&tx.blocks, keys, start), len(keys)
 	}
 	n := min(runtime.GOMAXPROCS(0), maxSearches, left/minShare)
 	size := min(left, n*maxShare)
@@ -68,72 +68,76 @@ func (tx *Tx) searchAhead(keys []Key, start int) (matches []match, end int) {
 	for i := 1; i < n; i++ {
 		others.Go(func() {
 			failures[i] = s.file.view(func(view *bolt.Tx) error {
-				found[i] = s.searches[i].find(&s.root, new(s.file.blockReader(view)), keys[:start+size*(i+1)/n], start+size*i/n)
+				found[i] = s.root.findAll(new(s.file.blockReader(view)), keys[:start+size*(i+1)/n], start+size*i/n)
 				return nil
 			})
 		})
 	}
 	defer others.Wait() // After a panic, the store's lock must not be released under them.
-	found[0] = s.searches[0].find(&s.root, &tx.blocks, keys[:start+size/n], start)
+	found[0] = s.root.findAll(&tx.blocks, keys[:start+size/n], start)
 	others.Wait()
 	tx.err = cmp.Or(tx.err, cmp.Or(failures[:]...))
 	return slices.Concat(found[:]...), start + size
 }
 
-// runSearch is the memory in which one goroutine searches the runs.
-type runSearch struct {
-	matches []match
-	lines   []*filterLine
-	// ends[i] is where the lines of a batch's i-th key end.
-	ends [memoryBatch]int
-	// touched uses what was read, so that the compiler does not remove the reads.
-	touched uint32
-}
-
-// find returns the matches among the keys from start on. They are valid until the next call. It first reads only blocks
-// that are cached, which starts the reads of all the others.
-func (r *runSearch) find(root *node, blocks *blockReader, keys []Key, start int) []match {
+// findAll returns the matches among the keys from start on. It first reads only the blocks that are cached,
+// which starts the reads of all the others.
+func (n *node) findAll(blocks *blockReader, keys []Key, start int) []match {
 	search := func(key Key) result {
-		value, found, err := root.search(blocks, key, nil)
+		value, found, err := n.search(blocks, key, nil)
 		return result{key, value, err == nil, found}
 	}
-	r.matches, blocks.pages.OnlyCached = r.matches[:0], len(keys)-start > 1
+	filters, ok := filterBatches.Get().(*filterBatch)
+	if !ok {
+		filters = new(filterBatch)
+	}
+	defer filterBatches.Put(filters)
+	matches := make([]match, 0, (len(keys)-start)/8)
+	blocks.pages.OnlyCached = len(keys)-start > 1
 	for batch := range slices.Chunk(keys[start:], memoryBatch) {
-		r.fetchLines(root, batch)
-		from := 0
+		filters.fetch(n, batch)
 		for i, key := range batch {
-			if anyMayHold(r.lines[from:r.ends[i]], key) {
-				r.matches = append(r.matches, match{start + i, search(key)})
+			if anyMayHold(filters.lines[filters.starts[i]:filters.starts[i+1]], key) {
+				matches = append(matches, match{start + i, search(key)})
 			}
-			from = r.ends[i]
 		}
 		start += len(batch)
 	}
 	blocks.pages.OnlyCached = false
-	for i, m := range r.matches {
+	for i, m := range matches {
 		if !m.result.isValid {
-			r.matches[i].result = search(m.result.key)
+			matches[i].result = search(m.result.key)
 		}
 	}
-	return r.matches
+	return matches
 }
 
-// fetchLines lists each key's line in every filter along its path, and brings those into the processor's cache.
-func (r *runSearch) fetchLines(root *node, keys []Key) {
-	lines := r.lines[:0]
+// filterBatch has each key's line in every filter along its path. Those of the i-th key are lines[starts[i]:starts[i+1]].
+type filterBatch struct {
+	lines  []*filterLine
+	starts [memoryBatch + 1]int
+	// touched uses what was read, so that the compiler does not remove the reads.
+	touched uint32
+}
+
+var filterBatches sync.Pool
+
+// fetch lists the lines, and brings them into the processor's cache.
+func (b *filterBatch) fetch(root *node, keys []Key) {
+	lines := b.lines[:0]
 	for i, key := range keys {
 		for n := root; n != nil; n = n.toward(key) {
 			for _, filter := range n.filters {
 				lines = append(lines, filter.line(key, n.bits()))
 			}
 		}
-		r.ends[i] = len(lines)
+		b.starts[i+1] = len(lines)
 	}
 	var sum uint32
 	for _, line := range lines {
 		sum += uint32(line[0])
 	}
-	r.lines, r.touched = lines, sum
+	b.lines, b.touched = lines, sum
 }
 
 func anyMayHold(lines []*filterLine, key Key) bool {

@@ -118,8 +118,9 @@ type Store struct {
 	format   uint64
 	head     head
 	metadata []byte
-	searches [maxSearches]runSearch
 	pins     pins
+	// touched uses what Prefetch has read of the tables, so that the compiler does not remove the reads.
+	touched uint32
 	// mayHaveUnpinned is set while data that was kept for a finished snapshot may still need freeing.
 	mayHaveUnpinned bool
 

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -396,6 +397,25 @@ func TestWaitingUpdatesShareACommit(t *testing.T) {
 	f.wantCount(0, updates, updates)
 	if f.head.Logs[journal].End != 1 {
 		t.Errorf("%d updates took %d commits, want 1", updates, f.head.Logs[journal].End)
+	}
+}
+
+func TestUpdatesShareCommitsOnOneProcessor(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	const updates = 64
+	f := testFixture(t)
+	f.file.db.NoSync = true // The runtime may give the processor to others during a sync, but only by chance.
+	var wg sync.WaitGroup
+	for n := range updates {
+		wg.Go(func() {
+			if err := f.Update(func(tx *Tx) { tx.Put(keyOf(n), Entry{FirstSeen: start, Expires: start.Add(day)}) }); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	wg.Wait()
+	if commits := f.head.Logs[journal].End; commits > updates/2 {
+		t.Errorf("%d updates took %d commits", updates, commits)
 	}
 }
 

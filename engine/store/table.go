@@ -101,7 +101,7 @@ func (t *table) index(number int) (replaced slot) {
 // grow indexes the items in their order. No other key's probe then passes the last key's slot, so removeLast may empty it.
 func (t *table) grow() {
 	size := 2 * len(t.slots)
-	for t.keys >= t.capacity/64 && 8*t.capacity > 5*size {
+	for t.keys >= t.capacity/64 && 8*t.capacity > 5*size && size < 8*len(t.slots) {
 		size *= 2
 	}
 	t.slots, t.keys = make([]slot, size), 0

@@ -2,6 +2,7 @@ package localstate
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -123,9 +124,10 @@ func (c *counters) write(tx *store.Tx) {
 
 func (c *counters) MarshalBinary() ([]byte, error) { return json.Marshal(c) }
 
-// clone copies the slices that are changed in place. The other references are only ever replaced.
+// clone copies the slices and maps that are changed in place. The other references are only ever replaced.
 func (c *counters) clone() counters {
 	copied := *c
 	copied.Ledger.Gaps, copied.Ledger.Layouts = slices.Clone(c.Ledger.Gaps), slices.Clone(c.Ledger.Layouts)
+	copied.Copy.Skipped = maps.Clone(c.Copy.Skipped)
 	return copied
 }
