@@ -29,15 +29,18 @@ func (b *bench) files(ctx context.Context) (table, error) {
 	for _, c := range []struct {
 		name, manifest string
 		format         format
+		records        int
 		peers          func(input) []command
 		speed, memory  target
 	}{
-		{"NDJSON by `id`", byID, ndjson, b.duckDBWith(ndjsonQuery), ratioAtLeast(3), atMost(256 << 20)},
-		{"NDJSON with varied members, by `id`", byID, varied, b.duckDBWith(ndjsonQuery), target{}, target{}},
-		{"NDJSON by all fields", allFields, ndjson, b.everyAwk, ratioAtLeast(2), target{}},
-		{"CSV by `id`", byID, csv, b.duckDBWith(csvQuery), ratioAtLeast(1), target{}},
+		{"NDJSON by `id`", byID, ndjson, records, b.duckDBWith(ndjsonQuery), ratioAtLeast(3), atMost(256 << 20)},
+		// At this size the keys no longer all stay in memory.
+		{"three times as much NDJSON by `id`", byID, ndjson, 3 * records, b.duckDBWith(ndjsonQuery), target{}, target{}},
+		{"NDJSON with varied members, by `id`", byID, varied, records, b.duckDBWith(ndjsonQuery), target{}, target{}},
+		{"NDJSON by all fields", allFields, ndjson, records, b.everyAwk, ratioAtLeast(2), target{}},
+		{"CSV by `id`", byID, csv, records, b.duckDBWith(csvQuery), ratioAtLeast(1), target{}},
 	} {
-		in, err := b.input(ctx, c.format, records)
+		in, err := b.input(ctx, c.format, c.records)
 		if err != nil {
 			return t, err
 		}
@@ -51,7 +54,7 @@ func (b *bench) files(ctx context.Context) (table, error) {
 		}
 		product, peer := results[0], fastest(results[1:])
 		t.rows = append(t.rows,
-			b.charted("Files: "+c.name, row{c.name + ": records", perSecond, product.seconds.rates(records), peer.name, peer.seconds.rates(records), c.speed}),
+			b.charted("Files: "+c.name, row{c.name + ": records", perSecond, product.seconds.rates(c.records), peer.name, peer.seconds.rates(c.records), c.speed}),
 			row{c.name + ": time", seconds, product.seconds, peer.name, peer.seconds, target{}},
 			row{c.name + ": peak RSS", mebibytes, product.peakRSS, peer.name, peer.peakRSS, c.memory})
 	}

@@ -1,18 +1,17 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
+	"path/filepath"
 	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"metering.dev/dedup/engine/store"
 	"metering.dev/dedup/hack/internal/traffic"
 )
 
@@ -39,12 +38,7 @@ func (b *bench) largeTakeovers(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	launch := func(ctx context.Context, f traffic.Flow, state string) (server, error) {
-		s, err := b.startReplica(ctx, f, state)
-		s.inspect = func(*trial) error { return checkKeyCount(ctx, s, keys) }
-		return s, err
-	}
-	warm := b.takeover(ctx, f, probes, launch)
+	warm := b.takeover(ctx, f, probes, b.startReplica)
 	cold, err := compare(1, contender{"a replica with no state", probes, warm})
 	if err != nil {
 		return nil, err
@@ -54,6 +48,9 @@ func (b *bench) largeTakeovers(ctx context.Context) ([]row, error) {
 		return nil, err
 	}
 	restarts, err := compare(b.rounds, contender{"a replica with its state", probes, warm})
+	if err == nil {
+		err = checkPartitions(b.path(f.Group), keys)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -113,16 +110,30 @@ func (b *bench) topicSize(ctx context.Context, topic string) (size float64, err 
 	return size, err
 }
 
-// checkKeyCount fails unless a meter has at least so many keys.
-func checkKeyCount(ctx context.Context, meter server, want int) error {
-	metrics, err := download(ctx, meter, "/metrics")
-	if err != nil {
-		return err
+// checkPartitions fails unless a stopped replica's files have all the large store's keys, by their count and by a sample.
+func checkPartitions(dir string, keys int) error {
+	const sampled = 10_000
+	paths, err := filepath.Glob(filepath.Join(dir, "*", "*", "state.db"))
+	var entries, found int
+	for _, path := range paths {
+		s, err := store.Open(path, store.Options{MustExist: true})
+		if err != nil {
+			return err
+		}
+		err = s.View(func(tx *store.Tx) {
+			entries += int(tx.Stats().Entries)
+			for i := range sampled {
+				if _, ok := tx.Get(keyOf(below(keys, mix(i))), time.Now()); ok {
+					found++
+				}
+			}
+		})
+		if err := errors.Join(err, s.Close()); err != nil {
+			return err
+		}
 	}
-	_, rest, _ := bytes.Cut(metrics, []byte("\ndedup_keys "))
-	value, _, _ := strings.Cut(string(rest), "\n")
-	if got, err := strconv.ParseFloat(value, 64); err != nil || got < float64(want) {
-		return fmt.Errorf("the replica has %q keys, want at least %d", value, want)
+	if entries < keys || found != sampled {
+		return fmt.Errorf("the replica's %d files have %d of %d keys, and %d of a sample of %d", len(paths), entries, keys, found, sampled)
 	}
-	return nil
+	return err
 }

@@ -95,6 +95,7 @@ func (b *bench) needLarge(ctx context.Context) (err error) {
 
 // starts times dedup serve on the large store, after a process was killed while it wrote to that.
 func (b *bench) starts(ctx context.Context) (rows []row, err error) {
+	goal := atMost(max(2, 10*float64(b.scaled(b.manyKeyCount))/1e9))
 	for _, cache := range []struct {
 		name    string
 		prepare func(path string) error
@@ -116,7 +117,7 @@ func (b *bench) starts(ctx context.Context) (rows []row, err error) {
 			}
 			starts = append(starts, elapsed.Seconds())
 		}
-		rows = append(rows, row{measure: "ready after SIGKILL, page cache " + cache.name, unit: seconds, product: starts, target: atMost(10)})
+		rows = append(rows, row{measure: "ready after SIGKILL, page cache " + cache.name, unit: seconds, product: starts, target: goal})
 	}
 	return rows, nil
 }
