@@ -8,9 +8,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"metering.dev/dedup/engine/internal/decide"
+	"metering.dev/dedup/engine/internal/fieldpath"
 	"metering.dev/dedup/engine/internal/format/csvcell"
 	"metering.dev/dedup/engine/internal/format/hive"
-	"metering.dev/dedup/engine/internal/format/jsonvalue"
 	"metering.dev/dedup/engine/internal/warning"
 	"metering.dev/dedup/engine/key"
 	"metering.dev/dedup/engine/record"
@@ -157,7 +157,7 @@ func (j Job) lacksMatchField(c *chunk) bool {
 	}
 	return slices.ContainsFunc(j.rule.Match.Fields, func(field key.Path) bool {
 		hasFallback := slices.ContainsFunc(j.rule.Match.Fallbacks, func(f key.Fallback) bool { return f.Field.String() == field.String() })
-		return !hasFallback && !hasColumn(c, nil, field.String()) && !hasColumn(c, nil, jsonvalue.Segments(field.String())[0])
+		return !hasFallback && !hasColumn(c, nil, field.String()) && !hasColumn(c, nil, fieldpath.Split(field.String())[0])
 	})
 }
 
@@ -175,7 +175,7 @@ func (j Job) uses(column string) bool {
 }
 
 func namesColumn(path key.Path, column string) bool {
-	segments, folded := jsonvalue.Segments(path.String()), csvcell.FoldName(column)
+	segments, folded := fieldpath.Split(path.String()), csvcell.FoldName(column)
 	return csvcell.FoldName(path.String()) == folded || len(segments) == 1 && csvcell.FoldName(segments[0]) == folded
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"metering.dev/dedup/engine"
 	"metering.dev/dedup/engine/internal/decide"
+	"metering.dev/dedup/engine/internal/fieldpath"
 	"metering.dev/dedup/engine/internal/format/jsonvalue"
 	"metering.dev/dedup/engine/key"
 	"metering.dev/dedup/engine/record"
@@ -50,9 +51,9 @@ func valuesOutsideKey(rule engine.Rule) []key.Path {
 	values := slices.Clone(decide.ValuesRead(rule))
 	for _, field := range decide.FieldsRead(rule) {
 		for _, compared := range field.Paths {
-			outer := jsonvalue.Segments(compared.String())
+			outer := fieldpath.Split(compared.String())
 			values = slices.DeleteFunc(values, func(value key.Path) bool {
-				inner := jsonvalue.Segments(value.String())
+				inner := fieldpath.Split(value.String())
 				return len(inner) > len(outer) && slices.Equal(inner[:len(outer)], outer)
 			})
 		}

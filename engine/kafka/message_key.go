@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"metering.dev/dedup/engine/internal/decide"
+	"metering.dev/dedup/engine/internal/fieldpath"
 	"metering.dev/dedup/engine/internal/format/jsonvalue"
 	"metering.dev/dedup/engine/internal/schemaregistry"
 	"metering.dev/dedup/engine/key"
@@ -40,9 +41,9 @@ func keyDecodingFor(match key.Match) *keyDecoding {
 			before.Fallbacks = append(before.Fallbacks, fallback)
 		}
 	}
-	segments := jsonvalue.Segments(before.Fields[0].String())
+	segments := fieldpath.Split(before.Fields[0].String())
 	member := segments[len(segments)-1]
-	path, _ := key.ParsePath(jsonvalue.FormatPath([]string{member})) // FormatPath writes only valid paths.
+	path, _ := key.ParsePath(fieldpath.Join([]string{member})) // FormatPath writes only valid paths.
 	return &keyDecoding{member: member, named: jsonvalue.NewNamed(path), before: before}
 }
 

@@ -3,7 +3,8 @@ package key
 import (
 	"fmt"
 	"regexp"
-	"strings"
+
+	"metering.dev/dedup/engine/internal/fieldpath"
 )
 
 // Path names a field: a CSV column, or a place in a JSON record.
@@ -12,10 +13,7 @@ type Path struct {
 	segments []string
 }
 
-var (
-	pathSyntax     = regexp.MustCompile(`^(/([^~]|~[01])*|[^./][^.]*(\.[^.]+)*)$`)
-	pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
-)
+var pathSyntax = regexp.MustCompile(`^(/([^~]|~[01])*|[^./][^.]*(\.[^.]+)*)$`)
 
 // ParsePath reads a dotted path such as data.id, or a JSON Pointer such as /items/0/id.
 func ParsePath(name string) (Path, error) {
@@ -23,15 +21,7 @@ func ParsePath(name string) (Path, error) {
 		return Path{}, fmt.Errorf("%q is not a field: write a name such as id, a path such as data.id, "+
 			"or a JSON Pointer such as /items/0/id, in which ~ is ~0 and / is ~1", name)
 	}
-	pointer, isPointer := strings.CutPrefix(name, "/")
-	if !isPointer {
-		return Path{name, strings.Split(name, ".")}, nil
-	}
-	segments := strings.Split(pointer, "/")
-	for i := range segments {
-		segments[i] = pointerEscapes.Replace(segments[i])
-	}
-	return Path{name, segments}, nil
+	return Path{name, fieldpath.Split(name)}, nil
 }
 
 // String returns the path as it was written.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"metering.dev/dedup/engine/internal/format/jsonvalue"
+	"metering.dev/dedup/engine/internal/fieldpath"
 )
 
 // conversion says how a value of one type is encoded as another. It allows only those of
@@ -88,7 +88,7 @@ func matchingBranch(from, to *node) int {
 func conflict(path []string, reason string) error {
 	subject := "the record"
 	if len(path) > 0 {
-		subject = fmt.Sprintf("field %.200q", jsonvalue.FormatPath(path))
+		subject = fmt.Sprintf("field %.200q", fieldpath.Join(path))
 	}
 	return fmt.Errorf("the Avro schemas cannot be combined: %s %s", subject, reason)
 }

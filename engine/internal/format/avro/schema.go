@@ -20,7 +20,7 @@ import (
 
 	"github.com/twmb/avro"
 
-	"metering.dev/dedup/engine/internal/format/jsonvalue"
+	"metering.dev/dedup/engine/internal/fieldpath"
 	"metering.dev/dedup/engine/key"
 )
 
@@ -68,7 +68,7 @@ func invalidSchema(err error) error {
 // CheckField fails if no record can have the field. The error lists the fields that exist.
 // Below an array or a map, any field may exist.
 func (s *Schema) CheckField(path key.Path) error {
-	if hasPath([]*node{s.root}, jsonvalue.Segments(path.String())) {
+	if hasPath([]*node{s.root}, fieldpath.Split(path.String())) {
 		return nil
 	}
 	fields := s.root.appendPaths(nil, nil, nil)
@@ -121,7 +121,7 @@ func (n *node) appendPaths(paths, segments []string, entered []*node) []string {
 		}
 	}
 	if len(paths) == before && len(segments) > 0 {
-		paths = append(paths, strconv.Quote(jsonvalue.FormatPath(segments)))
+		paths = append(paths, strconv.Quote(fieldpath.Join(segments)))
 	}
 	return paths
 }

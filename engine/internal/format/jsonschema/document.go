@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"metering.dev/dedup/engine/internal/format/jsonvalue"
+	"metering.dev/dedup/engine/internal/fieldpath"
 	"metering.dev/dedup/engine/key"
 )
 
@@ -156,7 +156,7 @@ func (d *documents) referredToBy(from *node) *node {
 		uri := resolve(base, reference)
 		var pointer []string
 		if strings.HasPrefix(uri.Fragment, "/") {
-			pointer, uri.Fragment = jsonvalue.Segments(uri.Fragment), ""
+			pointer, uri.Fragment = fieldpath.Split(uri.Fragment), ""
 		}
 		if document := d.byURI[uri.String()]; document != nil {
 			return document.at(pointer)

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"metering.dev/dedup/engine/internal/format/jsonvalue"
+	"metering.dev/dedup/engine/internal/fieldpath"
 )
 
 // binding says where a value of the rows' schema comes from.
@@ -107,7 +107,7 @@ func (n *node) isNullable() bool { return n == nil || n.optional }
 func (n *node) isAlwaysNull() bool { return n.kind == scalarNode && n.columns[0].isAlwaysNull }
 
 func mismatch(path []string, in, out *node) error {
-	return fmt.Errorf("column %.200q is %s in this file, but %s in the output", jsonvalue.FormatPath(path), in.describe(), out.describe())
+	return fmt.Errorf("column %.200q is %s in this file, but %s in the output", fieldpath.Join(path), in.describe(), out.describe())
 }
 
 func (n *node) typeName() string {

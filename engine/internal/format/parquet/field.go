@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"metering.dev/dedup/engine/internal/format/jsonvalue"
+	"metering.dev/dedup/engine/internal/fieldpath"
 	"metering.dev/dedup/engine/key"
 )
 
@@ -15,7 +15,7 @@ const maxListedFields = 200
 // CheckField fails if no row can have the field. The error lists the fields that exist.
 // Below a list, a map or a JSON column, any field may exist.
 func (s *Schema) CheckField(path key.Path) error {
-	if s.root.has(jsonvalue.Segments(path.String())) {
+	if s.root.has(fieldpath.Split(path.String())) {
 		return nil
 	}
 	fields := s.root.appendFields(nil, nil)
@@ -39,7 +39,7 @@ func (n *node) has(segments []string) bool {
 
 func (n *node) appendFields(fields, segments []string) []string {
 	if n.kind != structNode {
-		return append(fields, strconv.Quote(jsonvalue.FormatPath(segments)))
+		return append(fields, strconv.Quote(fieldpath.Join(segments)))
 	}
 	for _, child := range n.children {
 		fields = child.appendFields(fields, append(slices.Clip(segments), child.name))

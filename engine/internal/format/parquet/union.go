@@ -9,7 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
-	"metering.dev/dedup/engine/internal/format/jsonvalue"
+	"metering.dev/dedup/engine/internal/fieldpath"
 )
 
 // Constant is a string column that has one value in all rows of a file, such as a key=value directory.
@@ -77,7 +77,7 @@ func appendUnion(elements []element, field childPair, path []string) (_ []elemen
 		second = first
 	case first.typeName() != second.typeName():
 		return nil, fmt.Errorf("column %.200q is %s in this file, but %s in an earlier one: give it one type in all files",
-			jsonvalue.FormatPath(path), second.typeName(), first.typeName())
+			fieldpath.Join(path), second.typeName(), first.typeName())
 	}
 	children := pairChildren(first, second)
 	own := first.standardElements(len(children))
