@@ -36,10 +36,12 @@ jobs:
             packages: buildah
             micromamba: true
           - name: faults
-            run: sudo --preserve-env env "PATH=$PATH" make faults
+            run: hack/tool duckdb && sudo --preserve-env env "PATH=$PATH" make faults
+            micromamba: true
           - name: Kafka
             run: make e2e-kafka SHORT=1
             packages: kcat maven
+            micromamba: true
           - name: end to end
             run: kind create cluster --name dedup --wait 5m && make e2e KIND_CLUSTER=dedup
             micromamba: true
