@@ -566,6 +566,7 @@ components:
           properties:
             duplicates: {$ref: "#/components/schemas/Count"}
             invalid: {$ref: "#/components/schemas/Count"}
+            conflicts: {$ref: "#/components/schemas/Count"}
         previousKeysExpire:
           type: string
           format: date-time

@@ -9,8 +9,8 @@ type Input struct {
 	// +optional
 	CloudEvents bool `json:"cloudEvents,omitempty"`
 
-	// RecordsIn is the member whose array holds the records, such as "events" for
-	// {"events":[...]}. An object without that member is one record. It applies to files
+	// RecordsIn is the member whose array holds the records, such as "events" for a
+	// batch that is sent as one object. An object without that member is one record. It applies to files
 	// and HTTP requests, so a Kafka meter can have it only if it accepts records over HTTP.
 	// +optional
 	// +kubebuilder:validation:MinLength=1

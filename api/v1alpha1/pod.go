@@ -85,7 +85,7 @@ type Pod struct {
 
 	// TerminationGracePeriodSeconds is how long the pod has to stop. With streaming.meter,
 	// your containers stop first and then the engine. Defaults to 30, or 60 with
-	// streaming.meter.
+	// streaming.meter; a Kafka meter with streaming.http gets 15 more.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	TerminationGracePeriodSeconds *int64 `json:"terminationGracePeriodSeconds,omitempty"`

@@ -730,8 +730,8 @@ spec:
                     x-kubernetes-list-type: atomic
                   recordsIn:
                     description: |-
-                      RecordsIn is the member whose array holds the records, such as "events" for
-                      {"events":[...]}. An object without that member is one record. It applies to files
+                      RecordsIn is the member whose array holds the records, such as "events" for a
+                      batch that is sent as one object. An object without that member is one record. It applies to files
                       and HTTP requests, so a Kafka meter can have it only if it accepts records over HTTP.
                     maxLength: 256
                     minLength: 1
@@ -1804,7 +1804,7 @@ spec:
                     description: |-
                       TerminationGracePeriodSeconds is how long the pod has to stop. With streaming.meter,
                       your containers stop first and then the engine. Defaults to 30, or 60 with
-                      streaming.meter.
+                      streaming.meter; a Kafka meter with streaming.http gets 15 more.
                     format: int64
                     minimum: 1
                     type: integer
@@ -2081,8 +2081,8 @@ spec:
                         x-kubernetes-list-type: atomic
                       recordsIn:
                         description: |-
-                          RecordsIn is the member whose array holds the records, such as "events" for
-                          {"events":[...]}. An object without that member is one record. It applies to files
+                          RecordsIn is the member whose array holds the records, such as "events" for a
+                          batch that is sent as one object. An object without that member is one record. It applies to files
                           and HTTP requests, so a Kafka meter can have it only if it accepts records over HTTP.
                         maxLength: 256
                         minLength: 1

@@ -13,7 +13,7 @@ var (
 	// These are flags, paths, placeholders, camelCase names, quantities and timestamps.
 	looksLikeCode = regexp.MustCompile(`^(--?\w|[.@]\w)|[/_{*]|\w\.\w|^[A-Za-z][a-z]+[A-Z]|^\d+[a-zA-Z]|^\d{4}-|^[A-Z]+(\d|-[a-z])`)
 	// These only look like code.
-	properNames = []string{"OpenShift", "ConfigMaps", "CronJob", "PersistentVolumeClaim"}
+	properNames = []string{"OpenShift", "ConfigMaps", "CronJob", "PersistentVolumeClaim", "CloudEvent", "MySQL", "2.0"}
 	pageName    = regexp.MustCompile(`^docs/reference/[\w-]+\.md$`)
 	escaper     = strings.NewReplacer(`\`, `\\`, "*", `\*`, "_", `\_`, "<", `\<`, "[", `\[`, "`", "\\`", "|", `\|`)
 )

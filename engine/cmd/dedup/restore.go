@@ -28,8 +28,10 @@ backup folder for its latest snapshot.
 
 With --replace, existing state is kept as DIR/state.db.replaced-TIME. If that
 state holds undelivered records, the command says so: restore that file to
-another directory, and serve it until its outbox is empty. Its error output is
-set aside with it, including DELIVERY_REFUSED and DELIVERY_UNKNOWN entries.
+another directory with --undelivered send, and serve it until its outbox is
+empty. Serve it without the manifest's storage.backup, or it would take the
+backup folder over. The old error output is in that file too, including
+DELIVERY_REFUSED and DELIVERY_UNKNOWN entries.
 
 The snapshot's own error entries may have been replayed since it was taken, so
 "dedup replay" skips them unless you add --force.
@@ -201,10 +203,10 @@ func describeRestore(out io.Writer, report engine.Report, kept string) {
 		return
 	}
 	if old.Outbox.Records > 0 {
-		fmt.Fprintf(out, "It holds %d accepted records that were NOT DELIVERED. To bill them, restore it to another directory and run dedup serve there.\n", old.Outbox.Records)
+		fmt.Fprintf(out, "It holds %d accepted records that were NOT DELIVERED. To bill them, restore it to another directory with --undelivered send, and run dedup serve there without storage.backup.\n", old.Outbox.Records)
 	}
 	if entries := old.Outbox.Refused + old.Outbox.Unknown; entries > 0 {
-		fmt.Fprintf(out, "UNDELIVERED records in its error output: %d. To list them, restore it to another directory, and run dedup serve and dedup errors there.\n", entries)
+		fmt.Fprintf(out, "UNDELIVERED records in its error output: %d. To list them, restore it to another directory, run dedup serve there without storage.backup, and then dedup errors.\n", entries)
 	}
 }
 
