@@ -29,20 +29,12 @@ func (b *bench) kafka(ctx context.Context) (table, error) {
 
 // onBroker takes measurements on a new broker.
 func (b *bench) onBroker(ctx context.Context, title string, measures ...func(context.Context) ([]row, error)) (t table, err error) {
-	t.title = title
 	b.broker, err = broker.Start(ctx, broker.Options{Jars: b.kafkaJars, Dir: b.dir, Fast: true})
 	if err != nil {
 		return t, err
 	}
 	defer func() { err = errors.Join(err, b.broker.Close()) }()
-	for _, measure := range measures {
-		rows, err := measure(ctx)
-		if err != nil {
-			return t, err
-		}
-		t.rows = append(t.rows, rows...)
-	}
-	return t, nil
+	return measureAll(ctx, title, measures...)
 }
 
 func (b *bench) drainRates(ctx context.Context) ([]row, error) {
@@ -178,6 +170,17 @@ func awaitDrained(ctx context.Context, f traffic.Flow, s server) error {
 		case <-time.After(50 * time.Millisecond):
 		}
 	}
+}
+
+// startPeer starts a consumer that is not a meter, and so has no port to wait for.
+func startPeer(cmd *exec.Cmd) (server, error) {
+	child.EndWithParent(cmd)
+	p, err := start(cmd, os.Kill)
+	if err != nil {
+		return server{}, err
+	}
+	p.ignoreOutput()
+	return server{process: p}, nil
 }
 
 func (b *bench) startReplica(ctx context.Context, f traffic.Flow, state string) (server, error) {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"metering.dev/dedup/hack/internal/child"
 	"metering.dev/dedup/hack/internal/traffic"
 )
 
@@ -23,13 +22,7 @@ func startCopy(ctx context.Context, f traffic.Flow, _ string) (server, error) {
 	}
 	cmd := exec.CommandContext(ctx, self) //nolint:gosec // It is this program.
 	cmd.Env = append(os.Environ(), "GOGC=400", copyVariable+"="+strings.Join([]string{f.Broker.Addr, f.Group, f.Input, f.Output}, " "))
-	child.EndWithParent(cmd)
-	p, err := start(cmd, os.Kill)
-	if err != nil {
-		return server{}, err
-	}
-	p.ignoreOutput()
-	return server{process: p}, nil
+	return startPeer(cmd)
 }
 
 // copyTopic is the minimum work that any exactly-once stage does. Each transaction takes all

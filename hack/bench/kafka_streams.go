@@ -3,11 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 
-	"metering.dev/dedup/hack/internal/child"
 	"metering.dev/dedup/hack/internal/traffic"
 )
 
@@ -38,13 +36,7 @@ func (b *bench) streamsDrainer(ctx context.Context, input string, want outcome) 
 			"-Djava.io.tmpdir="+b.dir, "-XX:-UsePerfData",
 			"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", classPath,
 			"Deduplicate", f.Broker.Addr, f.Group, state, f.Input, f.Output, f.Errors)
-		child.EndWithParent(cmd)
-		p, err := start(cmd, os.Kill)
-		if err != nil {
-			return server{}, err
-		}
-		p.ignoreOutput()
-		return server{process: p}, nil
+		return startPeer(cmd)
 	}
 	return b.drainer(ctx, "Kafka Streams", traffic.Flow{Input: input, RepartitionSuffix: "-by-id-repartition"}, want, launch), nil
 }

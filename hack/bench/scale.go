@@ -15,15 +15,8 @@ const fewKeys = 10_000_000
 
 // manyKeys measures the store alone as it fills, and then a meter that starts on it.
 func (b *bench) manyKeys(ctx context.Context) (table, error) {
-	t := table{title: fmt.Sprintf("The store with %s keys, in synced commits of %s", grouped(b.scaled(b.manyKeyCount)), grouped(perCommit))}
-	for _, measure := range []func(context.Context) ([]row, error){b.filling, b.starts, b.snapshot, b.fromCold} {
-		rows, err := measure(ctx)
-		if err != nil {
-			return t, err
-		}
-		t.rows = append(t.rows, rows...)
-	}
-	return t, nil
+	title := fmt.Sprintf("The store with %s keys, in synced commits of %s", grouped(b.scaled(b.manyKeyCount)), grouped(perCommit))
+	return measureAll(ctx, title, b.filling, b.starts, b.snapshot, b.fromCold)
 }
 
 // filling compares the last tenth of the large store with small stores that are filled right after it.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"strings"
 )
@@ -9,6 +10,19 @@ import (
 type table struct {
 	title string
 	rows  []row
+}
+
+// measureAll takes measurements in order, and makes one table of their rows.
+func measureAll(ctx context.Context, title string, measures ...func(context.Context) ([]row, error)) (table, error) {
+	t := table{title: title}
+	for _, measure := range measures {
+		rows, err := measure(ctx)
+		if err != nil {
+			return t, err
+		}
+		t.rows = append(t.rows, rows...)
+	}
+	return t, nil
 }
 
 // row compares the product with a peer, or with itself at a smaller size.
