@@ -50,7 +50,7 @@ func snapshotsFrom(g gauges) *snapshotSample {
 
 // latestSnapshots returns nil unless the running engine has answered.
 func (m *meter) latestSnapshots() *snapshotSample {
-	return m.operator.scraper.sampleOf(m.key(resources.PodName(m.d, 0))).snapshots
+	return m.sampleOf(resources.PodName(m.d, 0)).snapshots
 }
 
 // updateSnapshotStatus leaves the times as they are while the engine does not answer, which is when they are most needed.

@@ -22,7 +22,7 @@ func (m *meter) catchUp(pod *corev1.Pod) (isDone, isKnown bool) {
 	if isReady := engineStatus(pod).Ready; !isReady || !isReadyEarly(pod) {
 		return isReady, true
 	}
-	latest := m.operator.scraper.sampleOf(m.key(pod.Name))
+	latest := m.sampleOf(pod.Name)
 	isKnown = latest.pod == pod.UID
 	return isKnown && latest.whyNotReady == "", isKnown
 }
@@ -47,7 +47,7 @@ func (m *meter) readyReplicas(w workload) int {
 	for ordinal := range w.claims {
 		name := resources.PodName(m.d, ordinal)
 		// An operator that has just started must not withdraw Ready only to set it again.
-		if _, seen := m.operator.scraper.lookUp(m.key(name)); m.hasCaughtUp(w.pods[name]) || wasReady && !seen && w.pods[name] != nil {
+		if _, seen := m.lookUp(name); m.hasCaughtUp(w.pods[name]) || wasReady && !seen && w.pods[name] != nil {
 			caughtUp++
 		}
 	}

@@ -107,7 +107,7 @@ func (m *meter) currentCounts(pods podsByName) *v1alpha1.Counts {
 	var samples []*podCounts
 	for name, pod := range pods {
 		if engineStatus(pod).State.Running != nil {
-			samples = append(samples, m.operator.scraper.sampleOf(m.key(name)).counts)
+			samples = append(samples, m.sampleOf(name).counts)
 		}
 	}
 	combine := runningPodsCounts

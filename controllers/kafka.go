@@ -112,7 +112,7 @@ func (m *meter) healthOf(set *appsv1.StatefulSet, pod *corev1.Pod) replicaHealth
 		return outdated
 	case !current:
 		return outdatedAndNotReady
-	case hasReason && m.operator.scraper.sampleOf(m.key(pod.Name)).catchingUp:
+	case hasReason && m.sampleOf(pod.Name).catchingUp:
 		return catchingUp
 	case refuses && !hasReason:
 		return refusing
@@ -130,5 +130,5 @@ func (m *meter) notReadyReason(pod *corev1.Pod) string {
 	if running == nil || failedExit(engine) != nil && time.Since(running.StartedAt.Time) < pollInterval {
 		return ""
 	}
-	return m.operator.scraper.sampleOf(m.key(pod.Name)).whyNotReady
+	return m.sampleOf(pod.Name).whyNotReady
 }

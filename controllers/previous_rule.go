@@ -26,7 +26,7 @@ func (m *meter) withPreviousKeys(s state, pods podsByName, now time.Time) state 
 		return s
 	}
 	name, status := resources.PodName(m.d, 0), &m.d.Status
-	if latest := m.operator.scraper.sampleOf(m.key(name)); latest.counts != nil {
+	if latest := m.sampleOf(name); latest.counts != nil {
 		status.PreviousKeysExpire = nil
 		if !latest.previousKeysExpire.IsZero() && pods[name] != nil && m.hasCurrentRules(pods[name].Annotations) {
 			status.PreviousKeysExpire = new(metav1.NewTime(latest.previousKeysExpire))

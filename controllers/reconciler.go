@@ -53,6 +53,8 @@ type meter struct {
 	renameFix string
 	// countsDueIn is how long until changed counts may be written, or 0 if none are waiting.
 	countsDueIn time.Duration
+	// samples has what [meter.lookUp] first found for each pod's name.
+	samples map[string]lookedUp
 }
 
 // Reconcile brings a Deduplicator's objects in line with its spec, and its status

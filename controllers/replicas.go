@@ -47,7 +47,7 @@ func (m *meter) countReplicas(ctx context.Context) (podsByName, error) {
 	status.Selector = labels.FormatLabels(resources.PodLabels(m.d))
 	status.Kafka = nil
 	for name := range pods {
-		if s := m.operator.scraper.sampleOf(m.key(name)); s.kafka != nil {
+		if s := m.sampleOf(name); s.kafka != nil {
 			status.Kafka = addLag(status.Kafka, s.kafka)
 		}
 	}

@@ -46,8 +46,26 @@ func (s *scraper) register(mgr manager.Manager) error {
 		Complete(s)
 }
 
-func (s *scraper) sampleOf(pod types.NamespacedName) sample {
-	latest, _ := s.lookUp(pod)
+type lookedUp struct {
+	sample sample
+	seen   bool
+}
+
+// lookUp asks the scraper about a pod once in a reconcile, so that a status never mixes two of its samples.
+func (m *meter) lookUp(podName string) (latest sample, seen bool) {
+	found, ok := m.samples[podName]
+	if !ok {
+		found.sample, found.seen = m.operator.scraper.lookUp(m.key(podName))
+		if m.samples == nil {
+			m.samples = map[string]lookedUp{}
+		}
+		m.samples[podName] = found
+	}
+	return found.sample, found.seen
+}
+
+func (m *meter) sampleOf(podName string) sample {
+	latest, _ := m.lookUp(podName)
 	return latest
 }
 
@@ -85,7 +103,8 @@ func (s *scraper) Reconcile(ctx context.Context, req reconcile.Request) (result 
 	// Only a Kafka engine has useful metrics and a reason to report while it is not ready.
 	isRunningOnKafka := engine.State.Running != nil && pod.Annotations[resources.AnnotationKeys] != ""
 	if pod.Labels[resources.LabelScheme] != "" && pod.Status.PodIP != "" && (engine.Ready || isRunningOnKafka) {
-		latest = resample(ctx, &pod, s.sampleOf(req.NamespacedName))
+		last, _ := s.lookUp(req.NamespacedName)
+		latest = resample(ctx, &pod, last)
 		result.RequeueAfter = sampleInterval(&pod, latest)
 	}
 	if s.set(req.NamespacedName, latest) {

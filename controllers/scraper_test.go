@@ -32,6 +32,22 @@ func dialPod(ctx context.Context, network, address string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, network, fmt.Sprint(to))
 }
 
+func TestAReconcileKeepsTheSampleThatItFirstRead(t *testing.T) {
+	t.Parallel()
+	m, _ := meterWith(t, "{}", nil, &podCounts{})
+	first := m.sampleOf("meter-0")
+	m.lookUp("meter-1")
+	for _, name := range []string{"meter-0", "meter-1"} {
+		m.operator.scraper.set(m.key(name), sample{warnings: []warning{backupFailing}})
+	}
+	if again := m.sampleOf("meter-0"); first.counts == nil || again.counts != first.counts || again.warnings != nil {
+		t.Errorf("the sample changed from %+v to %+v", first, again)
+	}
+	if _, seen := m.lookUp("meter-1"); seen {
+		t.Error("a pod that the scraper had not seen became seen")
+	}
+}
+
 func TestOldOutboxOfARealEngineRaisesAWarning(t *testing.T) {
 	f := newFixture(t)
 	rule, err := validate(manifestOf(meterName, "{}"))

@@ -59,7 +59,7 @@ func (m *meter) updateTokens(ctx context.Context, pods podsByName) error {
 		if engineStatus(pod).State.Running == nil {
 			continue
 		}
-		latest, seen := m.operator.scraper.lookUp(m.key(name))
+		latest, seen := m.lookUp(name)
 		if !seen {
 			// An operator that has just started must not call every token Pending for a moment.
 			return nil

@@ -217,7 +217,7 @@ func (m *meter) isBroken(set *appsv1.StatefulSet, pods podsByName) bool {
 		if isFailing(pod) && set.Status.ReadyReplicas == 0 {
 			return true
 		}
-		if _, seen := m.operator.scraper.lookUp(m.key(name)); !seen && isServing(set) {
+		if _, seen := m.lookUp(name); !seen && isServing(set) {
 			return false // It may have caught up.
 		}
 	}

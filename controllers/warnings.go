@@ -89,7 +89,7 @@ func (m *meter) withEngineWarnings(s state) state {
 	var current []warning
 	awaitsScraper := false
 	for _, name := range m.podNames {
-		latest, seen := m.operator.scraper.lookUp(m.key(name))
+		latest, seen := m.lookUp(name)
 		current = append(current, latest.warnings...)
 		awaitsScraper = awaitsScraper || !seen
 	}
