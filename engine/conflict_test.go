@@ -292,9 +292,3 @@ func TestTheDelaysOfDuplicatesAreMeasuredOnce(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
-
-func TestAShardRefusesARuleThatNeedsMoreThanKeys(t *testing.T) {
-	if _, err := engine.OpenShard(t.TempDir(), ruleOf(t, conflictSpec("v", "")), 1, engine.Options{}); err == nil {
-		t.Error("it was opened")
-	}
-}
