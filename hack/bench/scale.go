@@ -21,24 +21,22 @@ func (b *bench) manyKeys(ctx context.Context) (table, error) {
 
 // filling compares the last tenth of the large store with small stores that are filled right after it.
 func (b *bench) filling(ctx context.Context) ([]row, error) {
-	reports, err := b.fillLarge(ctx)
+	tenths, err := b.fillLarge(ctx)
 	if err != nil {
 		return nil, err
 	}
-	tenths, recent := reports[:10], reports[10]
-	var rates, recentRates, p99s sample
+	var rates, p99s sample
 	few := b.scaled(fewKeys)
 	for range b.rounds {
 		small, err := b.newTestStore("small", few)
 		if err != nil {
 			return nil, err
 		}
-		reports, err := small.run(ctx, job{Phases: []phase{{UntilKeys: few / 2}, {UntilKeys: few / 2 * 3}, b.recentResends()}})
+		reports, err := small.run(ctx, job{Phases: []phase{{UntilKeys: few / 2}, {UntilKeys: few / 2 * 3}}})
 		if err := errors.Join(err, os.RemoveAll(small.dir)); err != nil {
 			return nil, err
 		}
 		rates, p99s = append(rates, reports[1].Rate), append(p99s, reports[1].P99)
-		recentRates = append(recentRates, reports[2].Rate)
 	}
 	var allRates, allP99s, slowest sample
 	for _, r := range tenths {
@@ -48,7 +46,6 @@ func (b *bench) filling(ctx context.Context) ([]row, error) {
 	return []row{
 		{"verdicts during the last tenth of the keys", perSecond, sample{last.Rate}, against, rates, ratioAtLeast(0.7)},
 		{measure: "the same during each tenth", unit: perSecond, product: allRates},
-		{"verdicts afterwards, if only the last million events are resent", perSecond, sample{recent.Rate}, against, recentRates, target{}},
 		{"a commit's 99th percentile, in the worst tenth", milliseconds, sample{slices.Max(allP99s)}, against, p99s, atMost(0.05)},
 		{measure: "the slowest commit", unit: milliseconds, product: sample{slices.Max(slowest)}},
 		{measure: "the file a key", unit: plainBytes, product: sample{last.File}.per(last.Keys), target: atMost(24)},
@@ -58,7 +55,7 @@ func (b *bench) filling(ctx context.Context) ([]row, error) {
 	}, nil
 }
 
-// fillLarge makes the large store anew, and reports on each tenth of its keys, and then on recent resends.
+// fillLarge makes the large store anew, and reports on each tenth of its keys.
 func (b *bench) fillLarge(ctx context.Context) (_ []report, err error) {
 	keys := b.scaled(b.manyKeyCount)
 	b.large, err = b.newTestStore("large", keys)
@@ -69,13 +66,7 @@ func (b *bench) fillLarge(ctx context.Context) (_ []report, err error) {
 	for tenth := range 10 {
 		j.Phases = append(j.Phases, phase{UntilKeys: keys / 10 * (tenth + 1)})
 	}
-	j.Phases = append(j.Phases, b.recentResends())
 	return b.large.run(ctx, j)
-}
-
-// recentResends are like a sender's retries, whose keys are still in memory or in the page cache.
-func (b *bench) recentResends() phase {
-	return phase{For: time.Duration(b.scale * float64(10*time.Second)), Recent: b.scaled(1_000_000)}
 }
 
 // needLarge fills the large store unless an earlier part has.

@@ -38,8 +38,6 @@ type job struct {
 type phase struct {
 	UntilKeys int
 	For       time.Duration
-	// Recent, if set, is how many of the latest events the resends are drawn from.
-	Recent int
 }
 
 // report is what a worker measured in a phase, in seconds and bytes.
@@ -124,7 +122,7 @@ func (w *worker) measure(s phase) (report, error) {
 			limited = time.Now()
 		}
 		now := time.Now()
-		if err := w.commit(w.Clock.at(distinct(w.position)), s.Recent); err != nil {
+		if err := w.commit(w.Clock.at(distinct(w.position))); err != nil {
 			return report{}, err
 		}
 		latencies = append(latencies, time.Since(now).Seconds())
@@ -138,15 +136,12 @@ func (w *worker) measure(s phase) (report, error) {
 }
 
 // commit deduplicates the next records, and checks each verdict against the traffic.
-func (w *worker) commit(now time.Time, recent int) error {
+func (w *worker) commit(now time.Time) error {
 	var wrong error
 	var keys [perCommit]store.Key
 	var resent [perCommit]bool
 	for i := range keys {
 		event, again := eventAt(w.position + i)
-		if events := distinct(w.position + i); again && recent > 0 && recent < events {
-			event = events - 1 - event%recent
-		}
 		keys[i], resent[i] = keyOf(event), again
 	}
 	err := w.store.Update(func(tx *store.Tx) {
