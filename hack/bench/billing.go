@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -100,15 +101,9 @@ func (m billingBench) overHTTP(ctx context.Context) ([]row, error) {
 	l := prepare(loadProfile{m.in.records, 1000, 4}, protocol{request: m.in.postRecords, accepted: readCounts})
 	under := func(rule string) starter {
 		return func(ctx context.Context, state string) (server, error) {
-			s, err := m.serveSpec(ctx, "{"+rule+"}", "--state", state)
-			s.inspect = func(t *trial) error {
-				snapshot, err := download(ctx, s, "/v1/snapshot")
-				if err != nil {
-					return err
-				}
-				t.live = float64(len(snapshot))
-				return m.checkLedger(ctx, s, rule)
-			}
+			s, err := m.meterUnder(rule)(ctx, state)
+			sizeSnapshot := s.inspect
+			s.inspect = func(t *trial) error { return errors.Join(sizeSnapshot(t), m.checkLedger(ctx, s, rule)) }
 			return s, err
 		}
 	}

@@ -60,12 +60,17 @@ func timeCommand(cmd *exec.Cmd) (trial, error) {
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	start := time.Now()
-	if err := cmd.Run(); err != nil {
+	if err := cmd.Start(); err != nil {
+		return trial{}, err
+	}
+	scratchPeak := watchScratchFiles(cmd.Process.Pid)
+	err := cmd.Wait()
+	elapsed, stored := time.Since(start), scratchPeak()
+	if err != nil {
 		return trial{}, fmt.Errorf("%w\n%s", err, &stderr)
 	}
-	elapsed := time.Since(start)
 	usage := cmd.ProcessState.SysUsage().(*syscall.Rusage) //nolint:forcetypeassert // It is on every Unix.
-	return trial{elapsed: elapsed, cpu: cpuTime(cmd), peakRSS: float64(usage.Maxrss) * 1024}, nil
+	return trial{elapsed: elapsed, cpu: cpuTime(cmd), peakRSS: float64(usage.Maxrss) * 1024, stored: stored}, nil
 }
 
 // cpuTime is for a command that has ended.

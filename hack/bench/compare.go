@@ -30,7 +30,7 @@ type trial struct {
 	elapsed, cpu time.Duration
 	// latency is a server's typical time for a request, in seconds.
 	latency float64
-	// These are in bytes. stored is the size of a server's files, and live that of its snapshot.
+	// These are in bytes. stored is the size of a server's files or a command's temporary ones, and live that of a snapshot.
 	peakRSS, stored, live float64
 }
 

@@ -23,5 +23,6 @@ func (b *bench) growth(ctx context.Context) (table, error) {
 	return table{fmt.Sprintf("A file of %s events, by `id`", grouped(10*few)), []row{
 		{"time", seconds, large.seconds, against, small.seconds, ratioAtMost(13)},
 		{"peak RSS", mebibytes, large.peakRSS, against, small.peakRSS, atMost(512 << 20)},
+		{measure: "its temporary file a key", unit: plainBytes, product: large.stored.per(distinct(10 * few))},
 	}}, nil
 }

@@ -34,6 +34,7 @@ var parts = []part{
 	{"growth", (*bench).growth, nil},
 	{"http", (*bench).bulkRequests, []need{(*bench).findRedis}},
 	{"http-single", (*bench).singleRecords, []need{(*bench).findRedis}},
+	{"sizes", (*bench).sizes, nil},
 	{"delivery", (*bench).delivery, nil},
 	{"scale", (*bench).manyKeys, nil},
 	{"confined", (*bench).confined, []need{(*bench).tryCgroup}},

@@ -3,9 +3,12 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"strconv"
 	"strings"
+	"syscall"
+	"time"
 )
 
 // procField returns a value from a file of "name: value" lines.
@@ -29,6 +32,39 @@ func procBytes(path, name string) (float64, error) {
 	}
 	kibibytes, err := strconv.ParseFloat(strings.TrimSuffix(value, " kB"), 64)
 	return kibibytes * 1024, err
+}
+
+// watchScratchFiles samples the size of the files that a process has deleted but keeps open, until peak is called.
+func watchScratchFiles(pid int) (peak func() float64) {
+	stop, result := make(chan struct{}), make(chan float64)
+	go func() {
+		var largest int64
+		for tick := time.Tick(100 * time.Millisecond); ; {
+			select {
+			case <-stop:
+				result <- float64(largest)
+				return
+			case <-tick:
+				largest = max(largest, scratchBytes(pid))
+			}
+		}
+	}()
+	return func() float64 {
+		close(stop)
+		return <-result
+	}
+}
+
+func scratchBytes(pid int) (size int64) {
+	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // The pattern is valid.
+	for _, path := range descriptors {
+		// The process may close a file at any moment.
+		var stat syscall.Stat_t
+		if err := syscall.Stat(path, &stat); err == nil && stat.Nlink == 0 {
+			size += stat.Size
+		}
+	}
+	return size
 }
 
 // forgetPeakRSS lowers this process's peak, from which Linux starts counting a child's.
