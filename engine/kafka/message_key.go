@@ -43,7 +43,7 @@ func keyDecodingFor(match key.Match) *keyDecoding {
 	}
 	segments := fieldpath.Split(before.Fields[0].String())
 	member := segments[len(segments)-1]
-	path, _ := key.ParsePath(fieldpath.Join([]string{member})) // FormatPath writes only valid paths.
+	path, _ := key.ParsePath(fieldpath.Join([]string{member})) // Join writes only valid paths.
 	return &keyDecoding{member: member, named: jsonvalue.NewNamed(path), before: before}
 }
 

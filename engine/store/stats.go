@@ -7,6 +7,7 @@ type Stats struct {
 	// Format is the version of the file's format.
 	Format int
 	// Entries counts expired and overwritten entries too, until compaction deletes them.
+	// While a scratch store flushes its first table, it counts those that are in both the table and a run twice.
 	Entries int64
 	// IndexBytes is the memory that the indexes and Bloom filters take.
 	IndexBytes int64

@@ -20,7 +20,7 @@ type pageWalk struct {
 	leaves  atomic.Int64
 	skipped atomic.Bool
 	free    int64
-	// helpers check nested buckets.
+	// helpers check the buckets within a top-level bucket.
 	helpers errgroup.Group
 }
 
@@ -32,7 +32,8 @@ const walkersAtOnce = 16
 // it loop, exhaust memory, overwrite a page that is in use, or silently go back one commit.
 //
 // Verify reads both meta pages, every branch and the freelist. To be quick on a large
-// file, it stops reading pages of values after about maxLeaves. It does not check the values themselves.
+// file, it stops reading pages of values after about maxLeaves, which go to the top-level buckets in the
+// order of their names. It does not check the values themselves.
 func Verify(handle *os.File, maxLeaves int) (free int64, err error) {
 	meta, err := readMeta(handle)
 	if err != nil {
@@ -48,7 +49,7 @@ func Verify(handle *os.File, maxLeaves int) (free int64, err error) {
 	w := pageWalk{handle: handle, pages: meta.Pages, seen: make([]atomic.Uint64, meta.Pages/64+1)}
 	w.leaves.Store(int64(maxLeaves))
 	w.helpers.SetLimit(walkersAtOnce)
-	_, err = w.tree(meta.Root, nil)
+	_, err = w.tree(meta.Root, nil, 0)
 	if err := cmp.Or(err, w.helpers.Wait()); err != nil {
 		return 0, err
 	}
@@ -86,8 +87,8 @@ func (w *pageWalk) read(id uint64) (page, error) {
 }
 
 // tree checks a page and those under it, and reports whether it is a leaf without nested buckets.
-// listedAs is the key that its parent has for it, or nil for a root.
-func (w *pageWalk) tree(id uint64, listedAs []byte) (plain bool, err error) {
+// listedAs is the key that its parent has for it, or nil for a root. depth counts the buckets around it.
+func (w *pageWalk) tree(id uint64, listedAs []byte, depth int) (plain bool, err error) {
 	p, err := w.read(id)
 	if err != nil {
 		return false, err
@@ -98,7 +99,7 @@ func (w *pageWalk) tree(id uint64, listedAs []byte) (plain bool, err error) {
 	}
 	if !p.is(branchPage) || p.count() == 0 {
 		w.leaves.Add(-1)
-		return w.leaf(id, p)
+		return w.leaf(id, p, depth)
 	}
 	var previous []byte
 	for i := range p.count() {
@@ -110,7 +111,7 @@ func (w *pageWalk) tree(id uint64, listedAs []byte) (plain bool, err error) {
 			w.skipped.Store(true)
 			err = w.markSeen(child)
 		default:
-			plain, err = w.tree(child, key)
+			plain, err = w.tree(child, key, depth)
 		}
 		if err != nil {
 			return false, err
@@ -120,7 +121,7 @@ func (w *pageWalk) tree(id uint64, listedAs []byte) (plain bool, err error) {
 	return false, nil
 }
 
-func (w *pageWalk) leaf(id uint64, p page) (plain bool, err error) {
+func (w *pageWalk) leaf(id uint64, p page, depth int) (plain bool, err error) {
 	if !p.is(leafPage) {
 		return false, badPage(id, "is malformed")
 	}
@@ -134,7 +135,7 @@ func (w *pageWalk) leaf(id uint64, p page) (plain bool, err error) {
 		previous = pair.key
 		if pair.isBucket {
 			plain = false
-			if err := w.bucket(id, pair.value); err != nil {
+			if err := w.bucket(id, pair.value, depth+1); err != nil {
 				return false, err
 			}
 		}
@@ -143,19 +144,19 @@ func (w *pageWalk) leaf(id uint64, p page) (plain bool, err error) {
 }
 
 // bucket checks a bucket's root page, which a small bucket holds in its own value.
-func (w *pageWalk) bucket(id uint64, value []byte) (err error) {
+func (w *pageWalk) bucket(id uint64, value []byte, depth int) (err error) {
 	const bucketHeaderSize = 16
 	switch {
 	case len(value) < bucketHeaderSize:
 		return badPage(id, "is malformed")
 	case native.Uint64(value) == 0:
-		_, err = w.leaf(id, value[bucketHeaderSize:])
+		_, err = w.leaf(id, value[bucketHeaderSize:], depth)
 	default:
 		check := func() error {
-			_, err := w.tree(native.Uint64(value), nil)
+			_, err := w.tree(native.Uint64(value), nil, depth)
 			return err
 		}
-		isStarted := w.helpers.TryGo(check)
+		isStarted := depth > 1 && w.helpers.TryGo(check)
 		if !isStarted {
 			err = check()
 		}

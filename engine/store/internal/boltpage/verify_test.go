@@ -106,3 +106,27 @@ func TestAQuickCheckSkipsLeavesButNotTheFreelist(t *testing.T) {
 		t.Errorf("a leaf on the freelist: got %v", err)
 	}
 }
+
+func TestAQuickCheckReadsTheFirstBucketBeforeTheOthers(t *testing.T) {
+	const leaves, lastKey = 100, 199
+	db := writtenByBolt(t, lastKey+1, HalfPage-4)
+	must(t, db.Update(func(tx *bolt.Tx) error {
+		for i := range walkersAtOnce {
+			later, err := tx.CreateBucket(append([]byte("z"), keyOf(i)...))
+			must(t, err)
+			for n := range lastKey {
+				must(t, later.Put(keyOf(n), make([]byte, HalfPage-4)))
+			}
+		}
+		return nil
+	}))
+	data := contents(t, db)
+	must(t, verify(t, data, leaves+1))
+	at := bytes.Index(data, valueOf(lastKey, HalfPage-4))
+	clear(data[at-at%Size:][:Size])
+	for range 20 { // Buckets that were read at once would share the leaves differently each time.
+		if err := verify(t, data, leaves+1); !errors.Is(err, ErrDamaged) {
+			t.Fatalf("the first bucket's last leaf is zeros: got %v", err)
+		}
+	}
+}
