@@ -63,8 +63,8 @@ type Kafka struct {
 
 	// ImportKeys copies an HTTP meter's keys into Kafka, so that you can add "kafka" to that
 	// meter without changing stateEpoch. Set it in the same edit, and remove it when the
-	// meter is Ready. It needs a new consumer group, an empty outbox and no unresolved
-	// undelivered record, and is not allowed with partitionedByKey.
+	// meter is Ready. Records in the outbox are delivered first. It needs a new consumer
+	// group and no unresolved undelivered record, and is not allowed with partitionedByKey.
 	// +optional
 	ImportKeys bool `json:"importKeys,omitempty"`
 

@@ -160,7 +160,7 @@ type Run struct {
 	// A pointer to a slice keeps Run comparable, which released Go code may rely on.
 
 	// Warnings are the run's first warnings about its input and settings. The pod's log
-	// has all of them.
+	// has up to 100 of each kind.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=8

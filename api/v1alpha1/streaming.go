@@ -88,7 +88,8 @@ type Storage struct {
 	WhenDeleted WhenDeleted `json:"whenDeleted,omitempty"`
 
 	// Backup makes an HTTP meter upload a snapshot of its state to a bucket, at intervals.
-	// A meter that has no state does not start while that folder holds snapshots.
+	// A meter that has no state does not start while that folder holds snapshots,
+	// unless you accept the loss of their keys by raising stateEpoch.
 	// +optional
 	Backup *Backup `json:"backup,omitempty"`
 

@@ -2578,8 +2578,8 @@ spec:
                         description: |-
                           ImportKeys copies an HTTP meter's keys into Kafka, so that you can add "kafka" to that
                           meter without changing stateEpoch. Set it in the same edit, and remove it when the
-                          meter is Ready. It needs a new consumer group, an empty outbox and no unresolved
-                          undelivered record, and is not allowed with partitionedByKey.
+                          meter is Ready. Records in the outbox are delivered first. It needs a new consumer
+                          group and no unresolved undelivered record, and is not allowed with partitionedByKey.
                         type: boolean
                       inputTopic:
                         description: |-
@@ -4641,7 +4641,8 @@ spec:
                       backup:
                         description: |-
                           Backup makes an HTTP meter upload a snapshot of its state to a bucket, at intervals.
-                          A meter that has no state does not start while that folder holds snapshots.
+                          A meter that has no state does not start while that folder holds snapshots,
+                          unless you accept the loss of their keys by raising stateEpoch.
                         properties:
                           interval:
                             description: Interval is the time from one snapshot to
@@ -5464,7 +5465,7 @@ spec:
                     warnings:
                       description: |-
                         Warnings are the run's first warnings about its input and settings. The pod's log
-                        has all of them.
+                        has up to 100 of each kind.
                       items:
                         type: string
                       maxItems: 8

@@ -106,7 +106,7 @@
       The state of {{ $labels.namespace }}/{{ $labels.deduplicator }} was found damaged
       or could not be written in the last 15 minutes. The pod's log says which.
 
-# The state file never shrinks, so unused space inside it counts as free. Undelivered
+# Unused space inside the state file is reused, so it counts as free. Undelivered
 # records in the error output are stored in that file, and only the volume limits them.
 - alert: DedupVolumeFillingUp
   expr: |-

@@ -39,7 +39,7 @@ Exit codes:
      and the summary are written, but the output file is not. For replay and
      dismiss: some entries were skipped.
   %d  State lost (serve): the meter had state and it is gone, or its Kafka
-     changelog has lost keys.
+     changelog, outbox or state topic has lost records.
 
 Environment:
   GOMEMLIMIT  Overrides the heap limit that run, serve and restore derive from

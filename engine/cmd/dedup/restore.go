@@ -63,8 +63,8 @@ Exit codes with a manifest:
      do it again.
   1  The snapshot is missing or damaged. Nothing is replaced.
   2  There is state and "replace" is not true, or the state has accepted records
-     that must be delivered first, or the snapshot has another stateEpoch or
-     another kind of key. Nothing is replaced.`
+     that must be delivered first, or the meter would not recognise the snapshot's
+     keys, because they are of another stateEpoch or rule. Nothing is replaced.`
 
 func restoreCommand() *cobra.Command {
 	var f restoreFlags

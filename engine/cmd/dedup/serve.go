@@ -82,8 +82,9 @@ same tokens. They call each other at the address of --listen, or at
 Backups:
 With spec.streaming.storage.backup, the meter uploads snapshots to a bucket, with
 the credentials in its environment. A failure is logged and retried. If DIR holds
-no state, the meter first lists the backup folder, and exits with 4 if the latest
-snapshot there has the current stateEpoch or a higher one, or previousRule is set.
+no state, the meter first lists the backup folder, and exits with 4 if it holds a
+snapshot. To start empty anyway, raise stateEpoch above that of the latest snapshot,
+and set no previousRule.
 
 Detecting lost state:
 The file named by --previous lists the manifests that the meter has served with,

@@ -14,9 +14,10 @@ import (
 )
 
 const validateHelp = `Check every Deduplicator in the files as a cluster would, and skip other
-resources. A batch manifest therefore needs batch.claimName, batch.input and
-batch.output, although "dedup run" can do without them. Each error names the field
-and says how to fix it. The exit code is 2 if any manifest is refused.
+resources. A batch manifest therefore needs batch.input and batch.output, and
+batch.claimName unless all its paths are bucket URLs, although "dedup run" can do
+without them. Each error names the field and says how to fix it. The exit code is
+2 if any manifest is refused.
 
 These settings pass, with a warning on standard error:
 
@@ -26,7 +27,10 @@ These settings pass, with a warning on standard error:
     out, set maxAge and maxAhead, and keep keys for at least their sum in a rolling
     or event-time window.
   - An alreadyDelivered item with no bodyContains and a status other than 409.
-  - A tokenURL that uses plain HTTP to a host that is neither loopback nor a Service.
+  - A tokenURL, or a schemaRegistry with a password, that uses plain HTTP to a host
+    that is neither loopback nor a Service.
+  - SASL PLAIN or OAUTHBEARER without TLS.
+  - A messageKey fallback on a meter that has no Kafka inputTopic.
 
 Checking an edit:
 With --previous, each Deduplicator is also checked as an edit of the one with the
@@ -36,10 +40,13 @@ manifest. A Deduplicator that is not in it gets a warning.
 
 These edits pass, with a warning on standard error:
 
-  - A new stateEpoch without previousRule, or a change under eventTime.
+  - A new stateEpoch without previousRule, or a change under eventTime, input or csv.
   - A removal of previousRule, since its keys may not have expired.
   - Other match.conflictFields, a looser ageLimit, or a changed or removed ledger.
   - Another Kafka inputTopic, or a new consumerGroup without "startFrom: Latest".
+  - On a Kafka meter: a removal of outputTopic, http or http.output, a new
+    consumerGroup while it has http, or a change of schemaRegistry.
+  - A removal of kafka, or a new consumerGroup, while importKeys is set.
   - A smaller storage.size, or another storageClassName. The meter becomes Stalled
     if the change cannot be applied to its claim.
   - Another storage.claimName.
