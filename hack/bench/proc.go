@@ -7,7 +7,6 @@ import (
 	"runtime/debug"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 )
 
@@ -34,7 +33,7 @@ func procBytes(path, name string) (float64, error) {
 	return kibibytes * 1024, err
 }
 
-// watchScratchFiles samples the size of the files that a process has deleted but keeps open, until peak is called.
+// watchScratchFiles samples the size of the key stores that a process has deleted but keeps open, until peak is called.
 func watchScratchFiles(pid int) (peak func() float64) {
 	stop, result := make(chan struct{}), make(chan float64)
 	go func() {
@@ -59,9 +58,9 @@ func scratchBytes(pid int) (size int64) {
 	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // The pattern is valid.
 	for _, path := range descriptors {
 		// The process may close a file at any moment.
-		var stat syscall.Stat_t
-		if err := syscall.Stat(path, &stat); err == nil && stat.Nlink == 0 {
-			size += stat.Size
+		name, _ := os.Readlink(path)
+		if info, err := os.Stat(path); err == nil && strings.HasPrefix(filepath.Base(name), "dedup-scratch-") {
+			size += info.Size()
 		}
 	}
 	return size
